@@ -1,0 +1,171 @@
+//! The downward pass over one tile: the derivative of the root by every step's nodes.
+//!
+//! Gradients have exponents and losses of their own, so a branch that is negligible for a row keeps its
+//! precision.
+
+use fearless_simd::Simd;
+use fearless_simd_macros::simd;
+
+use super::math::mul_add;
+use super::matrix;
+use super::scaled::{self, Block, Row, Scale, lanes};
+use super::tile::{Scratch, Stored, Subject, Tile};
+use crate::plan::{Layout, Op, StepId, Term};
+
+/// The gradients of a tile, which add up where a step has several readers.
+struct Gradients<'a, const L: usize> {
+    rows: &'a mut [Row<L>],
+    layout: &'a Layout,
+    is_reached: &'a mut [bool],
+}
+
+impl<const L: usize> Gradients<'_, L> {
+    #[inline(always)]
+    fn of(&self, step: StepId) -> Block<'_, L> {
+        Stored { rows: self.rows, layout: self.layout }.block(step)
+    }
+
+    #[inline(always)]
+    fn add<S: Simd>(&mut self, simd: S, step: StepId, raw: &Block<L>, spare: &mut [Row<L>]) {
+        let place = &mut self.rows[self.layout.places[step].clone()];
+        if std::mem::replace(&mut self.is_reached[step], true) {
+            scaled::add(simd, raw, place, spare);
+        } else {
+            scaled::store(simd, raw, place);
+        }
+    }
+}
+
+/// Needs the tile's values, in a layout that has kept them all.
+#[simd]
+pub(super) fn run<S: Simd, const L: usize>(
+    simd: S,
+    subject: Subject,
+    tile: &mut Tile,
+    scratch: &mut Scratch,
+) {
+    let Subject { plan, layout, .. } = subject;
+    let ([to_left, to_right, spare], _, is_reached) = scratch.split::<L>(plan);
+    is_reached.fill(false);
+    let values = Stored::<L>::new(&tile.values, layout);
+    let mut gradients = Gradients { rows: tile.gradients.rows_mut(), layout, is_reached };
+    gradients.add(simd, plan.root(), &Block { scale: Scale::UNIT, rows: &[[1.0; L]] }, spare);
+
+    for (id, step) in plan.steps.iter().enumerate().rev() {
+        if !gradients.is_reached[id] {
+            to_left[..step.width].fill([0.0; L]);
+            gradients.add(simd, id, &Block { scale: Scale::UNIT, rows: &to_left[..step.width] }, spare);
+        }
+        let mut pass_down = |term: Term, weights: Option<&[f32]>| {
+            let (left, right) = term.operands();
+            let scales =
+                differentiate(simd, values, term, &gradients.of(id), weights, [to_left, to_right, spare]);
+            let sides = [(Some(left), &*to_left), (right, &*to_right)];
+            for ((operand, rows), scale) in sides.into_iter().zip(scales) {
+                if let Some(operand) = operand {
+                    gradients.add(
+                        simd,
+                        operand,
+                        &Block { scale, rows: &rows[..plan.steps[operand].width] },
+                        spare,
+                    );
+                }
+            }
+        };
+        match &step.op {
+            Op::Ones | Op::Leaves(_) => {}
+            Op::Product(term) => pass_down(*term, None),
+            Op::Sum { summands, .. } => {
+                for summand in summands {
+                    pass_down(summand.term, Some(&subject.parameters.weights[summand.weights.clone()]));
+                }
+            }
+            Op::Concat(parts) => {
+                let mut first = 0;
+                for &part in parts {
+                    let (own, rows) = (gradients.of(id), &mut to_left[..plan.steps[part].width]);
+                    rows.copy_from_slice(&own.rows[first..first + rows.len()]);
+                    first += rows.len();
+                    gradients.add(simd, part, &Block { scale: own.scale, rows }, spare);
+                }
+            }
+        }
+    }
+}
+
+/// Writes the raw gradients of a term's operands, and returns their scales. `gradient` is that of a sum
+/// with these weights over the term or, without weights, of the term itself.
+#[simd]
+fn differentiate<S: Simd, const L: usize>(
+    simd: S,
+    values: Stored<L>,
+    term: Term,
+    gradient: &Block<L>,
+    weights: Option<&[f32]>,
+    [to_left, to_right, spare]: [&mut [Row<L>]; 3],
+) -> [Scale<L>; 2] {
+    let (left, right) = term.operands();
+    let (left, right) = (values.block(left), values.block(right.unwrap_or(left)));
+    let (to_left, to_right) = (&mut to_left[..left.rows.len()], &mut to_right[..right.rows.len()]);
+    match (term, weights) {
+        (Term::Outer(..), _) => {
+            to_left.fill([0.0; L]);
+            to_right.fill([0.0; L]);
+            match weights {
+                Some(weights) => matrix::downward(
+                    simd,
+                    gradient.rows,
+                    weights,
+                    (left.rows, to_left),
+                    (right.rows, to_right),
+                ),
+                None => split_outer::<S, L>(gradient.rows, (left.rows, to_left), (right.rows, to_right)),
+            }
+        }
+        (_, Some(weights)) => {
+            to_left.fill([0.0; L]);
+            // A plain sum is a sum over an outer product with a single 1, whose gradient goes unused.
+            matrix::downward(
+                simd,
+                gradient.rows,
+                weights,
+                (&[[1.0; L]], &mut spare[..1]),
+                (left.rows, to_left),
+            );
+        }
+        (_, None) => to_left.copy_from_slice(gradient.rows),
+    }
+    if let Term::Pairwise(..) = term {
+        for ((to_left, to_right), (left, right)) in
+            to_left.iter_mut().zip(to_right).zip(left.rows.iter().zip(right.rows))
+        {
+            *to_right = lanes(|l| to_left[l] * left[l]);
+            *to_left = lanes(|l| to_left[l] * right[l]);
+        }
+    }
+
+    // At most this many of the gradient's nodes add up in one of an operand's.
+    let count =
+        gradient.rows.len() / if weights.is_some() { 1 } else { left.rows.len().min(right.rows.len()) };
+    match term {
+        Term::Plain(_) => [gradient.scale.summed(count); 2],
+        _ => [
+            gradient.scale.times(&right.scale).summed(count),
+            gradient.scale.times(&left.scale).summed(count),
+        ],
+    }
+}
+
+#[inline(always)]
+fn split_outer<S: Simd, const L: usize>(
+    gradient: &[Row<L>],
+    (left, to_left): (&[Row<L>], &mut [Row<L>]),
+    (right, to_right): (&[Row<L>], &mut [Row<L>]),
+) {
+    for ((left, to_left), gradient) in left.iter().zip(to_left).zip(gradient.chunks(right.len())) {
+        for ((right, to_right), gradient) in right.iter().zip(&mut *to_right).zip(gradient) {
+            *to_left = lanes(|l| mul_add::<S>(gradient[l], right[l], to_left[l]));
+            *to_right = lanes(|l| mul_add::<S>(gradient[l], left[l], to_right[l]));
+        }
+    }
+}

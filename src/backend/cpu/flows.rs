@@ -1,0 +1,107 @@
+//! From values and gradients to flows: `value * gradient / root`, times the row's weight.
+
+use fearless_simd::Simd;
+use fearless_simd_macros::simd;
+
+use super::math::{TOP, exponent_of, power_of_two};
+use super::scaled::{Block, Row, lanes};
+use super::scorer;
+use super::tile::{Stored, Subject, Tile, WIDE};
+use crate::data::Batch;
+use crate::plan::{Op, Term};
+
+/// Flows are summed in f32 at `2^FLOW_SHIFT` times their size, which keeps the factors on the way normal.
+pub(super) const FLOW_SHIFT: i32 = 72;
+/// The most rows whose flows are summed in f32.
+pub(super) const MOST_ROWS: usize = 4096;
+/// A term's *leverage* is log2 of its greatest value times the greatest gradient, over the root. Beyond
+/// this, the sums of `MOST_ROWS` rows could overflow. It takes a weight below 1e-10 to get there.
+const MOST_LEVERAGE: i32 = 36;
+/// log2 of the flow that a gradient's loss may hide at one step.
+const MOST_HIDDEN: i32 = -20;
+
+/// What turns a tile's products of mantissas into flows.
+pub(super) struct Normalizer {
+    /// Of the root's value.
+    exponent: [i32; WIDE],
+    /// The row's weight over the rest of the root's value; zero for a row that adds no statistics.
+    gain: [f32; WIDE],
+}
+
+impl Default for Normalizer {
+    fn default() -> Self {
+        Self { exponent: [0; WIDE], gain: [0.0; WIDE] }
+    }
+}
+
+impl Normalizer {
+    /// The factor for products of a gradient's and a term's mantissas. It is zero where all their flows
+    /// are under 1e-14 of a row.
+    #[inline(always)]
+    pub fn factor<const L: usize>(&self, values: Stored<L>, term: Term, gradient: &Block<L>) -> Row<L> {
+        let exponent = self.exponent(values, term, gradient);
+        lanes(|l| {
+            let gain_exponent = exponent_of(self.gain[l].to_bits() as i32);
+            let is_normal = exponent[l] + FLOW_SHIFT + gain_exponent > -126;
+            self.gain[l] * if is_normal { power_of_two(exponent[l] + FLOW_SHIFT) } else { 0.0 }
+        })
+    }
+
+    #[inline(always)]
+    fn exponent<const L: usize>(&self, values: Stored<L>, term: Term, gradient: &Block<L>) -> [i32; L] {
+        let (left, right) = term.operands();
+        let left = values.block(left).scale.exponent;
+        let right = right.map_or([0; L], |right| values.block(right).scale.exponent);
+        lanes(|l| gradient.scale.exponent[l] + left[l] + right[l] - self.exponent[l])
+    }
+}
+
+/// After both passes, writes each row's log-likelihood, or NaN if its flows cannot be trusted. Weights
+/// are taken relative to `unit`.
+#[simd]
+pub(super) fn normalize<S: Simd, const L: usize>(
+    _: S,
+    subject: Subject,
+    tile: &Tile,
+    (batch, unit): (&Batch, f64),
+    out: &mut [f64],
+) -> Normalizer {
+    let (values, gradients) =
+        (Stored::<L>::new(&tile.values, subject.layout), Stored::new(&tile.gradients, subject.layout));
+    let root = values.block(subject.plan.root());
+    let mut normalizer = Normalizer::default();
+    for l in 0..L {
+        normalizer.exponent[l] = root.scale.exponent[l] + exponent_of(root.rows[0][l].to_bits() as i32);
+    }
+
+    let mut excess = [0; L];
+    for (id, step) in subject.plan.steps.iter().enumerate() {
+        let gradient = gradients.block(id);
+        let mut check = |term: Term| {
+            let exponent = normalizer.exponent(values, term, &gradient);
+            let tops = TOP * (2 + i32::from(term.operands().1.is_some()));
+            for l in 0..L {
+                let hidden = exponent_of(gradient.scale.loss[l].to_bits() as i32) - TOP;
+                excess[l] = excess[l].max(exponent[l] + tops - MOST_LEVERAGE.min(MOST_HIDDEN - hidden));
+            }
+        };
+        match &step.op {
+            Op::Sum { summands, .. } => summands.iter().for_each(|summand| check(summand.term)),
+            Op::Leaves(factors) if factors.iter().any(|factor| !factor.parameters.is_empty()) => {
+                check(Term::Plain(id))
+            }
+            _ => {}
+        }
+    }
+
+    let logs = scorer::logs(&root, 0);
+    for (l, out) in out.iter_mut().enumerate() {
+        *out = if excess[l] > 0 && logs[l] > f64::NEG_INFINITY { f64::NAN } else { logs[l] };
+        if out.is_finite() {
+            let fraction = root.rows[0][l] / power_of_two(exponent_of(root.rows[0][l].to_bits() as i32));
+            let gain = batch.weight(l) / unit / f64::from(fraction);
+            normalizer.gain[l] = if gain >= f32::MIN_POSITIVE.into() { gain as f32 } else { 0.0 };
+        }
+    }
+    normalizer
+}

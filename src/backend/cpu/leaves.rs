@@ -1,0 +1,158 @@
+//! Leaf values for a tile.
+
+use std::f64::consts::LOG2_E;
+
+use fearless_simd::Simd;
+use fearless_simd_macros::simd;
+
+use super::math::{self, TOP, larger, mul_add_f64};
+use super::scaled::{self, Block, LEAST_EXPONENT, Row, Scale, lanes};
+use super::tile::{Buffer, Subject};
+use crate::circuit::Leaf;
+use crate::leaf::{Component, ROUNDING_BIAS};
+use crate::plan::{Factor, HEADER_ROWS};
+
+/// Up to this many values, comparing a row of cells with each beats looking cells up one by one.
+pub(super) const FEW_VALUES: usize = 16;
+/// The code of a missing cell.
+pub(super) const MISSING: u32 = u32::MAX;
+/// So many f32 probabilities multiply in f64 without underflow.
+const LOOKUPS_PER_LOG: usize = 8;
+
+/// Discrete cells as integers.
+#[inline(always)]
+pub(super) fn codes<const L: usize>(cells: &[f64; L]) -> [u32; L] {
+    lanes(|l| if cells[l].is_nan() { MISSING } else { (cells[l] + ROUNDING_BIAS).to_bits() as u32 })
+}
+
+/// Stores the element-wise product of leaf blocks at `place`.
+#[simd]
+pub(super) fn store<S: Simd, const L: usize>(
+    simd: S,
+    subject: Subject,
+    factors: &[Factor],
+    cells: &[[f64; L]],
+    (raw, logs): (&mut [Row<L>], &mut Buffer),
+    place: &mut [Row<L>],
+) {
+    let width = place.len() - HEADER_ROWS;
+    let (raw, weights) = (&mut raw[..width], &subject.parameters.weights);
+    if let [factor] = factors
+        && factor.is_lookup()
+    {
+        look_up(simd, factor, weights, &cells[factor.column], raw);
+        return scaled::store(simd, &Block { scale: Scale::UNIT, rows: raw }, place);
+    }
+
+    let (logs, products) = logs.rows_mut::<f64, L>()[..2 * width].split_at_mut(width);
+    let mut base = [0.0; L];
+    let mut has_logs = false;
+    let mut lookups = 0;
+    for (index, factor) in factors.iter().enumerate() {
+        if let Leaf::Parametric(variable) = factor.leaf {
+            let leaves = &subject.parameters.components[factor.parameters.clone()];
+            add_curves::<S, L>(leaves, &cells[factor.column], logs, has_logs);
+            has_logs = true;
+            if variable.is_count() {
+                let own = &cells[subject.variables.len() + factor.column];
+                base = lanes(|l| base[l] + own[l]);
+            }
+        } else {
+            look_up(simd, factor, weights, &cells[factor.column], raw);
+            for (product, row) in products.iter_mut().zip(&*raw) {
+                *product = lanes(|l| f64::from(row[l]) * if lookups > 0 { product[l] } else { 1.0 });
+            }
+            lookups += 1;
+        }
+        if lookups == LOOKUPS_PER_LOG || (lookups > 0 && index + 1 == factors.len()) {
+            for (logs, product) in logs.iter_mut().zip(&*products) {
+                *logs = lanes(|l| math::ln(product[l]) + if has_logs { logs[l] } else { 0.0 });
+            }
+            (has_logs, lookups) = (true, 0);
+        }
+    }
+    exponentiate::<S, L>(logs, &base, place);
+}
+
+/// The values of an indicator or categorical block.
+#[simd]
+fn look_up<S: Simd, const L: usize>(
+    _: S,
+    factor: &Factor,
+    weights: &[f32],
+    cells: &[f64; L],
+    out: &mut [Row<L>],
+) {
+    let (codes, width) = (codes(cells), out.len());
+    let table = &weights[factor.parameters.clone()];
+    match factor.leaf {
+        Leaf::Indicator { first } => {
+            for (value, row) in (first..).zip(out) {
+                *row = lanes(|l| if (codes[l] == value) | (codes[l] == MISSING) { 1.0 } else { 0.0 });
+            }
+        }
+        Leaf::Categorical { values } if values <= FEW_VALUES && L > 1 => {
+            for (node, out) in out.iter_mut().enumerate() {
+                let mut row = [1.0; L];
+                for value in 0..values {
+                    let probability = table[value * width + node];
+                    row = lanes(|l| if codes[l] == value as u32 { probability } else { row[l] });
+                }
+                *out = row;
+            }
+        }
+        _ => {
+            for (l, &code) in codes.iter().enumerate() {
+                if code == MISSING {
+                    out.iter_mut().for_each(|row| row[l] = 1.0);
+                } else {
+                    out.iter_mut()
+                        .zip(&table[code as usize * width..])
+                        .for_each(|(row, &probability)| row[l] = probability);
+                }
+            }
+        }
+    }
+}
+
+/// Adds the leaves' log densities to `logs`, or starts it with them.
+#[inline(always)]
+fn add_curves<S: Simd, const L: usize>(
+    leaves: &[Component],
+    cells: &[f64; L],
+    logs: &mut [[f64; L]],
+    has_logs: bool,
+) {
+    for (logs, Component { curve, .. }) in logs.iter_mut().zip(leaves) {
+        for l in 0..L {
+            let distance = cells[l] - curve.mean;
+            let log =
+                mul_add_f64::<S>(mul_add_f64::<S>(distance, curve.bend, curve.slope), distance, curve.height);
+            let log = if cells[l].is_nan() { 0.0 } else { log };
+            logs[l] = if has_logs { logs[l] + log } else { log };
+        }
+    }
+}
+
+/// Stores `exp(logs + base)`. The exponent is taken out in f64, so f32 sees only what is left.
+#[inline(always)]
+fn exponentiate<S: Simd, const L: usize>(logs: &[[f64; L]], base: &[f64; L], place: &mut [Row<L>]) {
+    let mut most = [f64::NEG_INFINITY; L];
+    for logs in logs {
+        most = lanes(|l| larger(logs[l], most[l]));
+    }
+    let (mut exponent, mut offset) = ([0; L], [0.0; L]);
+    for l in 0..L {
+        let top = larger((most[l] + base[l]) * LOG2_E - 0.5, f64::from(LEAST_EXPONENT + TOP));
+        let (whole, integer) = math::round(top);
+        (exponent[l], offset[l]) = (integer - TOP, base[l] * LOG2_E - whole);
+    }
+    let mut least = [i32::MAX; L];
+    for (row, logs) in place[HEADER_ROWS..].iter_mut().zip(logs) {
+        for l in 0..L {
+            row[l] = math::mantissa::<S>(mul_add_f64::<S>(logs[l], LOG2_E, offset[l]) as f32);
+            least[l] = least[l].min(row[l].to_bits() as i32);
+        }
+    }
+    Scale { exponent, loss: lanes(|l| if least[l] == 0 { 1.0 } else { 0.0 }) }.write(place);
+}

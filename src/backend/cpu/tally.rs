@@ -1,0 +1,216 @@
+//! One block's statistics over all the tiles of a chunk.
+
+use fearless_simd::prelude::*;
+use fearless_simd_macros::simd;
+
+use super::flows::{FLOW_SHIFT, Normalizer};
+use super::leaves::{FEW_VALUES, MISSING, codes};
+use super::math::mul_add_f64;
+use super::matrix::{self, INPUT_GROUP};
+use super::scaled::{Row, lanes};
+use super::tile::{Buffer, Stored, Tile};
+use crate::backend::statistics::Tally;
+use crate::circuit::{Block, Kind, Leaf};
+use crate::leaf::{Component, Moments};
+use crate::plan::{Op, Plan, StepId, Summand, Term};
+
+/// Tiles that have been through both passes.
+#[derive(Clone, Copy)]
+pub(super) struct Chunk<'a> {
+    pub plan: &'a Plan,
+    pub tiles: &'a [(Tile, Normalizer)],
+    /// The row weight that the tiles count as 1.
+    pub unit: f64,
+}
+
+impl Chunk<'_> {
+    /// What a sum of scaled flows is worth.
+    fn worth(&self) -> f64 {
+        self.unit * 0.5f64.powi(FLOW_SHIFT)
+    }
+}
+
+/// The bytes of scratch memory that [`block`] needs for each observation of a chunk.
+pub(super) fn bytes_per_lane(plan: &Plan) -> usize {
+    (2 * plan.widest + INPUT_GROUP) * size_of::<f32>()
+}
+
+/// Adds the flows through a block's parameters, which `steps` read.
+#[simd]
+pub(super) fn block<S: Simd, const L: usize>(
+    simd: S,
+    chunk: Chunk,
+    (block, steps): (&Block, &[StepId]),
+    (weights, leaves): (&[f32], &[Component]),
+    tally: &mut Tally,
+    scratch: &mut Buffer,
+) {
+    let rows = scratch.rows_mut::<f32, L>();
+    for &step in steps {
+        if let Op::Sum { summands, .. } = &chunk.plan.steps[step].op {
+            let first = block.parameters().start;
+            for Summand { term, weights: range } in summands {
+                let range = range.start - first..range.end - first;
+                edges(simd, chunk, step, *term, &weights[range.clone()], &mut tally.weights[range], rows);
+            }
+        } else if let Kind::Leaf { column, leaf } = block.kind {
+            let flows = &mut rows[..block.width * chunk.tiles.len()];
+            leaf_flows(simd, chunk, step, column, flows);
+            match leaf {
+                Leaf::Categorical { values } => categories(simd, chunk, column, values, flows, tally.weights),
+                _ => moments(simd, chunk, column, leaves, flows, tally.components),
+            }
+        }
+    }
+}
+
+/// An edge's flow is its weight times a sum over rows, so the rows make one matrix product.
+#[simd]
+fn edges<S: Simd, const L: usize>(
+    simd: S,
+    chunk: Chunk,
+    sum: StepId,
+    term: Term,
+    weights: &[f32],
+    counts: &mut [f64],
+    scratch: &mut [Row<L>],
+) {
+    let (layout, width, tiles) = (&chunk.plan.kept, chunk.plan.steps[sum].width, chunk.tiles.len());
+    let (gradients, scratch) = scratch.split_at_mut(width * tiles);
+    let (inputs, scratch) = scratch.split_at_mut(INPUT_GROUP * tiles);
+    let (inputs, sums) = (inputs.as_chunks_mut().0, &mut scratch.as_flattened_mut()[..INPUT_GROUP * width]);
+
+    let (left, right) = term.operands();
+    let mut operands = Vec::with_capacity(tiles);
+    for (t, (tile, normalizer)) in chunk.tiles.iter().enumerate() {
+        let (values, gradient) =
+            (Stored::<L>::new(&tile.values, layout), Stored::new(&tile.gradients, layout).block(sum));
+        let factor = normalizer.factor(values, term, &gradient);
+        for (first, len) in matrix::node_groups::<S>(width) {
+            for (out, row) in
+                gradients[first * tiles + t * len..].iter_mut().zip(&gradient.rows[first..first + len])
+            {
+                *out = lanes(|l| row[l] * factor[l]);
+            }
+        }
+        operands
+            .push((values.block(left).rows, right.map_or(&[[1.0; L]][..], |right| values.block(right).rows)));
+    }
+
+    let (worth, right_width) = (chunk.worth(), operands[0].1.len());
+    let groups = counts.chunks_mut(INPUT_GROUP * width).zip(weights.chunks(INPUT_GROUP * width));
+    for (group, (counts, weights)) in groups.enumerate() {
+        for slot in 0..INPUT_GROUP {
+            // A short last group repeats its last input.
+            let input = group * INPUT_GROUP + slot.min(counts.len() / width - 1);
+            let (i, j) = if let Term::Pairwise(..) = term {
+                (input, input)
+            } else {
+                (input / right_width, input % right_width)
+            };
+            for (inputs, (left, right)) in inputs.iter_mut().zip(&operands) {
+                let (left, right) = (&left[i], &right[j]);
+                inputs[slot] = lanes(|l| left[l] * right[l]);
+            }
+        }
+        matrix::correlate(simd, inputs, gradients, sums);
+        for ((count, &weight), &sum) in counts.iter_mut().zip(weights).zip(&*sums) {
+            *count = mul_add_f64::<S>(f64::from(weight) * worth, sum.into(), *count);
+        }
+    }
+}
+
+/// Writes the scaled flows of a step's nodes as `[tile, node]`. A missing cell has none.
+#[simd]
+fn leaf_flows<S: Simd, const L: usize>(_: S, chunk: Chunk, step: StepId, column: usize, out: &mut [Row<L>]) {
+    let layout = &chunk.plan.kept;
+    for ((tile, normalizer), out) in chunk.tiles.iter().zip(out.chunks_mut(chunk.plan.steps[step].width)) {
+        let (values, gradient) =
+            (Stored::<L>::new(&tile.values, layout), Stored::new(&tile.gradients, layout).block(step));
+        let (factor, cells) =
+            (normalizer.factor(values, Term::Plain(step), &gradient), &tile.cells.rows::<f64, L>()[column]);
+        let factor: Row<L> = lanes(|l| if cells[l].is_nan() { 0.0 } else { factor[l] });
+        for ((out, value), gradient) in out.iter_mut().zip(values.block(step).rows).zip(gradient.rows) {
+            *out = lanes(|l| value[l] * gradient[l] * factor[l]);
+        }
+    }
+}
+
+#[simd]
+fn categories<S: Simd, const L: usize>(
+    simd: S,
+    chunk: Chunk,
+    column: usize,
+    values: usize,
+    flows: &[Row<L>],
+    counts: &mut [f64],
+) {
+    let (worth, width) = (chunk.worth(), counts.len() / values);
+    let mut tiles = Vec::with_capacity(chunk.tiles.len());
+    for ((tile, _), flows) in chunk.tiles.iter().zip(flows.chunks(width)) {
+        tiles.push((codes(&tile.cells.rows::<f64, L>()[column]), flows));
+    }
+    if values > FEW_VALUES {
+        for (codes, flows) in &tiles {
+            for (l, &code) in codes.iter().enumerate().filter(|(_, code)| **code != MISSING) {
+                let counts = &mut counts[code as usize * width..];
+                counts
+                    .iter_mut()
+                    .zip(*flows)
+                    .for_each(|(count, flows)| *count += worth * f64::from(flows[l]));
+            }
+        }
+        return;
+    }
+    for (value, counts) in (0..).zip(counts.chunks_mut(width)) {
+        for (node, count) in counts.iter_mut().enumerate() {
+            let zero = S::f32s::splat(simd, 0.0);
+            let mut total = zero;
+            for (codes, flows) in &tiles {
+                for (codes, flows) in
+                    codes.chunks_exact(S::f32s::LEN).zip(flows[node].chunks_exact(S::f32s::LEN))
+                {
+                    total += S::u32s::from_slice(simd, codes)
+                        .simd_eq(value)
+                        .select(S::f32s::from_slice(simd, flows), zero);
+                }
+            }
+            *count += worth * f64::from(total.reduce_sum());
+        }
+    }
+}
+
+#[simd]
+fn moments<S: Simd, const L: usize>(
+    simd: S,
+    chunk: Chunk,
+    column: usize,
+    leaves: &[Component],
+    flows: &[Row<L>],
+    moments: &mut [Moments],
+) {
+    let mut tiles = Vec::with_capacity(chunk.tiles.len());
+    for ((tile, _), flows) in chunk.tiles.iter().zip(flows.chunks(leaves.len())) {
+        let cells = &tile.cells.rows::<f64, L>()[column];
+        tiles.push((lanes::<f64, L>(|l| if cells[l].is_nan() { 0.0 } else { cells[l] }), flows));
+    }
+    let worth = chunk.worth();
+    for (node, (moments, leaf)) in moments.iter_mut().zip(leaves).enumerate() {
+        let mut sums = [[S::f64s::splat(simd, 0.0); 3]; 2];
+        for (cells, flows) in &tiles {
+            for (cells, flows) in cells.chunks_exact(S::f32s::LEN).zip(flows[node].chunks_exact(S::f32s::LEN))
+            {
+                let halves: [S::f64s; 2] = S::f32s::from_slice(simd, flows).widen().into();
+                for ((sums, flow), cells) in sums.iter_mut().zip(halves).zip(cells.chunks_exact(S::f64s::LEN))
+                {
+                    let distance = S::f64s::from_slice(simd, cells) - leaf.curve.mean;
+                    let first = flow * distance;
+                    *sums = [sums[0] + flow, sums[1] + first, first.mul_add(distance, sums[2])];
+                }
+            }
+        }
+        moments.flow += worth * (sums[0][0] + sums[1][0]).reduce_sum();
+        moments.first += worth * (sums[0][1] + sums[1][1]).reduce_sum();
+        moments.second += worth * (sums[0][2] + sums[1][2]).reduce_sum();
+    }
+}

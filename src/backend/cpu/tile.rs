@@ -1,0 +1,169 @@
+//! The memory that a tile of observations passes through.
+
+use bytemuck::Pod;
+
+use super::scaled::{Block, Row};
+use crate::data::Batch;
+use crate::model::Parameters;
+use crate::plan::{Layout, Plan, StepId};
+use crate::{Result, Variable, memory};
+
+/// Observations in a full tile: enough for each weight that is read to be used many times.
+pub(super) const WIDE: usize = 64;
+/// Observations in a tile for small batches and very large circuits: one vector of the widest kind.
+pub(super) const NARROW: usize = 16;
+
+/// Evaluates an expression with a tile's size as a constant.
+macro_rules! with_lanes {
+    ($lanes:expr, $name:ident => $body:expr) => {
+        if $lanes == $crate::backend::cpu::tile::WIDE {
+            const $name: usize = $crate::backend::cpu::tile::WIDE;
+            $body
+        } else {
+            const $name: usize = $crate::backend::cpu::tile::NARROW;
+            $body
+        }
+    };
+}
+pub(super) use with_lanes;
+
+/// What a pass runs.
+#[derive(Clone, Copy)]
+pub(super) struct Subject<'a> {
+    pub variables: &'a [Variable],
+    pub plan: &'a Plan,
+    pub layout: &'a Layout,
+    pub parameters: &'a Parameters,
+}
+
+/// Memory that starts on a cache line, and is read as rows of any length.
+#[derive(Default)]
+pub(super) struct Buffer(Vec<u64>);
+
+impl Buffer {
+    const ALIGNMENT: usize = 64;
+
+    pub fn reserve(&mut self, bytes: usize) -> Result<()> {
+        memory::reserve(&mut self.0, (bytes + Self::ALIGNMENT).div_ceil(size_of::<u64>()), "working memory")
+    }
+
+    #[inline(always)]
+    fn padding(&self) -> usize {
+        self.0.as_ptr().addr().wrapping_neg() % Self::ALIGNMENT / size_of::<u64>()
+    }
+
+    #[inline(always)]
+    pub fn rows<T: Pod, const L: usize>(&self) -> &[[T; L]] {
+        bytemuck::cast_slice(&self.0[self.padding()..]).as_chunks().0
+    }
+
+    #[inline(always)]
+    pub fn rows_mut<T: Pod, const L: usize>(&mut self) -> &mut [[T; L]] {
+        let padding = self.padding();
+        bytemuck::cast_slice_mut(&mut self.0[padding..]).as_chunks_mut().0
+    }
+}
+
+/// The blocks stored in a buffer.
+#[derive(Clone, Copy)]
+pub(super) struct Stored<'a, const L: usize> {
+    pub rows: &'a [Row<L>],
+    pub layout: &'a Layout,
+}
+
+impl<'a, const L: usize> Stored<'a, L> {
+    #[inline(always)]
+    pub fn new(buffer: &'a Buffer, layout: &'a Layout) -> Self {
+        Self { rows: buffer.rows(), layout }
+    }
+
+    #[inline(always)]
+    pub fn block(self, step: StepId) -> Block<'a, L> {
+        Block::at(&self.rows[self.layout.places[step].clone()])
+    }
+}
+
+/// A tile's cells, and its blocks' values and gradients.
+#[derive(Default)]
+pub(super) struct Tile {
+    /// For each variable, a row of cells and, for a count, a row of their `log_base` terms.
+    pub cells: Buffer,
+    pub values: Buffer,
+    pub gradients: Buffer,
+}
+
+/// The bytes of a tile's three buffers, per observation.
+fn tile_bytes(subject: Subject, has_gradients: bool) -> [usize; 3] {
+    let blocks = subject.layout.rows * size_of::<f32>();
+    [subject.variables.len() * size_of::<[f64; 2]>(), blocks, if has_gradients { blocks } else { 0 }]
+}
+
+impl Tile {
+    pub fn bytes_per_lane(subject: Subject, has_gradients: bool) -> usize {
+        tile_bytes(subject, has_gradients).iter().sum()
+    }
+
+    pub fn reserve(&mut self, subject: Subject, lanes: usize, has_gradients: bool) -> Result<()> {
+        let buffers = [&mut self.cells, &mut self.values, &mut self.gradients].into_iter();
+        buffers
+            .zip(tile_bytes(subject, has_gradients))
+            .try_for_each(|(buffer, bytes)| buffer.reserve(bytes * lanes))
+    }
+
+    /// Reads up to `L` rows, and says which of them hold an invalid cell. Those cells, and spare lanes,
+    /// become missing.
+    #[inline(always)]
+    pub fn load<const L: usize>(&mut self, batch: &Batch, variables: &[Variable]) -> [bool; L] {
+        let (cells, bases) = self.cells.rows_mut::<f64, L>().split_at_mut(variables.len());
+        for lane in 0..batch.len() {
+            batch.data.read_row(batch.row(lane), cells.iter_mut().map(|cells| &mut cells[lane]));
+        }
+        let mut is_invalid = [0u64; L];
+        for ((cells, bases), &variable) in cells.iter_mut().zip(bases).zip(variables) {
+            let domain = variable.domain();
+            for l in 0..L {
+                let is_valid = domain.admits(cells[l]);
+                is_invalid[l] |= u64::from(!is_valid);
+                cells[l] = if is_valid & (l < batch.len()) { cells[l] } else { f64::NAN };
+            }
+            if let Some(family) = variable.is_count().then(|| variable.parametric()).flatten() {
+                for (base, &cell) in bases.iter_mut().zip(&*cells) {
+                    *base = if cell.is_nan() { 0.0 } else { family.log_base(variable, cell) };
+                }
+            }
+        }
+        is_invalid.map(|flag| flag != 0)
+    }
+}
+
+/// One thread's room for intermediate results.
+#[derive(Default)]
+pub(super) struct Scratch {
+    raw: Buffer,
+    pub logs: Buffer,
+    /// Per step, whether the downward pass has given it a gradient yet.
+    pub is_reached: Vec<bool>,
+}
+
+impl Scratch {
+    /// Numbers that a lone observation's sum keeps between its two stages, beyond one per node.
+    pub const STAGING: usize = 1024;
+
+    pub fn bytes_per_lane(plan: &Plan) -> usize {
+        plan.widest * (size_of::<[f32; 3]>() + size_of::<[f64; 2]>())
+    }
+
+    pub fn reserve(&mut self, plan: &Plan, lanes: usize) -> Result<()> {
+        self.raw.reserve((3 * plan.widest * lanes + Self::STAGING) * size_of::<f32>())?;
+        self.logs.reserve(2 * plan.widest * lanes * size_of::<f64>())?;
+        memory::reserve(&mut self.is_reached, plan.steps.len(), "working memory")
+    }
+
+    /// Three runs of rows, each as long as any block, and the rest.
+    #[inline(always)]
+    pub fn split<const L: usize>(&mut self, plan: &Plan) -> ([&mut [Row<L>]; 3], &mut Buffer, &mut [bool]) {
+        let (first, rest) = self.raw.rows_mut().split_at_mut(plan.widest);
+        let (second, third) = rest.split_at_mut(plan.widest);
+        ([first, second, third], &mut self.logs, &mut self.is_reached)
+    }
+}

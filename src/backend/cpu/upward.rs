@@ -1,0 +1,182 @@
+//! The upward pass over one tile: every step's values.
+
+use fearless_simd::Simd;
+use fearless_simd_macros::simd;
+
+use super::scaled::{self, Block, LEAST_EXPONENT, Row, Scale, lanes};
+use super::tile::{Scratch, Stored, Subject, Tile};
+use super::{leaves, matrix};
+use crate::plan::{Op, StepId, Term};
+
+/// Inputs summed in one run. It keeps them in the first-level cache, and long sums accurate.
+const RUN_INPUTS: usize = 128;
+
+#[simd]
+pub(super) fn run<S: Simd, const L: usize>(
+    simd: S,
+    subject: Subject,
+    tile: &mut Tile,
+    scratch: &mut Scratch,
+) {
+    let ([raw, spare, staging], logs, _) = scratch.split::<L>(subject.plan);
+    let (cells, values, layout) =
+        (tile.cells.rows::<f64, L>(), tile.values.rows_mut::<f32, L>(), subject.layout);
+    for (step, place) in subject.plan.steps.iter().zip(&layout.places) {
+        let raw = &mut raw[..step.width];
+        let scale = match &step.op {
+            Op::Leaves(factors) => {
+                leaves::store(simd, subject, factors, cells, (raw, logs), &mut values[place.clone()]);
+                continue;
+            }
+            Op::Sum { summands, .. } => {
+                for (index, summand) in summands.iter().enumerate() {
+                    let weights = &subject.parameters.weights[summand.weights.clone()];
+                    let scale = weigh(
+                        simd,
+                        Stored { rows: values, layout },
+                        summand.term,
+                        weights,
+                        raw,
+                        [spare, staging],
+                    );
+                    if index == 0 {
+                        scaled::store(simd, &Block { scale, rows: raw }, &mut values[place.clone()]);
+                    } else {
+                        scaled::add(simd, &Block { scale, rows: raw }, &mut values[place.clone()], spare);
+                    }
+                }
+                continue;
+            }
+            Op::Ones => {
+                raw.fill([1.0; L]);
+                Scale::UNIT
+            }
+            Op::Product(term) => multiply(simd, Stored { rows: values, layout }, *term, raw),
+            Op::Concat(parts) => concatenate(simd, Stored { rows: values, layout }, parts, raw),
+        };
+        scaled::store(simd, &Block { scale, rows: raw }, &mut values[place.clone()]);
+    }
+}
+
+/// Writes a term's nodes.
+#[simd]
+fn multiply<S: Simd, const L: usize>(_: S, values: Stored<L>, term: Term, out: &mut [Row<L>]) -> Scale<L> {
+    let (left, right) = term.operands();
+    let left = values.block(left);
+    let Some(right) = right.map(|right| values.block(right)) else {
+        out.copy_from_slice(left.rows);
+        return left.scale;
+    };
+    if let Term::Outer(..) = term {
+        for (out, left) in out.chunks_mut(right.rows.len()).zip(left.rows) {
+            for (out, right) in out.iter_mut().zip(right.rows) {
+                *out = lanes(|l| left[l] * right[l]);
+            }
+        }
+    } else {
+        for ((out, left), right) in out.iter_mut().zip(left.rows).zip(right.rows) {
+            *out = lanes(|l| left[l] * right[l]);
+        }
+    }
+    left.scale.times(&right.scale)
+}
+
+#[simd]
+fn concatenate<S: Simd, const L: usize>(
+    _: S,
+    values: Stored<L>,
+    parts: &[StepId],
+    out: &mut [Row<L>],
+) -> Scale<L> {
+    let mut scale = Scale { exponent: [LEAST_EXPONENT; L], loss: [0.0; L] };
+    for &part in parts {
+        let own = values.block(part).scale.exponent;
+        scale.exponent = lanes(|l| scale.exponent[l].max(own[l]));
+    }
+    let mut first = 0;
+    for &part in parts {
+        let part = values.block(part);
+        let loss = part.rescale(&scale.exponent, |node, row| out[first + node] = row);
+        scale.loss = lanes(|l| scale.loss[l].max(loss[l]));
+        first += part.rows.len();
+    }
+    scale
+}
+
+/// Writes one summand's part of a sum. A node's weights add up to at most 1, so the loss cannot grow.
+#[inline(always)]
+fn weigh<S: Simd, const L: usize>(
+    simd: S,
+    values: Stored<L>,
+    term: Term,
+    weights: &[f32],
+    out: &mut [Row<L>],
+    [spare, staging]: [&mut [Row<L>]; 2],
+) -> Scale<L> {
+    out.fill([0.0; L]);
+    let (inputs, scale) = match term {
+        Term::Outer(left, right) => {
+            let (left, right) = (values.block(left), values.block(right));
+            if L == 1 {
+                weigh_lone(simd, left.rows, right.rows, weights, out, [spare, staging]);
+            } else {
+                matrix::upward(simd, left.rows, right.rows, weights, out);
+            }
+            return left.scale.times(&right.scale);
+        }
+        Term::Pairwise(left, _) => {
+            let products = &mut spare[..values.block(left).rows.len()];
+            let scale = multiply(simd, values, term, products);
+            (&*products, scale)
+        }
+        Term::Plain(step) => (values.block(step).rows, values.block(step).scale),
+    };
+    for (inputs, weights) in inputs.chunks(RUN_INPUTS).zip(weights.chunks(RUN_INPUTS * out.len())) {
+        if L == 1 {
+            add_combination(simd, inputs.as_flattened(), weights, out, staging);
+        } else {
+            matrix::upward(simd, &[[1.0; L]], inputs, weights, out);
+        }
+    }
+    scale
+}
+
+/// An outer product's sum for a lone observation. Summing over `left` first makes the runs of weights
+/// long enough to fill vectors at any width.
+#[inline(always)]
+fn weigh_lone<S: Simd, const L: usize>(
+    simd: S,
+    left: &[Row<L>],
+    right: &[Row<L>],
+    weights: &[f32],
+    out: &mut [Row<L>],
+    [spare, staging]: [&mut [Row<L>]; 2],
+) {
+    let width = out.len();
+    let group = (Scratch::STAGING / width).max(1);
+    for (index, factors) in right.chunks(group).enumerate() {
+        let staged = staging[..factors.len() * width].as_flattened_mut();
+        matrix::combine(
+            simd,
+            left.as_flattened(),
+            &weights[index * group * width..],
+            right.len() * width,
+            staged,
+        );
+        add_combination(simd, factors.as_flattened(), staged, out, spare);
+    }
+}
+
+/// `out[o] += Σ_i factors[i] * matrix[i, o]` for a lone observation.
+#[inline(always)]
+fn add_combination<S: Simd, const L: usize>(
+    simd: S,
+    factors: &[f32],
+    matrix: &[f32],
+    out: &mut [Row<L>],
+    spare: &mut [Row<L>],
+) {
+    let part = spare[..out.len()].as_flattened_mut();
+    matrix::combine(simd, factors, matrix, out.len(), part);
+    out.as_flattened_mut().iter_mut().zip(part).for_each(|(out, part)| *out += *part);
+}

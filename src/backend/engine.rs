@@ -1,0 +1,235 @@
+//! A backend's passes, with the rows that it cannot vouch for checked and redone in log space.
+
+use std::sync::Arc;
+
+use fearless_simd::Level;
+
+use super::cpu::Cpu;
+use super::{Backend, Device, DeviceOptions, Quantity, Rule, Workers, exact};
+use crate::circuit::{BlockId, Circuit};
+use crate::data::Batch;
+use crate::error::ensure;
+use crate::model::Parameters;
+use crate::plan::Plan;
+use crate::{Model, Result, memory};
+
+/// Rows handed to the backend at a time, which bounds the buffers here and finds a bad cell early.
+const PIECE_ROWS: usize = 1 << 16;
+
+/// The exactness contract: how far a log-probability may be from its f64 value.
+fn tolerance(log_probability: f64) -> f64 {
+    1e-4 + 1e-5 * log_probability.abs()
+}
+
+/// Weighted sums over rows.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Totals {
+    /// How many rows have weight and are possible under the model, and their total weight.
+    pub rows: usize,
+    pub weight: f64,
+    log_likelihood: f64,
+    has_impossible_row: bool,
+}
+
+impl Totals {
+    fn add(&mut self, batch: &Batch, log_likelihoods: &[f64]) {
+        for (position, &log_likelihood) in log_likelihoods.iter().enumerate() {
+            let weight = batch.weight(position);
+            if log_likelihood > f64::NEG_INFINITY {
+                self.rows += usize::from(weight > 0.0);
+                self.weight += weight;
+                self.log_likelihood += weight * log_likelihood;
+            } else {
+                self.has_impossible_row |= weight > 0.0;
+            }
+        }
+    }
+
+    /// The mean log-likelihood; 0 for no rows.
+    pub fn mean(&self) -> f64 {
+        if self.has_impossible_row { f64::NEG_INFINITY } else { self.mean_of_possible() }
+    }
+
+    /// Training cannot change which rows are possible, so this is the figure that it can raise.
+    pub fn mean_of_possible(&self) -> f64 {
+        if self.weight > 0.0 { self.log_likelihood / self.weight } else { 0.0 }
+    }
+}
+
+/// One model on one device.
+pub(crate) struct Engine {
+    circuit: Arc<Circuit>,
+    plan: Arc<Plan>,
+    backend: Box<dyn Backend>,
+    workers: Workers,
+    /// One per thread that has redone a row.
+    exact: Vec<exact::Pass>,
+    log_likelihoods: Vec<f64>,
+}
+
+impl Engine {
+    pub fn new(model: &Model, options: &DeviceOptions) -> Result<Self> {
+        ensure!(
+            options.device != Device::Cuda,
+            Device,
+            "CUDA cannot be used: this version has no CUDA backend"
+        );
+        Ok(Self {
+            circuit: model.circuit.clone(),
+            plan: model.plan.clone(),
+            workers: Workers::new(options.threads)?,
+            backend: Box::new(Cpu::new(model, Level::new(), options.memory_limit)),
+            exact: Vec::new(),
+            log_likelihoods: Vec::new(),
+        })
+    }
+
+    pub fn describe(&self) -> String {
+        self.backend.describe(&self.workers)
+    }
+
+    pub fn load(&mut self, model: &Model) -> Result<()> {
+        self.backend.load(model)?;
+        (self.circuit, self.plan) = (model.circuit.clone(), model.plan.clone());
+        self.exact.clear();
+        Ok(())
+    }
+
+    pub fn parameters(&mut self) -> Result<Arc<Parameters>> {
+        self.backend.parameters()
+    }
+
+    pub fn log_likelihood(&mut self, batch: &Batch, out: &mut [f64]) -> Result<()> {
+        for (piece, out) in batch.pieces(PIECE_ROWS).zip(out.chunks_mut(PIECE_ROWS)) {
+            self.backend.node_logs(&self.plan, 1, Quantity::Value, &piece, out, &mut self.workers)?;
+            self.redo_nodes(&[self.circuit.root], Quantity::Value, self.plan.drift, &piece, out)?;
+        }
+        Ok(())
+    }
+
+    /// Calls `sink` with consecutive rows of the logs of some blocks' nodes, as `[row, node]`.
+    pub fn node_logs(
+        &mut self,
+        blocks: &[BlockId],
+        quantity: Quantity,
+        batch: &Batch,
+        mut sink: impl FnMut(&[f64]),
+    ) -> Result<()> {
+        let graph = &self.circuit.graph;
+        let root = (quantity == Quantity::Gradient).then_some(self.circuit.root);
+        let plan = Plan::new(graph, &[blocks, root.as_slice()].concat());
+        let nodes = graph.total_width(blocks);
+        let rows = (PIECE_ROWS * 32 / nodes).clamp(1, PIECE_ROWS);
+        let mut logs = memory::zeros(rows.min(batch.len()) * nodes, "a layer's nodes")?;
+        for piece in batch.pieces(rows) {
+            let out = &mut logs[..piece.len() * nodes];
+            self.backend.node_logs(&plan, blocks.len(), quantity, &piece, out, &mut self.workers)?;
+            self.redo_nodes(blocks, quantity, plan.drift, &piece, out)?;
+            sink(out);
+        }
+        Ok(())
+    }
+
+    /// Adds the rows' log-likelihoods to `totals`.
+    pub fn score(&mut self, batch: &Batch, totals: &mut Totals) -> Result<()> {
+        self.add_up(batch, totals, Self::log_likelihood)
+    }
+
+    /// The E step over checked rows. It adds their log-likelihoods to `totals`.
+    pub fn accumulate(&mut self, batch: &Batch, totals: &mut Totals) -> Result<()> {
+        self.add_up(batch, totals, |engine, piece, out| {
+            engine.backend.accumulate(piece, out, &mut engine.workers)?;
+            engine.redo_statistics(piece, out)
+        })
+    }
+
+    pub fn update(&mut self, rule: &Rule) -> Result<()> {
+        self.backend.update(rule, &mut self.workers)
+    }
+
+    fn add_up(
+        &mut self,
+        batch: &Batch,
+        totals: &mut Totals,
+        pass: impl Fn(&mut Self, &Batch, &mut [f64]) -> Result<()>,
+    ) -> Result<()> {
+        let mut buffer = std::mem::take(&mut self.log_likelihoods);
+        for piece in batch.pieces(PIECE_ROWS) {
+            buffer.resize(piece.len(), 0.0);
+            pass(self, &piece, &mut buffer)?;
+            totals.add(&piece, &buffer);
+        }
+        self.log_likelihoods = buffer;
+        Ok(())
+    }
+
+    fn redo_nodes(
+        &mut self,
+        blocks: &[BlockId],
+        quantity: Quantity,
+        drift: f64,
+        batch: &Batch,
+        out: &mut [f64],
+    ) -> Result<()> {
+        let is_doubtful = |log: &f64| log.is_nan() | (tolerance(*log) < drift);
+        if !out.iter().fold(false, |any, log| any | is_doubtful(log)) {
+            return Ok(());
+        }
+        let rows = out.chunks_mut(self.circuit.graph.total_width(blocks)).enumerate();
+        let doubtful: Vec<_> = rows.filter(|(_, logs)| logs.iter().any(is_doubtful)).collect();
+        for (position, _) in &doubtful {
+            batch.data.check_row(batch.row(*position), &self.circuit.variables)?;
+        }
+        let parameters = self.backend.parameters()?;
+        let threads = self.prepare_exact(doubtful.len())?;
+        let model = exact::Subject { circuit: &self.circuit, parameters: &parameters };
+        let last = blocks.iter().copied().max().unwrap_or(0);
+        self.workers.for_each(&mut self.exact[..threads], doubtful.into_iter(), |pass, (position, logs)| {
+            match quantity {
+                Quantity::Value => pass.values(model, &batch.data, batch.row(position), last),
+                Quantity::Gradient => pass.gradients(model, &batch.data, batch.row(position)),
+            }
+            let found = blocks.iter().flat_map(|&block| pass.logs(&model.circuit.graph[block], quantity));
+            logs.iter_mut().zip(found).for_each(|(log, found)| *log = *found);
+        });
+        Ok(())
+    }
+
+    /// The same two phases as the fast path: passes row by row, then statistics block by block.
+    fn redo_statistics(&mut self, batch: &Batch, out: &mut [f64]) -> Result<()> {
+        let doubtful: Vec<usize> = (0..out.len()).filter(|&position| out[position].is_nan()).collect();
+        if doubtful.is_empty() {
+            return Ok(());
+        }
+        let parameters = self.backend.parameters()?;
+        let threads = self.prepare_exact(doubtful.len())?;
+        let model = exact::Subject { circuit: &self.circuit, parameters: &parameters };
+        let graph = &model.circuit.graph;
+        let mut idle = vec![(); threads];
+        for group in doubtful.chunks(threads) {
+            self.workers.for_each(&mut idle, self.exact.iter_mut().zip(group), |(), (pass, &position)| {
+                pass.gradients(model, &batch.data, batch.row(position));
+            });
+            let passes = || self.exact.iter().zip(group);
+            passes().for_each(|(pass, &position)| out[position] = pass.log_likelihood(model));
+            let mut all = self.backend.host_statistics()?.share();
+            let shares = graph.owners.iter().map(|&id| (&graph[id], all.take([&graph[id]])));
+            self.workers.for_each(&mut idle, shares, |(), (block, mut tally)| {
+                passes().for_each(|(pass, &position)| {
+                    pass.tally(model, block, batch.weight(position), &mut tally)
+                });
+            });
+        }
+        Ok(())
+    }
+
+    /// Makes sure of buffers for redoing so many rows, and says how many threads to use.
+    fn prepare_exact(&mut self, rows: usize) -> Result<usize> {
+        let work = rows.saturating_mul(self.plan.cost).saturating_mul(exact::SLOWDOWN);
+        let threads = self.workers.worth(work).min(rows).min(exact::affordable_passes(&self.circuit));
+        while self.exact.len() < threads {
+            self.exact.push(exact::Pass::new(&self.circuit)?);
+        }
+        Ok(threads)
+    }
+}

@@ -1,0 +1,87 @@
+//! The M step's mathematics, node by node. `docs/training.md` explains it.
+
+use crate::leaf::{Component, Moments, Parametric, Profile};
+use crate::{Method, Variable};
+
+/// How one update turns statistics into parameters.
+pub(crate) struct Rule<'a> {
+    pub method: Method,
+    pub step: f64,
+    /// Rows of smoothing per node.
+    pub pseudocount: f64,
+    /// Whether the library chose the pseudocount. It then lowers it for a column whose variance is owed
+    /// to voids, where even a fraction of a row at the column's moments would smear a narrow leaf.
+    pub is_pseudocount_chosen: bool,
+    /// The total weight of the rows behind the statistics.
+    pub rows: f64,
+    pub profiles: &'a [Profile],
+}
+
+/// A node's new weights are `keep * old + gain * count + smoothing`, except where they were zero.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Blend {
+    pub keep: f64,
+    pub gain: f64,
+    pub smoothing: f64,
+}
+
+impl Rule<'_> {
+    /// Whether a node's step depends on its flow with nothing observed.
+    pub(super) fn needs_priors(&self) -> bool {
+        self.method == Method::Em && self.step < 1.0
+    }
+
+    /// How far a node moves towards its estimate.
+    #[inline]
+    fn own_step(&self, flow: f64, prior: f64) -> f64 {
+        if !self.needs_priors() {
+            return self.step;
+        }
+        let seen = self.step * flow;
+        if seen > 0.0 { seen / ((1.0 - self.step) * prior * self.rows + seen) } else { 0.0 }
+    }
+
+    /// The blend for a node with this much flow, whose `edges` non-zero weights sum to `mass`. Dividing
+    /// by the mass keeps rounding from adding up over updates. `None` if no row reached the node.
+    #[inline]
+    pub(super) fn blend(&self, flow: f64, prior: f64, edges: f64, mass: f64) -> Option<Blend> {
+        let step = self.own_step(flow, prior);
+        let gain = step / (flow + self.pseudocount);
+        (flow > 0.0 && gain.is_finite()).then(|| Blend {
+            keep: (1.0 - step) / mass,
+            gain,
+            smoothing: gain * self.pseudocount / edges,
+        })
+    }
+
+    pub(super) fn update_leaf(
+        &self,
+        (column, variable, family): (usize, Variable, &dyn Parametric),
+        leaf: &mut Component,
+        mut moments: Moments,
+        prior: f64,
+    ) {
+        if moments.flow < f64::MIN_POSITIVE {
+            return;
+        }
+        let step = self.own_step(moments.flow, prior);
+        let profile = &self.profiles[column];
+        let (old_mean, old_variance) = (leaf.curve.mean, family.variance(variable, leaf.parameters));
+        let pseudocount =
+            self.pseudocount * if self.is_pseudocount_chosen { profile.local_share() } else { 1.0 };
+        moments.add(pseudocount, profile.mean - old_mean);
+        moments.second += pseudocount * profile.deviation.powi(2);
+        let shift = moments.first / moments.flow;
+        let variance = moments.second / moments.flow - shift * shift;
+
+        // Widening a leaf that was set narrower than the floor could lower the likelihood.
+        let least_deviation = profile.least_deviation().min(old_variance.sqrt());
+        let between = |old: f64, new: f64| (1.0 - step) * old + step * new;
+        let variance = match self.method {
+            Method::Em => between(old_variance, variance) + step * (1.0 - step) * shift * shift,
+            Method::EmBlend => between(old_variance.sqrt(), variance.max(0.0).sqrt()).powi(2),
+        };
+        let parameters = family.match_moments(variable, old_mean + step * shift, variance, least_deviation);
+        *leaf = Component::new(family, variable, parameters);
+    }
+}

@@ -1,0 +1,54 @@
+//! EM's sufficient statistics, and their division among blocks.
+
+use crate::circuit::{Block, Graph, Storage};
+use crate::leaf::Moments;
+use crate::{Result, memory};
+
+/// Laid out like the parameters, and in f64 so that millions of rows lose no count.
+pub(super) struct Statistics {
+    /// The flow through each weight.
+    pub counts: Vec<f64>,
+    pub moments: Vec<Moments>,
+}
+
+impl Statistics {
+    pub fn zeros(graph: &Graph) -> Result<Self> {
+        Ok(Self {
+            counts: memory::zeros(graph.totals.weights, "the statistics")?,
+            moments: memory::zeros(graph.totals.components, "the statistics")?,
+        })
+    }
+
+    pub fn share(&mut self) -> Tally<'_> {
+        Share { weights: &mut self.counts, components: &mut self.moments }
+    }
+}
+
+/// Some consecutive blocks' stretch of two arrays that are laid out like the parameters.
+pub(super) struct Share<'a, W, C> {
+    pub weights: &'a mut [W],
+    pub components: &'a mut [C],
+}
+
+/// Some consecutive blocks' statistics.
+pub(super) type Tally<'a> = Share<'a, f64, Moments>;
+
+impl<'a, W, C> Share<'a, W, C> {
+    /// Splits off what belongs to the next blocks.
+    pub fn take<'b>(&mut self, blocks: impl IntoIterator<Item = &'b Block>) -> Self {
+        let (weights, components) = sizes(blocks);
+        let (own_weights, own_components);
+        (own_weights, self.weights) = std::mem::take(&mut self.weights).split_at_mut(weights);
+        (own_components, self.components) = std::mem::take(&mut self.components).split_at_mut(components);
+        Self { weights: own_weights, components: own_components }
+    }
+}
+
+/// How many weights and how many components these blocks have.
+pub(super) fn sizes<'b>(blocks: impl IntoIterator<Item = &'b Block>) -> (usize, usize) {
+    blocks.into_iter().fold((0, 0), |(weights, components), block| match block.storage() {
+        Storage::Weights(range) => (weights + range.len(), components),
+        Storage::Components(range) => (weights, components + range.len()),
+        Storage::None => (weights, components),
+    })
+}

@@ -1,0 +1,98 @@
+//! Threads that belong to one handle: started on first need, and joined when it is freed.
+
+use std::sync::{Mutex, PoisonError};
+use std::thread::{self, JoinHandle};
+
+use rayon::{ThreadPool, ThreadPoolBuilder};
+
+use crate::Result;
+use crate::error::ensure;
+use crate::limits::MAX_THREADS;
+
+/// Arithmetic operations that take about as long as waking a thread.
+const WORK_PER_THREAD: usize = 2_000_000;
+
+pub(crate) struct Workers {
+    /// Counting the caller's, which works too.
+    threads: usize,
+    helpers: Option<Helpers>,
+}
+
+struct Helpers {
+    /// `None` if the system would not start the threads.
+    pool: Option<ThreadPool>,
+    handles: Vec<JoinHandle<()>>,
+    /// Threads do not survive `fork`, so a pool serves only the process that started it.
+    process: u32,
+}
+
+impl Workers {
+    pub fn new(threads: Option<usize>) -> Result<Self> {
+        let threads = threads.unwrap_or_else(|| thread::available_parallelism().map_or(1, usize::from));
+        ensure!(
+            (1..=MAX_THREADS).contains(&threads),
+            Argument,
+            "threads is {threads}, not from 1 to {MAX_THREADS}"
+        );
+        Ok(Self { threads, helpers: None })
+    }
+
+    pub fn threads(&self) -> usize {
+        self.threads
+    }
+
+    /// How many threads so many arithmetic operations repay.
+    pub fn worth(&self, work: usize) -> usize {
+        (work / WORK_PER_THREAD).clamp(1, self.threads)
+    }
+
+    /// Runs a task on every item, on one thread per state. Which thread takes which item is left to
+    /// chance, so results must not depend on it.
+    pub fn for_each<S: Send, I: Iterator + Send>(
+        &mut self,
+        states: &mut [S],
+        items: I,
+        task: impl Fn(&mut S, I::Item) + Sync,
+    ) {
+        let (own, others) = states.split_first_mut().expect("the caller's thread needs a state");
+        let pool = if others.is_empty() { None } else { self.pool() };
+        let Some(pool) = pool else { return items.for_each(|item| task(own, item)) };
+
+        let queue = Mutex::new(items);
+        let next = || queue.lock().unwrap_or_else(PoisonError::into_inner).next();
+        let drain = |state: &mut S| std::iter::from_fn(next).for_each(|item| task(state, item));
+        pool.in_place_scope(|scope| {
+            others.iter_mut().for_each(|state| scope.spawn(|_| drain(state)));
+            drain(own);
+        });
+    }
+
+    fn pool(&mut self) -> Option<&ThreadPool> {
+        self.helpers.take_if(|helpers| helpers.process != std::process::id());
+        self.helpers.get_or_insert_with(|| Helpers::start(self.threads - 1)).pool.as_ref()
+    }
+}
+
+impl Helpers {
+    fn start(count: usize) -> Self {
+        let mut handles = Vec::new();
+        let pool = ThreadPoolBuilder::new().num_threads(count).spawn_handler(|worker| {
+            handles.push(thread::Builder::new().name("blockspn".into()).spawn(|| worker.run())?);
+            Ok(())
+        });
+        Self { pool: pool.build().ok(), handles, process: std::process::id() }
+    }
+}
+
+impl Drop for Helpers {
+    fn drop(&mut self) {
+        let (pool, handles) = (self.pool.take(), std::mem::take(&mut self.handles));
+        if self.process == std::process::id() {
+            drop(pool);
+            handles.into_iter().for_each(|handle| drop(handle.join()));
+        } else {
+            // The parent's threads may have held the pool's locks at the fork.
+            std::mem::forget((pool, handles));
+        }
+    }
+}

@@ -1,0 +1,182 @@
+//! Blocks, their links, and where their parameters are stored.
+
+use std::ops::{Index, Range};
+
+use super::LayerId;
+use crate::error::ensure;
+use crate::limits::{MAX_LINKS, MAX_NODES, MAX_PARAMETERS, MAX_WIDTH};
+use crate::{Result, Variable};
+
+/// A block's place in its graph. Children come before their parents.
+pub(crate) type BlockId = usize;
+
+/// What the nodes of a leaf block compute from their column's cell.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Leaf {
+    /// Node `k` is 1 where the cell is `first + k`.
+    Indicator { first: u32 },
+    /// A table of `[value, node]` probabilities.
+    Categorical { values: usize },
+    /// A member of the variable's parametric family per node.
+    Parametric(Variable),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Kind {
+    Leaf {
+        column: usize,
+        leaf: Leaf,
+    },
+    /// Nodes of value 1, over no variable.
+    Dummy,
+    Permute,
+    Reduce,
+    /// The children's nodes, one after another.
+    Concat,
+    /// `[input, node]` weights over the concatenation of the children.
+    Sum {
+        inputs: usize,
+    },
+}
+
+/// A group of nodes with one scope.
+#[derive(Debug)]
+pub(crate) struct Block {
+    pub kind: Kind,
+    pub children: Vec<BlockId>,
+    pub width: usize,
+    /// The layer that made the block.
+    pub layer: LayerId,
+    /// How many nodes the earlier blocks have.
+    first_node: usize,
+    first_parameter: usize,
+}
+
+/// Where a block's parameters are.
+pub(crate) enum Storage {
+    None,
+    /// A row-major matrix with one column per node. Each column sums to 1.
+    Weights(Range<usize>),
+    /// One component per node.
+    Components(Range<usize>),
+}
+
+impl Block {
+    /// The block's place in an array with an entry for every node of the graph.
+    pub fn nodes(&self) -> Range<usize> {
+        self.first_node..self.first_node + self.width
+    }
+
+    pub fn storage(&self) -> Storage {
+        let span = |len: usize| self.first_parameter..self.first_parameter + len;
+        match self.kind {
+            Kind::Sum { inputs: rows } | Kind::Leaf { leaf: Leaf::Categorical { values: rows }, .. } => {
+                Storage::Weights(span(rows * self.width))
+            }
+            Kind::Leaf { leaf: Leaf::Parametric(_), .. } => Storage::Components(span(self.width)),
+            _ => Storage::None,
+        }
+    }
+
+    /// The block's range of the weights or of the components, whichever it has.
+    pub fn parameters(&self) -> Range<usize> {
+        match self.storage() {
+            Storage::Weights(range) | Storage::Components(range) => range,
+            Storage::None => 0..0,
+        }
+    }
+
+    /// The column and variable of a block of parametric leaves.
+    pub fn parametric(&self) -> Option<(usize, Variable, &'static dyn crate::leaf::Parametric)> {
+        let Kind::Leaf { column, leaf: Leaf::Parametric(variable) } = self.kind else { return None };
+        Some((column, variable, variable.parametric()?))
+    }
+
+    /// How many numbers users set and read for this block.
+    pub fn num_parameters(&self) -> usize {
+        self.parameters().len() * self.parametric().map_or(1, |(_, _, family)| family.arity())
+    }
+}
+
+/// Running totals over a graph.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Totals {
+    pub nodes: usize,
+    pub links: usize,
+    pub weights: usize,
+    pub components: usize,
+    pub parameters: usize,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Graph {
+    pub blocks: Vec<Block>,
+    /// The blocks that have parameters, in the order of their storage.
+    pub owners: Vec<BlockId>,
+    pub totals: Totals,
+}
+
+impl Index<BlockId> for Graph {
+    type Output = Block;
+
+    #[inline]
+    fn index(&self, block: BlockId) -> &Block {
+        &self.blocks[block]
+    }
+}
+
+impl Graph {
+    pub fn total_width(&self, blocks: &[BlockId]) -> usize {
+        blocks.iter().map(|&block| self[block].width).sum()
+    }
+
+    pub fn num_parameters(&self, blocks: &[BlockId]) -> usize {
+        blocks.iter().map(|&block| self[block].num_parameters()).sum()
+    }
+
+    /// Adds a block, if the graph then stays within the limits.
+    pub(super) fn push(
+        &mut self,
+        kind: Kind,
+        children: Vec<BlockId>,
+        width: usize,
+        layer: LayerId,
+    ) -> Result<BlockId> {
+        ensure!(width <= MAX_WIDTH, Structure, "a block would be too large: more than {MAX_WIDTH} nodes");
+        let first_node = self.totals.nodes;
+        self.totals.nodes += width;
+        self.totals.links += children.len();
+        ensure!(
+            self.totals.nodes <= MAX_NODES,
+            Structure,
+            "the model would be too large: more than {MAX_NODES} nodes"
+        );
+        ensure!(
+            self.totals.links <= MAX_LINKS,
+            Structure,
+            "the model would be too large: more than {MAX_LINKS} links"
+        );
+        self.blocks.push(Block { kind, children, width, layer, first_node, first_parameter: 0 });
+        Ok(self.blocks.len() - 1)
+    }
+
+    /// Gives a block the next stretch of parameter storage, if it needs any.
+    pub(super) fn allot_parameters(&mut self, id: BlockId) -> Result<()> {
+        let block = &mut self.blocks[id];
+        let (used, len) = match block.storage() {
+            Storage::None => return Ok(()),
+            Storage::Weights(range) => (&mut self.totals.weights, range.len()),
+            Storage::Components(range) => (&mut self.totals.components, range.len()),
+        };
+        block.first_parameter = *used;
+        *used += len;
+        self.totals.parameters += block.num_parameters();
+        ensure!(
+            self.totals.parameters <= MAX_PARAMETERS,
+            Structure,
+            "the model would be too large: more than {MAX_PARAMETERS} parameters"
+        );
+        self.owners.push(id);
+        Ok(())
+    }
+}

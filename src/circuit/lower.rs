@@ -1,0 +1,373 @@
+//! Turns layers into blocks, checking that their grids and widths fit together.
+
+use std::fmt;
+use std::ops::Range;
+
+use rand::seq::SliceRandom;
+
+use super::{BlockId, BlockRef, Graph, Kind, Layer, LayerId, Leaf, Product, padding};
+use crate::error::{ensure, error};
+use crate::limits::MAX_BLOCKS;
+use crate::random::{self, Purpose};
+use crate::{Result, Variable};
+
+/// A layer's blocks.
+#[derive(Debug, Default)]
+pub(crate) struct Grid {
+    pub scopes: usize,
+    pub decomps: usize,
+    /// Row-major over `[scope, decomposition]`.
+    pub blocks: Vec<BlockId>,
+    /// The layer's stretch of [`Graph::owners`].
+    pub owners: Range<usize>,
+}
+
+impl Grid {
+    pub fn at(&self, scope: usize, decomp: usize) -> BlockId {
+        self.blocks[scope * self.decomps + decomp]
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.blocks.is_empty()
+    }
+}
+
+impl fmt::Display for Grid {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "[{}, {}]", self.scopes, self.decomps)
+    }
+}
+
+/// The layers lowered so far.
+#[derive(Debug, Default)]
+pub(super) struct Lowering {
+    pub graph: Graph,
+    pub grids: Vec<Grid>,
+    grid_blocks: usize,
+}
+
+impl Lowering {
+    /// Gives the next layer an empty grid.
+    pub fn skip(&mut self) {
+        self.grids.push(Grid::default());
+    }
+
+    /// Lowers the next layer, or changes nothing. A random decomposition is fixed in `layer`, and is
+    /// padded to `factors_above` scopes.
+    pub fn add(
+        &mut self,
+        layer: &mut Layer,
+        variables: &[Variable],
+        factors_above: usize,
+        seed: u64,
+    ) -> Result<()> {
+        let id = self.grids.len();
+        let graph = &mut self.graph;
+        let (first_block, first_owner, totals) = (graph.blocks.len(), graph.owners.len(), graph.totals);
+        let mut maker = Maker { graph, grids: &self.grids, room: MAX_BLOCKS - self.grid_blocks };
+        let grid = maker.lower(layer, variables, factors_above, seed).and_then(|grid| {
+            // A class root's prior, in its last block, comes before its other parameters.
+            let made = first_block..graph.blocks.len();
+            let (shown, inner): (Vec<_>, Vec<_>) = made.partition(|&block| block >= grid.blocks[0]);
+            shown.into_iter().chain(inner).try_for_each(|block| graph.allot_parameters(block))?;
+            Ok(Grid { owners: first_owner..graph.owners.len(), ..grid })
+        });
+        match grid {
+            Ok(grid) => {
+                self.grid_blocks += grid.blocks.len();
+                self.grids.push(grid);
+                Ok(())
+            }
+            Err(error) => {
+                graph.blocks.truncate(first_block);
+                graph.owners.truncate(first_owner);
+                graph.totals = totals;
+                Err(error.within(layer.label(id)))
+            }
+        }
+    }
+}
+
+/// Makes the blocks of one layer.
+struct Maker<'a> {
+    graph: &'a mut Graph,
+    grids: &'a [Grid],
+    /// How many more blocks the grids may hold.
+    room: usize,
+}
+
+impl<'a> Maker<'a> {
+    fn lower(
+        &mut self,
+        layer: &mut Layer,
+        variables: &[Variable],
+        factors_above: usize,
+        seed: u64,
+    ) -> Result<Grid> {
+        match *layer {
+            Layer::Leaves { ref columns, num_components } => {
+                self.fill(columns.len(), 1, |maker, scope, _| {
+                    let column = columns[scope] as usize;
+                    maker.leaves(column, variables[column], num_components as usize)
+                })
+            }
+            Layer::Decompositions { input, num_decomps, ref mut permutations } => self.decompositions(
+                self.input(input),
+                num_decomps as usize,
+                permutations,
+                factors_above,
+                seed,
+            ),
+            Layer::PermuteProduct { input, num_factors } => {
+                self.adjacent_products(self.input(input), num_factors as usize, Product::Permute)
+            }
+            Layer::ReduceProduct { input, num_factors } => {
+                self.adjacent_products(self.input(input), num_factors as usize, Product::Reduce)
+            }
+            Layer::Sum { input, num_sums } => {
+                self.across(&[input], |maker, blocks| maker.sum(blocks, num_sums as usize))
+            }
+            Layer::MergeDecomps { input, num_decomps } => self.merge(input, num_decomps as usize),
+            Layer::RootSum { input } => {
+                let blocks = self.single_scope(input)?;
+                self.fill(1, 1, |maker, _, _| maker.sum(blocks.to_vec(), 1))
+            }
+            Layer::ClassRoot { input, class_column } => {
+                self.class_root(input, class_column as usize, variables[class_column as usize])
+            }
+            Layer::Stack { ref inputs } => self.stack(inputs),
+            Layer::Product { ref inputs, product } => {
+                self.across(inputs, |maker, blocks| maker.product(blocks, product))
+            }
+            Layer::Mixture { ref inputs, num_sums } => {
+                self.across(inputs, |maker, blocks| maker.sum(blocks, num_sums as usize))
+            }
+            Layer::Selection { ref blocks, num_decomps } => self.selection(blocks, num_decomps as usize),
+        }
+    }
+
+    fn decompositions(
+        &mut self,
+        input: &Grid,
+        decomps: usize,
+        permutations: &mut Option<Vec<u32>>,
+        padded: usize,
+        seed: u64,
+    ) -> Result<Grid> {
+        ensure!(
+            input.decomps == 1,
+            Structure,
+            "its input must have one decomposition, but is a {input} grid"
+        );
+        self.check_room(padded, decomps)?;
+        let scopes = input.scopes;
+        let positions = padding::positions(scopes, padded)?;
+        let permutations = permutations.get_or_insert_with(|| {
+            let mut rng = random::stream(seed, Purpose::Decompositions, self.grids.len());
+            let mut orders: Vec<u32> = (0..decomps).flat_map(|_| 0..scopes as u32).collect();
+            orders.chunks_mut(scopes).for_each(|order| order.shuffle(&mut rng));
+            orders
+        });
+        check_permutations(permutations, decomps, Some(scopes))?;
+        let widest = input.blocks.iter().map(|&block| self.graph[block].width).max().unwrap_or(1);
+        self.fill(padded, decomps, |maker, position, decomp| match positions[position] {
+            Some(rank) => Ok(input.blocks[permutations[decomp * scopes + rank] as usize]),
+            None => maker.push(Kind::Dummy, Vec::new(), widest),
+        })
+    }
+
+    fn adjacent_products(&mut self, input: &Grid, factors: usize, product: Product) -> Result<Grid> {
+        ensure!(
+            input.scopes.is_multiple_of(factors),
+            Structure,
+            "its input's {} scopes do not divide into groups of {factors}; a decompositions layer would pad them",
+            input.scopes
+        );
+        self.fill(input.scopes / factors, input.decomps, |maker, scope, decomp| {
+            maker.product(
+                (0..factors).map(|factor| input.at(scope * factors + factor, decomp)).collect(),
+                product,
+            )
+        })
+    }
+
+    fn merge(&mut self, input: LayerId, decomps: usize) -> Result<Grid> {
+        let blocks = self.single_scope(input)?;
+        let count = blocks.len();
+        ensure!(
+            count.is_multiple_of(decomps),
+            Structure,
+            "{count} decompositions do not merge evenly into {decomps}"
+        );
+        let group = count / decomps;
+        self.fill(1, decomps, |maker, _, decomp| {
+            let parts = &blocks[decomp * group..][..group];
+            maker.push(Kind::Concat, parts.to_vec(), maker.graph.total_width(parts))
+        })
+    }
+
+    /// Every class gets blocks of its own, and so its own exponent: their values lie far apart.
+    fn class_root(&mut self, input: LayerId, column: usize, variable: Variable) -> Result<Grid> {
+        let classes = self.single_scope(input)?;
+        ensure!(
+            variable.num_values() == Some(classes.len() as u32),
+            Structure,
+            "class column {column} must be discrete with a value for each of the input's {} decompositions, \
+             but is {variable:?}",
+            classes.len()
+        );
+        let mut joints = Vec::with_capacity(classes.len());
+        for (first, &class) in (0..).zip(classes) {
+            let is_class =
+                self.push(Kind::Leaf { column, leaf: Leaf::Indicator { first } }, Vec::new(), 1)?;
+            let given_class = self.sum(vec![class], 1)?;
+            joints.push(self.product(vec![is_class, given_class], Product::Reduce)?);
+        }
+        self.fill(1, 1, |maker, _, _| maker.sum(joints.clone(), 1))
+    }
+
+    fn stack(&mut self, inputs: &[LayerId]) -> Result<Grid> {
+        let first = self.input(inputs[0]);
+        let mut sources = Vec::new();
+        for &id in inputs {
+            let grid = self.input(id);
+            ensure!(
+                grid.scopes == first.scopes,
+                Structure,
+                "its inputs must have equal scope counts, but layer {} is a {first} grid and layer {id} is {grid}",
+                inputs[0]
+            );
+            self.check_room(first.scopes, sources.len() + grid.decomps)?;
+            sources.extend((0..grid.decomps).map(|decomp| (grid, decomp)));
+        }
+        self.fill(first.scopes, sources.len(), |_, scope, decomp| {
+            Ok(sources[decomp].0.at(scope, sources[decomp].1))
+        })
+    }
+
+    /// A block made from the inputs' blocks at each grid position.
+    fn across(
+        &mut self,
+        inputs: &[LayerId],
+        make: impl Fn(&mut Self, Vec<BlockId>) -> Result<BlockId>,
+    ) -> Result<Grid> {
+        let first = self.input(inputs[0]);
+        for &id in inputs {
+            let grid = self.input(id);
+            ensure!(
+                (grid.scopes, grid.decomps) == (first.scopes, first.decomps),
+                Structure,
+                "its inputs must have one grid shape, but layer {} is {first} and layer {id} is {grid}",
+                inputs[0]
+            );
+        }
+        self.fill(first.scopes, first.decomps, |maker, scope, decomp| {
+            let blocks = inputs.iter().map(|&id| maker.input(id).at(scope, decomp)).collect();
+            make(maker, blocks)
+        })
+    }
+
+    fn selection(&mut self, blocks: &[BlockRef], decomps: usize) -> Result<Grid> {
+        let count = blocks.len();
+        ensure!(
+            count.is_multiple_of(decomps),
+            Structure,
+            "{count} blocks do not fill {decomps} decompositions"
+        );
+        self.fill(count / decomps, decomps, |maker, scope, decomp| {
+            let BlockRef { layer, index } = blocks[scope * decomps + decomp];
+            let block = maker.input(layer).blocks.get(index as usize);
+            block.copied().ok_or_else(|| error!(Structure, "layer {layer} has no block {index}"))
+        })
+    }
+
+    fn leaves(&mut self, column: usize, variable: Variable, components: usize) -> Result<BlockId> {
+        let (leaf, width) = match variable {
+            Variable::Indicator(values) => (Leaf::Indicator { first: 0 }, values as usize),
+            Variable::Categorical(values) => (Leaf::Categorical { values: values as usize }, components),
+            _ => (Leaf::Parametric(variable), components),
+        };
+        self.push(Kind::Leaf { column, leaf }, Vec::new(), width)
+    }
+
+    fn product(&mut self, factors: Vec<BlockId>, product: Product) -> Result<BlockId> {
+        let widths = factors.iter().map(|&factor| self.graph[factor].width);
+        let first = self.graph[factors[0]].width;
+        match (product, widths.clone().find(|&width| width != first)) {
+            (Product::Reduce | Product::Auto, None) => self.push(Kind::Reduce, factors, first),
+            (Product::Reduce, Some(other)) => {
+                Err(error!(Structure, "its factors must be equally wide, but have {first} and {other} nodes"))
+            }
+            _ => {
+                let width = widths.fold(1, usize::saturating_mul);
+                self.push(Kind::Permute, factors, width)
+            }
+        }
+    }
+
+    fn sum(&mut self, children: Vec<BlockId>, width: usize) -> Result<BlockId> {
+        // Saturating keeps the parameter count, which is refused later, from overflowing first.
+        let inputs = self.graph.total_width(&children).min(u32::MAX as usize);
+        self.push(Kind::Sum { inputs }, children, width)
+    }
+
+    fn push(&mut self, kind: Kind, children: Vec<BlockId>, width: usize) -> Result<BlockId> {
+        self.graph.push(kind, children, width, self.grids.len() as LayerId)
+    }
+
+    fn input(&self, layer: LayerId) -> &'a Grid {
+        &self.grids[layer as usize]
+    }
+
+    fn single_scope(&self, layer: LayerId) -> Result<&'a [BlockId]> {
+        let grid = self.input(layer);
+        ensure!(
+            grid.scopes == 1,
+            Structure,
+            "its input must have one scope, but layer {layer} is a {grid} grid; multiply the scopes together first"
+        );
+        Ok(&grid.blocks)
+    }
+
+    fn check_room(&self, scopes: usize, decomps: usize) -> Result<()> {
+        let fits = scopes.saturating_mul(decomps) <= self.room;
+        ensure!(fits, Structure, "the model would be too large: more than {MAX_BLOCKS} blocks");
+        Ok(())
+    }
+
+    fn fill(
+        &mut self,
+        scopes: usize,
+        decomps: usize,
+        mut block: impl FnMut(&mut Self, usize, usize) -> Result<BlockId>,
+    ) -> Result<Grid> {
+        self.check_room(scopes, decomps)?;
+        let blocks =
+            (0..scopes * decomps).map(|i| block(self, i / decomps, i % decomps)).collect::<Result<_>>()?;
+        Ok(Grid { scopes, decomps, blocks, owners: 0..0 })
+    }
+}
+
+/// Checks that `permutations` is `decomps` orderings of the input's scopes, however many those are.
+pub(super) fn check_permutations(permutations: &[u32], decomps: usize, scopes: Option<usize>) -> Result<()> {
+    let len = permutations.len();
+    let scopes = scopes.unwrap_or(len / decomps).max(1);
+    ensure!(
+        len == decomps * scopes,
+        Argument,
+        "permutations has {len} entries, not {decomps} rows that each order the input's {scopes} scopes"
+    );
+    for (row, order) in permutations.chunks(scopes).enumerate() {
+        let mut seen = vec![false; scopes];
+        for &scope in order {
+            let is_new = seen.get_mut(scope as usize).is_some_and(|seen| !std::mem::replace(seen, true));
+            ensure!(
+                is_new,
+                Argument,
+                "row {row} of permutations must list 0 to {} once each, but has {scope}",
+                scopes - 1
+            );
+        }
+    }
+    Ok(())
+}

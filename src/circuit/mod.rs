@@ -1,0 +1,86 @@
+//! The circuit: a checked graph of blocks, which every way of describing a model is lowered to.
+
+mod builder;
+mod graph;
+mod layer;
+mod lower;
+mod padding;
+mod scope;
+
+pub use builder::Builder;
+pub(crate) use graph::{Block, BlockId, Graph, Kind, Leaf, Storage};
+pub use layer::{BlockRef, Layer, LayerId, Product};
+pub(crate) use lower::Grid;
+
+use crate::error::{ensure, error};
+use crate::{Result, Variable};
+
+/// A complete and decomposable structure. Its parameters are kept apart, so that models can share it.
+#[derive(Debug)]
+pub(crate) struct Circuit {
+    pub variables: Vec<Variable>,
+    pub layers: Vec<Layer>,
+    /// One per layer; empty for a layer that is not under the root.
+    pub grids: Vec<Grid>,
+    pub graph: Graph,
+    pub root_layer: LayerId,
+    pub root: BlockId,
+}
+
+impl Circuit {
+    /// Lowers and checks the layers under `root_layer`. The seed orders random decompositions.
+    pub fn new(
+        variables: Vec<Variable>,
+        mut layers: Vec<Layer>,
+        root_layer: LayerId,
+        seed: u64,
+    ) -> Result<Self> {
+        Variable::check_all(&variables)?;
+        ensure!(
+            (root_layer as usize) < layers.len(),
+            Argument,
+            "the root, layer {root_layer}, does not exist"
+        );
+        for (id, layer) in layers.iter().enumerate() {
+            layer.check_arguments(id, &variables).map_err(|error| error.within(layer.label(id)))?;
+        }
+
+        let factors_above = padding::factors_above(&layers, root_layer)?;
+        let mut lowering = lower::Lowering::default();
+        for (layer, factors) in layers.iter_mut().zip(factors_above) {
+            match factors {
+                Some(factors) => lowering.add(layer, &variables, factors, seed)?,
+                None => lowering.skip(),
+            }
+        }
+
+        let lower::Lowering { graph, grids, .. } = lowering;
+        let top = &grids[root_layer as usize];
+        let (root, nodes) = (top.blocks[0], graph.total_width(&top.blocks));
+        ensure!(
+            nodes == 1,
+            Structure,
+            "{}: the root must be a single node, but this is a {top} grid of {nodes} nodes; \
+             multiply its scopes together and add a root sum",
+            layers[root_layer as usize].label(root_layer as usize)
+        );
+        let circuit = Self { variables, layers, grids, graph, root_layer, root };
+        scope::check(&circuit)?;
+        Ok(circuit)
+    }
+
+    pub fn grid(&self, layer: LayerId) -> Result<&Grid> {
+        let count = self.grids.len();
+        let unknown = || error!(Argument, "layer {layer} does not exist: the model has {count} layers");
+        self.grids.get(layer as usize).ok_or_else(unknown)
+    }
+
+    pub fn label(&self, layer: LayerId) -> String {
+        self.layers[layer as usize].label(layer as usize)
+    }
+
+    /// The variables under a block, in ascending order.
+    pub fn scope(&self, block: BlockId) -> Result<Vec<u32>> {
+        scope::of(self, block)
+    }
+}

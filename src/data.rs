@@ -1,0 +1,207 @@
+//! The caller's table, read in place, and selections of its rows.
+
+use std::ops::Range;
+
+use ndarray::{Array2, ArrayView2};
+
+use crate::error::ensure;
+use crate::limits::MAX_ROW_WEIGHT;
+use crate::{Error, ErrorKind, Result, Variable};
+
+/// A borrowed table with one observation per row, in any memory layout. NaN means missing.
+#[derive(Clone, Copy, Debug)]
+#[expect(missing_docs, reason = "the variants are named after their element types")]
+pub enum Data<'a> {
+    F32(ArrayView2<'a, f32>),
+    F64(ArrayView2<'a, f64>),
+    U8(ArrayView2<'a, u8>),
+    I32(ArrayView2<'a, i32>),
+    I64(ArrayView2<'a, i64>),
+}
+
+/// A type that a table's cells may have.
+pub trait Element: Copy {
+    /// Wraps a view of such cells.
+    fn data(view: ArrayView2<'_, Self>) -> Data<'_>;
+    /// The cell as the engine reads it.
+    fn to_f64(self) -> f64;
+}
+
+macro_rules! elements {
+    ($($type:ty => $variant:ident),+) => {$(
+        impl Element for $type {
+            fn data(view: ArrayView2<'_, Self>) -> Data<'_> {
+                Data::$variant(view)
+            }
+
+            #[inline(always)]
+            fn to_f64(self) -> f64 {
+                self as f64
+            }
+        }
+    )+};
+}
+elements!(f32 => F32, f64 => F64, u8 => U8, i32 => I32, i64 => I64);
+
+impl<'a, T: Element> From<ArrayView2<'a, T>> for Data<'a> {
+    fn from(view: ArrayView2<'a, T>) -> Self {
+        T::data(view)
+    }
+}
+
+impl<'a, T: Element> From<&'a Array2<T>> for Data<'a> {
+    fn from(array: &'a Array2<T>) -> Self {
+        T::data(array.view())
+    }
+}
+
+/// Evaluates an expression on the view inside a [`Data`], whatever its element type.
+macro_rules! with_view {
+    ($data:expr, $view:ident => $body:expr) => {
+        match $data {
+            Data::F32($view) => $body,
+            Data::F64($view) => $body,
+            Data::U8($view) => $body,
+            Data::I32($view) => $body,
+            Data::I64($view) => $body,
+        }
+    };
+}
+
+impl Data<'_> {
+    /// The number of observations.
+    pub fn rows(&self) -> usize {
+        with_view!(self, view => view.nrows())
+    }
+
+    /// The number of columns.
+    pub fn columns(&self) -> usize {
+        with_view!(self, view => view.ncols())
+    }
+
+    /// The same table under a shorter lifetime, which `ndarray` views do not coerce to by themselves.
+    pub(crate) fn reborrow(&self) -> Data<'_> {
+        with_view!(self, view => view.view().into())
+    }
+
+    pub(crate) fn cell(&self, row: usize, column: usize) -> f64 {
+        with_view!(self, view => view[(row, column)].to_f64())
+    }
+
+    /// Copies a row's cells into `out`, in column order.
+    #[inline(always)]
+    pub(crate) fn read_row<'o>(&self, row: usize, out: impl IntoIterator<Item = &'o mut f64>) {
+        with_view!(self, view => {
+            let cells = view.row(row);
+            match cells.as_slice() {
+                Some(cells) => out.into_iter().zip(cells).for_each(|(out, cell)| *out = cell.to_f64()),
+                None => out.into_iter().enumerate().for_each(|(column, out)| *out = cells[column].to_f64()),
+            }
+        })
+    }
+
+    pub(crate) fn check_columns(&self, variables: &[Variable]) -> Result<()> {
+        let (columns, expected) = (self.columns(), variables.len());
+        ensure!(
+            columns == expected,
+            Data,
+            "the data has {columns} columns but the model has {expected} variables"
+        );
+        Ok(())
+    }
+
+    /// Refuses the first cell of a row that lies outside its variable's domain.
+    pub(crate) fn check_row(&self, row: usize, variables: &[Variable]) -> Result<()> {
+        let is_bad = |(cell, variable): (f64, &Variable)| !variable.domain().admits(cell);
+        let bad = with_view!(self, view => {
+            view.row(row).iter().map(|cell| cell.to_f64()).zip(variables).position(is_bad)
+        });
+        let Some(column) = bad else { return Ok(()) };
+        let message = format!("{:?} is not {}", self.cell(row, column), variables[column].domain());
+        Err(Error::new(ErrorKind::Data, message).at(row, Some(column)))
+    }
+}
+
+/// Which rows of a table, in which order.
+#[derive(Clone)]
+pub(crate) enum Rows<'a> {
+    Range(Range<usize>),
+    List(&'a [usize]),
+}
+
+/// Some rows of a table, with their weights.
+#[derive(Clone)]
+pub(crate) struct Batch<'a> {
+    pub data: Data<'a>,
+    /// Indexed like the table's rows.
+    weights: Option<&'a [f64]>,
+    rows: Rows<'a>,
+}
+
+impl<'a> Batch<'a> {
+    /// Every row, with weight 1. The cells are left for the passes to check.
+    pub fn new(data: Data<'a>, variables: &[Variable]) -> Result<Self> {
+        data.check_columns(variables)?;
+        Ok(Self { data, weights: None, rows: Rows::Range(0..data.rows()) })
+    }
+
+    /// Every row, with all cells and weights checked, so that training cannot fail half-way.
+    pub fn checked(data: Data<'a>, weights: Option<&'a [f64]>, variables: &[Variable]) -> Result<Self> {
+        let batch = Self { weights, ..Self::new(data, variables)? };
+        let rows = batch.len();
+        if let Some(weights) = weights {
+            ensure!(
+                weights.len() == rows,
+                Argument,
+                "row_weights has {} entries for {rows} rows",
+                weights.len()
+            );
+            if let Some(row) = weights.iter().position(|weight| !(0.0..=MAX_ROW_WEIGHT).contains(weight)) {
+                let message = format!(
+                    "row_weights holds {:?}, not a number from 0 to {MAX_ROW_WEIGHT:e}",
+                    weights[row]
+                );
+                return Err(Error::new(ErrorKind::Argument, message).at(row, None));
+            }
+        }
+        (0..rows).try_for_each(|row| data.check_row(row, variables))?;
+        Ok(batch)
+    }
+
+    pub fn len(&self) -> usize {
+        match &self.rows {
+            Rows::Range(range) => range.len(),
+            Rows::List(list) => list.len(),
+        }
+    }
+
+    /// The table row at a position of the batch.
+    #[inline]
+    pub fn row(&self, position: usize) -> usize {
+        match &self.rows {
+            Rows::Range(range) => range.start + position,
+            Rows::List(list) => list[position],
+        }
+    }
+
+    #[inline]
+    pub fn weight(&self, position: usize) -> f64 {
+        self.weights.map_or(1.0, |weights| weights[self.row(position)])
+    }
+
+    /// Other rows of the same table.
+    pub fn with_rows<'b>(&'b self, rows: Rows<'b>) -> Batch<'b> {
+        Batch { data: self.data.reborrow(), weights: self.weights, rows }
+    }
+
+    /// The batch in consecutive pieces of at most `len` rows.
+    pub fn pieces(&self, len: usize) -> impl ExactSizeIterator<Item = Batch<'_>> + Send {
+        (0..self.len()).step_by(len).map(move |start| {
+            let end = self.len().min(start + len);
+            self.with_rows(match &self.rows {
+                Rows::Range(range) => Rows::Range(range.start + start..range.start + end),
+                Rows::List(list) => Rows::List(&list[start..end]),
+            })
+        })
+    }
+}

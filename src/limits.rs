@@ -1,0 +1,25 @@
+//! Sizes beyond which input is refused, before memory is taken for it.
+
+/// Variables in a model.
+pub const MAX_VARIABLES: usize = 1 << 20;
+/// Nodes in one block, and values of one discrete variable.
+pub const MAX_WIDTH: usize = 1 << 24;
+/// Blocks in a model, counted over the grids of all its layers.
+pub const MAX_BLOCKS: usize = 1 << 24;
+/// Links from a block to one of its children, in a model.
+pub const MAX_LINKS: usize = 1 << 26;
+/// Nodes in a model.
+pub const MAX_NODES: usize = 1 << 30;
+/// Parameters in a model.
+pub const MAX_PARAMETERS: usize = 1 << 31;
+/// Threads of one evaluator or trainer.
+pub const MAX_THREADS: usize = 1 << 12;
+/// Bytes in a model file.
+pub const MAX_FILE_BYTES: u64 = 1 << 35;
+/// A Poisson variable's value or rate: beyond it, f64 cannot keep the exactness contract.
+pub const MAX_COUNT: f64 = 4_294_967_295.0;
+/// The magnitude of a Gaussian's value, mean or standard deviation. Its reciprocal is the least
+/// deviation, so that every log density is a finite f64.
+pub const MAX_MAGNITUDE: f64 = 1e75;
+/// A row weight or pseudocount, so that weighted second moments stay finite.
+pub const MAX_ROW_WEIGHT: f64 = 1e75;

@@ -1,0 +1,175 @@
+//! The plan: the steps that a backend runs for a circuit, decided once.
+//!
+//! Products are fused into the sums above them and leaves into the products above them, so most blocks
+//! never reach memory. Steps are in depth-first order, so a step's inputs are still in cache.
+
+mod fuse;
+mod layout;
+
+use std::ops::Range;
+
+pub(crate) use layout::{HEADER_ROWS, Layout};
+
+use crate::circuit::{BlockId, Graph, Leaf};
+
+/// A step's place in its plan.
+pub(crate) type StepId = usize;
+
+/// A vector of nodes, formed on the fly from one or two steps.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Term {
+    Plain(StepId),
+    Outer(StepId, StepId),
+    Pairwise(StepId, StepId),
+}
+
+impl Term {
+    #[inline]
+    pub fn operands(self) -> (StepId, Option<StepId>) {
+        match self {
+            Self::Plain(step) => (step, None),
+            Self::Outer(left, right) | Self::Pairwise(left, right) => (left, Some(right)),
+        }
+    }
+}
+
+/// One child of a sum, and its rows of the sum's weights.
+#[derive(Debug)]
+pub(crate) struct Summand {
+    pub term: Term,
+    pub weights: Range<usize>,
+}
+
+/// A leaf block, as a step reads it.
+#[derive(Clone, Debug)]
+pub(crate) struct Factor {
+    pub block: BlockId,
+    pub column: usize,
+    pub leaf: Leaf,
+    pub parameters: Range<usize>,
+}
+
+impl Factor {
+    pub fn is_lookup(&self) -> bool {
+        !matches!(self.leaf, Leaf::Parametric(_))
+    }
+}
+
+#[derive(Debug)]
+pub(crate) enum Op {
+    Ones,
+    /// The element-wise product of leaf blocks, made in log space so that outliers cannot underflow.
+    Leaves(Vec<Factor>),
+    Product(Term),
+    Concat(Vec<StepId>),
+    Sum {
+        block: BlockId,
+        summands: Vec<Summand>,
+    },
+}
+
+/// One block of values that a pass stores.
+#[derive(Debug)]
+pub(crate) struct Step {
+    pub op: Op,
+    pub width: usize,
+}
+
+impl Step {
+    /// The steps that this one reads.
+    pub fn inputs(&self) -> Vec<StepId> {
+        let operands = |term: Term| std::iter::once(term.operands().0).chain(term.operands().1);
+        match &self.op {
+            Op::Ones | Op::Leaves(_) => Vec::new(),
+            Op::Product(term) => operands(*term).collect(),
+            Op::Concat(parts) => parts.clone(),
+            Op::Sum { summands, .. } => summands.iter().flat_map(|summand| operands(summand.term)).collect(),
+        }
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Plan {
+    pub steps: Vec<Step>,
+    /// The step of each requested block. The last is the root of a downward pass.
+    pub outputs: Vec<StepId>,
+    /// Per block, the steps that read its parameters.
+    pub readers: Vec<Vec<StepId>>,
+    /// Every step has a place of its own, as a downward pass needs.
+    pub kept: Layout,
+    /// A step's place is reused once its last reader has run.
+    pub recycled: Layout,
+    /// The most nodes in any step.
+    pub widest: usize,
+    /// Roughly the arithmetic operations of an upward pass, per row.
+    pub cost: usize,
+    /// How far f32 rounding may move the root's log value when it errs the same way in every block, as
+    /// it does where blocks have equal parameters.
+    pub drift: f64,
+}
+
+impl Plan {
+    /// The steps that compute `outputs`, none of which is fused away.
+    pub fn new(graph: &Graph, outputs: &[BlockId]) -> Self {
+        let (steps, outputs) = fuse::fuse(graph, outputs);
+        let mut readers = vec![Vec::new(); graph.blocks.len()];
+        for (id, step) in steps.iter().enumerate() {
+            match &step.op {
+                Op::Leaves(factors) => factors.iter().for_each(|factor| readers[factor.block].push(id)),
+                Op::Sum { block, .. } => readers[*block].push(id),
+                _ => {}
+            }
+        }
+        Self {
+            readers,
+            kept: Layout::kept(&steps),
+            recycled: Layout::recycled(&steps, &outputs),
+            widest: steps.iter().map(|step| step.width).max().unwrap_or(0),
+            cost: steps.iter().map(cost).sum(),
+            drift: drift(&steps),
+            steps,
+            outputs,
+        }
+    }
+
+    pub fn root(&self) -> StepId {
+        self.outputs[self.outputs.len() - 1]
+    }
+}
+
+fn cost(step: &Step) -> usize {
+    /// What producing and rescaling a node costs beside a multiply-add.
+    const PER_NODE: usize = 12;
+    match &step.op {
+        Op::Sum { summands, .. } => {
+            summands.iter().map(|summand| summand.weights.len() + PER_NODE * step.width).sum()
+        }
+        Op::Leaves(factors) => PER_NODE * step.width * (1 + factors.len()),
+        _ => PER_NODE * step.width,
+    }
+}
+
+/// Errors add up over a product's factors, while a sum has at worst the largest of its children's.
+fn drift(steps: &[Step]) -> f64 {
+    const ROUNDING: f64 = f32::EPSILON as f64 / 2.0;
+    let mut drifts: Vec<f64> = Vec::with_capacity(steps.len());
+    for step in steps {
+        let of_term =
+            |term: Term| drifts[term.operands().0] + term.operands().1.map_or(0.0, |right| drifts[right]);
+        let drift = match &step.op {
+            Op::Ones => 0.0,
+            Op::Leaves(factors) => ROUNDING * factors.len() as f64,
+            Op::Product(term) => of_term(*term),
+            Op::Concat(parts) => parts.iter().map(|&part| drifts[part]).fold(0.0, f64::max),
+            Op::Sum { summands, .. } => {
+                let additions = |summand: &Summand| (summand.weights.len() as f64 / step.width as f64).sqrt();
+                let worst = summands
+                    .iter()
+                    .map(|summand| of_term(summand.term) + ROUNDING * additions(summand) / 4.0);
+                worst.fold(0.0, f64::max) + ROUNDING * summands.len() as f64 / 2.0
+            }
+        };
+        drifts.push(drift);
+    }
+    drifts.into_iter().fold(0.0, f64::max)
+}

@@ -1,0 +1,27 @@
+//! Random balanced binary trees, as in RAT-SPN (Peharz et al., UAI 2019).
+
+use rand::seq::SliceRandom;
+
+use super::regions::{Forest, RegionId};
+use crate::random::{self, Purpose};
+
+pub(super) fn grow(variables: usize, repetitions: usize, depth: Option<u32>, seed: u64) -> Forest {
+    let mut forest = Forest::default();
+    for repetition in 0..repetitions {
+        let mut order: Vec<u32> = (0..variables as u32).collect();
+        order.shuffle(&mut random::stream(seed, Purpose::Trees, repetition));
+        let root = halve(&mut forest, &order, depth.unwrap_or(u32::MAX));
+        forest.finish_tree(root);
+    }
+    forest
+}
+
+/// An odd count splits unevenly, so no dummy is needed. The recursion is only log2 of the count deep.
+fn halve(forest: &mut Forest, columns: &[u32], splits: u32) -> RegionId {
+    if columns.len() == 1 || splits == 0 {
+        return forest.independent(columns);
+    }
+    let (left, right) = columns.split_at(columns.len().div_ceil(2));
+    let parts = vec![halve(forest, left, splits - 1), halve(forest, right, splits - 1)];
+    forest.split(parts)
+}

@@ -1,0 +1,100 @@
+//! Trees of regions (sets of variables), and their lowering to layers.
+
+use std::collections::BTreeMap;
+
+use crate::{BlockRef, Builder, LayerId, Model, Product, Result, Variable};
+
+/// What a variable adds to the grids in each binary tree: a leaf, a product, a sum and two selections.
+pub(super) const BLOCKS_PER_LEAF: usize = 5;
+
+pub(super) type RegionId = usize;
+
+/// How a region's block is made from its parts. Regions are lowered in this order at each height.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Role {
+    /// The leaves of one tree. Indicators come apart, since a sum must bring them to the common width.
+    Leaf { tree: usize },
+    /// An element-wise product of leaves.
+    Independent,
+    /// A product with sums over it.
+    Split,
+    /// A product, which the root sums over.
+    Top,
+}
+
+struct Region {
+    role: Role,
+    height: usize,
+    /// A leaf's column, or any other region's parts.
+    members: Vec<usize>,
+}
+
+/// Trees to be mixed at the root.
+#[derive(Default)]
+pub(super) struct Forest {
+    regions: Vec<Region>,
+    roots: Vec<RegionId>,
+}
+
+impl Forest {
+    /// A region of the current tree whose variables are independent given its node.
+    pub fn independent(&mut self, columns: &[u32]) -> RegionId {
+        let role = Role::Leaf { tree: self.roots.len() };
+        let leaves: Vec<RegionId> =
+            columns.iter().map(|&column| self.push(role, 0, vec![column as usize])).collect();
+        if let [leaf] = leaves[..] { leaf } else { self.push(Role::Independent, 1, leaves) }
+    }
+
+    /// The union of disjoint regions.
+    pub fn split(&mut self, parts: Vec<RegionId>) -> RegionId {
+        let height = parts.iter().map(|&part| self.regions[part].height + 1).max().unwrap_or(0);
+        self.push(Role::Split, height, parts)
+    }
+
+    pub fn finish_tree(&mut self, root: RegionId) {
+        if self.regions[root].role == Role::Split {
+            self.regions[root].role = Role::Top;
+        }
+        self.roots.push(root);
+    }
+
+    fn push(&mut self, role: Role, height: usize, members: Vec<usize>) -> RegionId {
+        self.regions.push(Region { role, height, members });
+        self.regions.len() - 1
+    }
+
+    /// Makes one layer of each kind for all the regions that are alike.
+    pub fn lower(&self, variables: &[Variable], width: u32, product: Product, seed: u64) -> Result<Model> {
+        let mut groups: BTreeMap<_, Vec<RegionId>> = BTreeMap::new();
+        for (id, Region { role, height, members }) in self.regions.iter().enumerate() {
+            let is_indicator =
+                matches!(role, Role::Leaf { .. }) && matches!(variables[members[0]], Variable::Indicator(_));
+            groups.entry((*height, *role, members.len() as u32, is_indicator)).or_default().push(id);
+        }
+
+        let mut builder = Builder::new(variables, seed)?;
+        let mut blocks = vec![BlockRef { layer: 0, index: 0 }; self.regions.len()];
+        for ((_, role, factors, is_indicator), group) in groups {
+            let members = group.iter().flat_map(|&id| self.regions[id].members.iter().copied());
+            let mut layer: LayerId = if let Role::Leaf { .. } = role {
+                builder.leaves(&members.map(|column| column as u32).collect::<Vec<_>>(), width)?
+            } else {
+                let parts = builder.selection(&members.map(|part| blocks[part]).collect::<Vec<_>>(), 1)?;
+                if role == Role::Independent || product == Product::Reduce {
+                    builder.reduce_product(parts, factors)?
+                } else {
+                    builder.permute_product(parts, factors)?
+                }
+            };
+            if role == Role::Split || is_indicator {
+                layer = builder.sum(layer, width)?;
+            }
+            (0..).zip(group).for_each(|(index, id)| blocks[id] = BlockRef { layer, index });
+        }
+
+        let tops: Vec<BlockRef> = self.roots.iter().map(|&root| blocks[root]).collect();
+        let trees = builder.selection(&tops, tops.len() as u32)?;
+        let root = builder.root_sum(trees)?;
+        builder.build(root)
+    }
+}

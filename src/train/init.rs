@@ -1,0 +1,94 @@
+//! The model that training starts from.
+
+use std::sync::Arc;
+
+use rand::RngExt;
+
+use super::{EmOptions, Init};
+use crate::circuit::Block;
+use crate::data::Batch;
+use crate::error::ensure;
+use crate::leaf::{Component, Profile};
+use crate::random::{self, Purpose};
+use crate::{Model, Result, Variable};
+
+/// `model` with its columns profiled and its parameters started as the options say.
+pub(super) fn start(model: &Model, sample: Option<&Batch>, options: &EmOptions) -> Result<Model> {
+    let graph = &model.circuit.graph;
+    let unknown = || vec![Profile::default(); model.variables().len()];
+    let measured = sample.map_or_else(unknown, |sample| Profile::measure(sample, model.variables()));
+    let restarts = |block: &Block| match options.init {
+        Init::Auto => model.drawn[block.layer as usize] && block.parametric().is_some(),
+        Init::Keep => false,
+        Init::Random => true,
+    };
+
+    let mut started = model.clone();
+    if graph.owners.iter().any(|&id| restarts(&graph[id])) {
+        let mut parameters = model.parameters.try_clone()?;
+        for &id in graph.owners.iter().filter(|&&id| restarts(&graph[id])) {
+            let block = &graph[id];
+            match (block.parametric(), sample) {
+                (Some((column, variable, family)), Some(sample)) if measured[column].is_known() => {
+                    let mut rng = random::stream(options.seed, Purpose::StartingLeaves, id);
+                    for (node, leaf) in parameters.components[block.parameters()].iter_mut().enumerate() {
+                        let cell = typical_cell(sample, column, block, node, options.seed);
+                        let start = family.start(
+                            variable,
+                            cell.unwrap_or(measured[column].mean),
+                            &measured[column],
+                            &mut rng,
+                        );
+                        *leaf = Component::new(family, variable, start);
+                    }
+                }
+                (Some((column, variable, _)), _) => {
+                    ensure!(
+                        sample.is_some() || variable != Variable::Gaussian,
+                        Argument,
+                        "sample is needed: the Gaussian leaves of column {column} start from typical rows"
+                    );
+                    parameters.draw(graph, id, options.seed);
+                }
+                (None, _) => parameters.draw(graph, id, options.seed),
+            }
+        }
+        started.parameters = Arc::new(parameters);
+    }
+
+    let implied = implied_profiles(&started);
+    let best = |column: usize| {
+        let (measured, stored) = (measured[column], model.profiles[column]);
+        // A few equal cells say less of a column's scale than earlier training did.
+        let has_spread = Some(measured).filter(|profile| profile.deviation > 0.0);
+        has_spread.into_iter().chain([stored, measured]).find(Profile::is_known).unwrap_or(implied[column])
+    };
+    started.profiles = (0..measured.len()).map(best).collect();
+    Ok(started)
+}
+
+/// An observed cell from a random row. The same node of a layer's blocks gets the same row, so that an
+/// element-wise product of them starts on a real observation.
+fn typical_cell(sample: &Batch, column: usize, block: &Block, node: usize, seed: u64) -> Option<f64> {
+    const TRIES: usize = 100;
+    let mut rng = random::stream(seed ^ random::scramble(block.layer.into()), Purpose::StartingRows, node);
+    (0..TRIES)
+        .map(|_| rng.random_range(0..sample.len()))
+        .filter(|&position| sample.weight(position) > 0.0)
+        .map(|position| sample.data.cell(sample.row(position), column))
+        .find(|cell| !cell.is_nan())
+}
+
+/// The profiles that a model's own leaves suggest, for columns of which no data has been seen.
+fn implied_profiles(model: &Model) -> Vec<Profile> {
+    let graph = &model.circuit.graph;
+    let mut leaves = vec![Vec::new(); model.variables().len()];
+    for block in graph.owners.iter().map(|&id| &graph[id]) {
+        if let Some((column, variable, family)) = block.parametric() {
+            let components = model.parameters.components[block.parameters()].iter();
+            leaves[column]
+                .extend(components.map(|leaf| (leaf.curve.mean, family.variance(variable, leaf.parameters))));
+        }
+    }
+    leaves.iter().map(|leaves| Profile::of_mixture(leaves)).collect()
+}

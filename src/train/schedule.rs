@@ -1,0 +1,79 @@
+//! The choices that `fit` makes by itself: rows held out, batch, smoothing, step size and when to stop.
+
+use super::{BatchSize, FitOptions};
+
+/// With fewer rows than this, holding some out would cost more than it tells.
+const LEAST_ROWS_TO_SPLIT: usize = 50;
+const MOST_HELD_OUT: usize = 20_000;
+
+/// How many of the rows to hold out for validation.
+pub(super) fn held_out_rows(rows: usize, options: &FitOptions) -> usize {
+    let is_needed = options.num_iter.is_none() && options.validation.is_none();
+    if is_needed && rows >= LEAST_ROWS_TO_SPLIT { (rows / 10).min(MOST_HELD_OUT) } else { 0 }
+}
+
+pub(super) fn batch_rows(rows: usize, batch: BatchSize) -> usize {
+    let wanted = match batch {
+        BatchSize::Auto => (rows / 8).next_multiple_of(64).clamp(128, 512),
+        BatchSize::Rows(wanted) => wanted,
+        BatchSize::Fraction(fraction) => (fraction * rows as f64) as usize,
+    };
+    wanted.clamp(1, rows)
+}
+
+/// The pseudocount per update that smooths as much as a fixed one over all the rows would.
+pub(super) fn pseudocount(batch_rows: usize, rows: usize) -> f64 {
+    2.0 * batch_rows as f64 / rows as f64
+}
+
+/// The step size of each update, and the end of open-ended training.
+pub(super) struct Schedule {
+    num_iter: Option<usize>,
+    /// The step of a schedule that does not fall.
+    fixed_step: Option<f64>,
+    /// Gains below this many nats per row are no reason to go on.
+    tolerance: f64,
+    /// The last score that was a gain.
+    mark: f64,
+    /// Validations since then.
+    stalls: u32,
+    /// How often the step has been cut.
+    cuts: i32,
+}
+
+impl Schedule {
+    pub fn new(options: &FitOptions, is_full_batch: bool, variables: usize) -> Self {
+        Self {
+            num_iter: options.num_iter,
+            fixed_step: options.step_size.or(is_full_batch.then_some(1.0)),
+            tolerance: 2e-5 * variables as f64,
+            mark: f64::NEG_INFINITY,
+            stalls: 0,
+            cuts: 0,
+        }
+    }
+
+    pub fn step(&self, iteration: usize) -> f64 {
+        match (self.fixed_step, self.num_iter) {
+            (Some(step), _) => step,
+            (None, Some(count)) => 0.9 - 0.85 * iteration as f64 / (count - 1).max(1) as f64,
+            (None, None) => 0.8 * 0.5f64.powi(self.cuts),
+        }
+    }
+
+    /// Takes a validation score, and says whether open-ended training has converged.
+    pub fn has_converged(&mut self, score: f64) -> bool {
+        if score > self.mark + self.tolerance {
+            (self.mark, self.stalls) = (score, 0);
+        } else {
+            self.stalls += 1;
+        }
+        if self.fixed_step.is_some() {
+            return self.num_iter.is_none() && self.stalls >= 10;
+        }
+        if self.stalls >= 2 {
+            (self.cuts, self.stalls) = (self.cuts + 1, 0);
+        }
+        self.num_iter.is_none() && self.cuts > 5
+    }
+}
