@@ -24,6 +24,7 @@ mod backend;
 mod circuit;
 mod data;
 mod error;
+mod ffi;
 mod format;
 mod leaf;
 pub mod limits;

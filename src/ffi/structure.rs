@@ -1,0 +1,129 @@
+//! Ready-made structures.
+
+use libc::size_t;
+use safer_ffi::prelude::repr_c;
+
+use super::builder::{BSPN_PRODUCT_AUTO, read_product};
+use super::data::{Table, bspn_matrix, bspn_variable, read_variables};
+use super::error::{bspn_error, unknown, unsupported};
+use super::model::bspn_model;
+use super::options::{self, Options, nonzero};
+use super::pointer::new_handle;
+use crate::{Model, Result, Structure, StructureOptions};
+
+/// Structure: the library's choice.
+pub const BSPN_STRUCTURE_AUTO: u32 = 0;
+/// Structure: balanced binary trees over random orders of the variables.
+pub const BSPN_STRUCTURE_RANDOM_TREES: u32 = 1;
+/// Structure: reserved.
+pub const BSPN_STRUCTURE_HIDDEN_CHOW_LIU: u32 = 2;
+/// Structure: reserved.
+pub const BSPN_STRUCTURE_CHAIN: u32 = 3;
+/// Structure: reserved.
+pub const BSPN_STRUCTURE_QUAD_TREE: u32 = 4;
+/// Structure: reserved.
+pub const BSPN_STRUCTURE_QUAD_GRAPH: u32 = 5;
+
+/// What `bspn_model_new` makes. Fields after `size` default to 0, and `class_column` to -1.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct bspn_structure_options {
+    pub size: size_t,
+    /// Decides the splits and the starting parameters.
+    pub seed: u64,
+    /// One of `BSPN_STRUCTURE_*`.
+    pub structure: u32,
+    /// One of `BSPN_PRODUCT_*`.
+    pub product: u32,
+    /// Nodes per block. 0: chosen.
+    pub width: u32,
+    /// Sub-circuits mixed at the root. 0: chosen.
+    pub repetitions: u32,
+    /// Splits from the root down, below which variables are independent. 0: down to single variables.
+    pub depth: u32,
+    /// 0: the data is no image. Other values of these three are reserved.
+    pub image_height: u32,
+    pub image_width: u32,
+    pub image_channels: u32,
+    /// -1: none. Other values are reserved.
+    pub class_column: i64,
+}
+
+// SAFETY: it is `size` and then integers, with the 32-bit ones in pairs.
+unsafe impl Options for bspn_structure_options {
+    const INIT: &str = "bspn_structure_options_init";
+    const DEFAULT: Self = Self {
+        size: size_of::<Self>(),
+        seed: 0,
+        structure: BSPN_STRUCTURE_AUTO,
+        product: BSPN_PRODUCT_AUTO,
+        width: 0,
+        repetitions: 0,
+        depth: 0,
+        image_height: 0,
+        image_width: 0,
+        image_channels: 0,
+        class_column: -1,
+    };
+}
+
+impl bspn_structure_options {
+    fn convert(&self) -> Result<StructureOptions> {
+        let image = [
+            ("image_height", self.image_height),
+            ("image_width", self.image_width),
+            ("image_channels", self.image_channels),
+        ];
+        if let Some((field, value)) = image.into_iter().find(|&(_, value)| value != 0) {
+            return Err(unsupported(field, value));
+        }
+        if self.class_column != -1 {
+            return Err(unsupported("class_column", self.class_column));
+        }
+        let structure = match self.structure {
+            BSPN_STRUCTURE_AUTO => Ok(Structure::default()),
+            BSPN_STRUCTURE_RANDOM_TREES => Ok(Structure::RandomTrees),
+            BSPN_STRUCTURE_HIDDEN_CHOW_LIU => Err(unsupported("structure", "BSPN_STRUCTURE_HIDDEN_CHOW_LIU")),
+            BSPN_STRUCTURE_CHAIN => Err(unsupported("structure", "BSPN_STRUCTURE_CHAIN")),
+            BSPN_STRUCTURE_QUAD_TREE => Err(unsupported("structure", "BSPN_STRUCTURE_QUAD_TREE")),
+            BSPN_STRUCTURE_QUAD_GRAPH => Err(unsupported("structure", "BSPN_STRUCTURE_QUAD_GRAPH")),
+            other => Err(unknown("structure", other, "BSPN_STRUCTURE_*")),
+        };
+        Ok(StructureOptions {
+            seed: self.seed,
+            structure: structure?,
+            product: read_product(self.product)?,
+            width: nonzero(self.width),
+            repetitions: nonzero(self.repetitions),
+            depth: nonzero(self.depth),
+        })
+    }
+}
+
+/// Sets the defaults. `size` is `sizeof *options`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn bspn_structure_options_init(options: *mut bspn_structure_options, size: size_t) {
+    // SAFETY: `options` has `size` bytes.
+    unsafe { options::init(options, size) }
+}
+
+/// An untrained model over `count` variables. `data` may be NULL: random trees do not depend on it.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn bspn_model_new(
+    variables: *const bspn_variable,
+    count: size_t,
+    data: *const bspn_matrix,
+    options: *const bspn_structure_options,
+    out: *mut Option<repr_c::Box<bspn_model>>,
+) -> Option<repr_c::Box<bspn_error>> {
+    // SAFETY: `variables` has `count` elements, the structs describe themselves, and `out` is writable.
+    unsafe {
+        new_handle(out, || {
+            let variables = read_variables(variables, count)?;
+            if let Some(table) = Table::optional("data", data)? {
+                table.data.check_columns(&variables)?;
+            }
+            Model::new(&variables, &options::read("options", options)?.convert()?).map(bspn_model)
+        })
+    }
+}
