@@ -1,0 +1,109 @@
+// Options structs: other versions' sizes, and values out of range.
+#include "check.h"
+
+static void a_shorter_struct_works_and_keeps_its_neighbours(void) {
+    const size_t size = offsetof(bspn_structure_options, depth);
+    bspn_structure_options options;
+    memset(&options, 0xAB, sizeof options);
+    bspn_structure_options_init(&options, size);
+    CHECK(options.size == size && options.seed == 0 && options.width == 0);
+    options.width = options.repetitions = 1;
+    bspn_model *model;
+    OK(bspn_model_new(PAIR_VARIABLES, 2, NULL, &options, &model));
+    CHECK(bspn_model_num_parameters(model) == 3 + 3 + 1);
+    for (size_t i = size; i < sizeof options; i++) CHECK(((const uint8_t *)&options)[i] == 0xAB);
+    bspn_model_free(model);
+}
+
+static void a_longer_struct_needs_a_zero_tail(void) {
+    struct {
+        bspn_device_options known;
+        uint64_t added;
+    } newer = {.added = 1};
+    bspn_device_options_init((bspn_device_options *)&newer, sizeof newer);
+    CHECK(newer.known.size == sizeof newer && newer.added == 0);
+    bspn_model *model = pair_model();
+    bspn_evaluator *evaluator;
+    OK(bspn_evaluator_new(model, &newer.known, &evaluator));
+    bspn_evaluator_free(evaluator);
+    newer.added = 1;
+    REFUSED(bspn_evaluator_new(model, &newer.known, &evaluator), ARGUMENT, "does not know");
+    bspn_model_free(model);
+}
+
+// The call, given valid `options` but for one field, is refused with a message that names the field.
+#define REFUSES(call, valid, field, value)                                                                   \
+    (options = valid, options.field = value, REFUSED(call, ARGUMENT, #field))
+
+static void bad_device_options_are_named(void) {
+    bspn_model *model = pair_model();
+    bspn_evaluator *out;
+    bspn_device_options options;
+#define BAD(field, value) REFUSES(bspn_evaluator_new(model, &options, &out), device, field, value)
+    BAD(size, 0);
+    BAD(size, sizeof options - 1);
+    BAD(size, SIZE_MAX - 7);
+    BAD(device, 3);
+    BAD(threads, SIZE_MAX);
+    BAD(precision, 2);
+    BAD(reserved, 1);
+#undef BAD
+    bspn_model_free(model);
+}
+
+static void bad_structure_options_are_named(void) {
+    bspn_model *out;
+    bspn_structure_options defaults, options;
+    bspn_structure_options_init(&defaults, sizeof defaults);
+#define BAD(field, value)                                                                                    \
+    REFUSES(bspn_model_new(PAIR_VARIABLES, 2, NULL, &options, &out), defaults, field, value)
+    for (uint32_t i = BSPN_STRUCTURE_HIDDEN_CHOW_LIU; i <= BSPN_STRUCTURE_QUAD_GRAPH + 1; i++)
+        BAD(structure, i);
+    BAD(product, 3);
+    BAD(image_height, 2);
+    BAD(image_width, 2);
+    BAD(image_channels, 2);
+    BAD(class_column, 0);
+#undef BAD
+}
+
+static int add_a_twin_worker(double *values, size_t len, void *user) {
+    (void)user;
+    for (size_t i = 0; i < len; i++) values[i] *= 2;
+    return 0;
+}
+
+static void bad_fit_options_are_named(void) {
+    bspn_model *model = pair_model(), *out;
+    bspn_matrix data = bspn_row_major((uint8_t[]){0, 1, 2, 0}, BSPN_U8, 2, 2), unknown_type = data;
+    unknown_type.type = 9;
+    bspn_fit_options defaults, options;
+    bspn_fit_options_init(&defaults, sizeof defaults);
+#define BAD(field, value) REFUSES(bspn_fit(model, &data, &options, &device, &out), defaults, field, value)
+    for (uint32_t i = BSPN_METHOD_HARD_EM; i <= BSPN_METHOD_DISCRIMINATIVE + 1; i++) BAD(method, i);
+    BAD(init, 3);
+    BAD(batch_fraction, 1.5);
+    BAD(batch_fraction, NAN);
+    BAD(step_size, -0.5);
+    BAD(step_size, NAN);
+    BAD(pseudocount, NAN);
+    BAD(pseudocount, INFINITY);
+    BAD(max_seconds, -1);
+    BAD(row_weights, (double[2]){0});
+    BAD(validation, &unknown_type);
+    BAD(allreduce, add_a_twin_worker);
+    BAD(rank, 1);
+    BAD(num_workers, 2);
+    defaults.batch_fraction = 0.5;
+    BAD(batch_size, 1);
+#undef BAD
+    bspn_model_free(model);
+}
+
+void test_options(void) {
+    RUN(a_shorter_struct_works_and_keeps_its_neighbours);
+    RUN(a_longer_struct_needs_a_zero_tail);
+    RUN(bad_device_options_are_named);
+    RUN(bad_structure_options_are_named);
+    RUN(bad_fit_options_are_named);
+}
