@@ -79,8 +79,10 @@ static void read_row(reader *in, table *t, size_t *capacity) {
     bool is_first = t->cols == 0;
     const char *word = NULL;
     for (bool ends_row = false; !ends_row; cols++) {
-        if (first + cols == *capacity)
-            t->cells = resize(in, t->cells, (*capacity = 2 * *capacity + 1024) * sizeof(double));
+        if (first + cols == *capacity) {
+            *capacity += *capacity + 1024;
+            t->cells = resize(in, t->cells, *capacity * sizeof *t->cells);
+        }
         const char *cell = take_cell(in, &ends_row);
         double *value = &t->cells[first + cols];
         if (parse_number(cell, value))
@@ -97,7 +99,10 @@ static void read_row(reader *in, table *t, size_t *capacity) {
         t->header = NULL;
     }
     if (word && (!is_first || numbers > 0)) {
-        fail(in, "\"%.40s\" is not a number; write numbers such as 1.5, with commas between cells", word);
+        fail(in,
+             "\"%.40s\" is not a number such as -1.5; cells need commas between them, and only the first row "
+             "may hold names",
+             word);
     }
     if (!word && numbers == 0) return;
     if (is_first) t->cols = cols;
@@ -117,6 +122,7 @@ table table_read(const char *path) {
         read_row(&in, &t, &capacity);
     }
     free(text);
+    in.line = 0; // what follows is about the whole file
     if (t.rows == 0) fail(&in, "the file has no rows of numbers");
     return t;
 }

@@ -127,7 +127,8 @@ mod tests {
 
     #[test]
     fn a_panic_becomes_an_internal_error() {
-        let error = guard(|| panic!("{} went\0wrong", 7.to_string())).unwrap();
+        let step = 7;
+        let error = guard(|| panic!("{step} went\0wrong")).unwrap();
         assert_eq!(error.code, BSPN_ERROR_INTERNAL);
         assert_eq!(error.message.to_str(), Ok("internal error: 7 went\\0wrong"));
     }

@@ -3,6 +3,12 @@
 
 static const char PATH[] = "mod\xC3\xA8le.bspn";
 
+static FILE *open_path(const char *mode) {
+    FILE *file = fopen(PATH, mode);
+    CHECK(file != NULL);
+    return file;
+}
+
 static void check_and_free_pair(bspn_model *model) {
     EXACT(score_row(model, (double[]){1, 2}), pair_log_probability(1, 2));
     CHECK(bspn_model_num_layers(model) == 3);
@@ -18,8 +24,9 @@ static void a_file_holds_the_same_bytes_and_model(void) {
     OK(bspn_model_save(model, PATH));
     bspn_model_free(model);
 
-    FILE *file = fopen(PATH, "rb");
-    CHECK(file != NULL && fread(on_disk, 1, sizeof on_disk, file) == len && fclose(file) == 0);
+    FILE *file = open_path("rb");
+    CHECK(fread(on_disk, 1, sizeof on_disk, file) == len);
+    fclose(file);
     CHECK(memcmp(bytes, on_disk, len) == 0);
     OK(bspn_model_load(PATH, &loaded));
     check_and_free_pair(loaded);
@@ -41,8 +48,9 @@ static void every_truncation_and_flipped_byte_is_refused(void) {
         REFUSED(bspn_model_from_bytes(bytes, len, &loaded), FORMAT, "damaged");
         bytes[i] ^= 0xFF;
     }
-    FILE *file = fopen(PATH, "wb");
-    CHECK(file != NULL && fwrite(bytes, 1, len - 1, file) == len - 1 && fclose(file) == 0);
+    FILE *file = open_path("wb");
+    CHECK(fwrite(bytes, 1, len - 1, file) == len - 1);
+    fclose(file);
     REFUSED(bspn_model_load(PATH, &loaded), FORMAT, PATH);
     bspn_model_free(model);
 }
