@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use ndarray::{Array2, ArrayView2};
+use ndarray::{Array2, ArrayView1, ArrayView2};
 
 use crate::error::ensure;
 use crate::limits::MAX_ROW_WEIGHT;
@@ -100,6 +100,25 @@ impl Data<'_> {
         })
     }
 
+    pub(crate) fn row_bytes(&self) -> usize {
+        fn of<T>(view: &ArrayView2<T>) -> usize {
+            view.ncols() * size_of::<T>()
+        }
+        with_view!(self, view => of(view))
+    }
+
+    /// Copies as many of these rows as fill `out`, which must be aligned for their type.
+    pub(crate) fn pack(&self, rows: impl Iterator<Item = usize>, out: &mut [u8]) {
+        fn copy<T: Copy>(cells: ArrayView1<T>, out: &mut [T]) {
+            cells.assign_to(out);
+        }
+        with_view!(self, view => {
+            for (out, row) in bytemuck::cast_slice_mut(out).chunks_mut(view.ncols()).zip(rows) {
+                copy(view.row(row), out);
+            }
+        })
+    }
+
     pub(crate) fn check_columns(&self, variables: &[Variable]) -> Result<()> {
         let (columns, expected) = (self.columns(), variables.len());
         ensure!(
@@ -129,10 +148,19 @@ pub(crate) enum Rows<'a> {
     List(&'a [usize]),
 }
 
+/// Whether a table's rows will come again, unchanged, so that a device may keep them.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Visits {
+    Once,
+    Training,
+    Validation,
+}
+
 /// Some rows of a table, with their weights.
 #[derive(Clone)]
 pub(crate) struct Batch<'a> {
     pub data: Data<'a>,
+    pub visits: Visits,
     /// Indexed like the table's rows.
     weights: Option<&'a [f64]>,
     rows: Rows<'a>,
@@ -142,7 +170,7 @@ impl<'a> Batch<'a> {
     /// Every row, with weight 1. The cells are left for the passes to check.
     pub fn new(data: Data<'a>, variables: &[Variable]) -> Result<Self> {
         data.check_columns(variables)?;
-        Ok(Self { data, weights: None, rows: Rows::Range(0..data.rows()) })
+        Ok(Self { data, visits: Visits::Once, weights: None, rows: Rows::Range(0..data.rows()) })
     }
 
     /// Every row, with all cells and weights checked, so that training cannot fail half-way.
@@ -189,9 +217,18 @@ impl<'a> Batch<'a> {
         self.weights.map_or(1.0, |weights| weights[self.row(position)])
     }
 
+    /// The unit that kernels take weights relative to. It is never zero.
+    pub fn greatest_weight(&self) -> f64 {
+        (0..self.len()).map(|position| self.weight(position)).fold(f64::MIN_POSITIVE, f64::max)
+    }
+
+    pub fn visited(self, visits: Visits) -> Self {
+        Self { visits, ..self }
+    }
+
     /// Other rows of the same table.
     pub fn with_rows<'b>(&'b self, rows: Rows<'b>) -> Batch<'b> {
-        Batch { data: self.data.reborrow(), weights: self.weights, rows }
+        Batch { data: self.data.reborrow(), visits: self.visits, weights: self.weights, rows }
     }
 
     /// The batch in consecutive pieces of at most `len` rows.

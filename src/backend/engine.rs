@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use fearless_simd::Level;
 
+use super::auto::Auto;
 use super::cpu::Cpu;
+use super::cuda::Cuda;
 use super::{Backend, Device, DeviceOptions, Quantity, Rule, Workers, exact};
 use crate::circuit::{BlockId, Circuit};
 use crate::data::Batch;
-use crate::error::ensure;
 use crate::model::Parameters;
 use crate::plan::Plan;
 use crate::{Model, Result, memory};
@@ -69,16 +70,18 @@ pub(crate) struct Engine {
 
 impl Engine {
     pub fn new(model: &Model, options: &DeviceOptions) -> Result<Self> {
-        ensure!(
-            options.device != Device::Cuda,
-            Device,
-            "CUDA cannot be used: this version has no CUDA backend"
-        );
+        let workers = Workers::new(options.threads)?;
+        let cpu = || Cpu::new(model, Level::new(), options.memory_limit);
+        let backend: Box<dyn Backend> = match options.device {
+            Device::Auto => Box::new(Auto::new(cpu(), options)),
+            Device::Cpu => Box::new(cpu()),
+            Device::Cuda => Cuda::new(model, options)?,
+        };
         Ok(Self {
             circuit: model.circuit.clone(),
             plan: model.plan.clone(),
-            workers: Workers::new(options.threads)?,
-            backend: Box::new(Cpu::new(model, Level::new(), options.memory_limit)),
+            workers,
+            backend,
             exact: Vec::new(),
             log_likelihoods: Vec::new(),
         })

@@ -1,6 +1,10 @@
 //! Where passes run. A [`Backend`] runs them fast, and the [`Engine`] over it makes them exact.
 
+mod auto;
+pub(crate) mod bounds;
+mod budget;
 mod cpu;
+mod cuda;
 mod engine;
 mod exact;
 mod options;

@@ -3,12 +3,12 @@
 /// The kind of processor to run on.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Device {
-    /// The fastest usable one.
+    /// Per call, a GPU where one is usable and the work is large enough to gain, else the CPU.
     #[default]
     Auto,
-    /// The CPU.
+    /// The CPU. The GPU's driver is never opened.
     Cpu,
-    /// An NVIDIA GPU. This version has no CUDA backend, and refuses it.
+    /// An NVIDIA GPU, or an error that says why none is usable.
     Cuda,
 }
 

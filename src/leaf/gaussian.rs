@@ -9,9 +9,9 @@ use crate::error::ensure;
 use crate::limits::MAX_MAGNITUDE;
 use crate::random::Rng;
 
-const LEAST_DEVIATION: f64 = 1e-75;
+pub const LEAST_DEVIATION: f64 = 1e-75;
 /// `ln sqrt(2 pi)`.
-const LOG_NORMALIZER: f64 = 0.918_938_533_204_672_7;
+pub const LOG_NORMALIZER: f64 = 0.918_938_533_204_672_7;
 
 pub(super) struct Gaussian;
 

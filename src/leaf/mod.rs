@@ -93,9 +93,9 @@ pub(crate) const ROUNDING_BIAS: f64 = (1u64 << 52) as f64;
 /// The values that a variable's cells may hold.
 #[derive(Clone, Copy)]
 pub(crate) struct Domain {
-    low: f64,
-    high: f64,
-    whole: bool,
+    pub low: f64,
+    pub high: f64,
+    pub whole: bool,
 }
 
 impl Domain {

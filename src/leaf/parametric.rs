@@ -82,7 +82,7 @@ impl Moments {
 }
 
 /// Training keeps a rate or success probability this far from its bounds, so no count becomes impossible.
-pub(super) const LEAST_RATE: f64 = 1e-12;
+pub const LEAST_RATE: f64 = 1e-12;
 
 /// `ln x`, with a finite stand-in for `ln 0`, which a kernel may then multiply by zero.
 pub(super) fn finite_ln(x: f64) -> f64 {

@@ -9,7 +9,7 @@ use crate::random::{self, Purpose};
 use crate::{Result, memory};
 
 /// The least weight that training gives. Never reaching zero keeps a zero meaning "no such edge".
-pub(crate) const LEAST_TRAINED_WEIGHT: f32 = 1e-30;
+pub const LEAST_TRAINED_WEIGHT: f32 = 1e-30;
 
 #[derive(Debug)]
 pub(crate) struct Parameters {

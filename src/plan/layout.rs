@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::{Step, StepId};
 
 /// Before its nodes, a stored block has an exponent and a bound on what flushing has lost.
-pub(crate) const HEADER_ROWS: usize = 2;
+pub const HEADER_ROWS: usize = 2;
 
 /// Places in a buffer of rows, where a row holds one number for each observation of a tile.
 #[derive(Debug)]

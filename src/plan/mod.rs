@@ -95,6 +95,8 @@ pub(crate) struct Plan {
     pub outputs: Vec<StepId>,
     /// Per block, the steps that read its parameters.
     pub readers: Vec<Vec<StepId>>,
+    /// Per step, the longest chain of steps beneath it. Steps of one level can run at once.
+    pub levels: Vec<usize>,
     /// Every step has a place of its own, as a downward pass needs.
     pub kept: Layout,
     /// A step's place is reused once its last reader has run.
@@ -122,6 +124,7 @@ impl Plan {
         }
         Self {
             readers,
+            levels: levels(&steps),
             kept: Layout::kept(&steps),
             recycled: Layout::recycled(&steps, &outputs),
             widest: steps.iter().map(|step| step.width).max().unwrap_or(0),
@@ -135,6 +138,18 @@ impl Plan {
     pub fn root(&self) -> StepId {
         self.outputs[self.outputs.len() - 1]
     }
+
+    pub fn depth(&self) -> usize {
+        self.levels[self.root()] + 1
+    }
+}
+
+fn levels(steps: &[Step]) -> Vec<usize> {
+    let mut levels: Vec<usize> = Vec::with_capacity(steps.len());
+    for step in steps {
+        levels.push(step.inputs().into_iter().map(|input| levels[input] + 1).max().unwrap_or(0));
+    }
+    levels
 }
 
 fn cost(step: &Step) -> usize {

@@ -3,7 +3,7 @@
 use ndarray::linalg::general_mat_mul;
 use ndarray::{ArrayView1, ArrayView2, ArrayView3, ArrayViewMut2, ArrayViewMut3, Axis, s};
 
-use crate::backend::{Workers, math};
+use crate::backend::{Workers, bounds, math};
 use crate::error::{ensure, error};
 use crate::{Result, memory};
 
@@ -116,7 +116,7 @@ impl Scratch {
         math::ln_all(sums);
 
         // Each term that was flushed is below 2^TOP; a sum must dwarf them all to be trusted.
-        let log_top = f64::from(math::TOP) * std::f64::consts::LN_2;
+        let log_top = f64::from(bounds::TOP) * std::f64::consts::LN_2;
         let trusted = log_top + (a.ncols() as f64).ln() + 14.0;
         for (((row, mut out), sums), &row_shift) in
             a.outer_iter().zip(out.outer_iter_mut()).zip(sums.chunks(b.ncols())).zip(row_shifts)

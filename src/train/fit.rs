@@ -6,7 +6,7 @@ use super::sampler::Sampler;
 use super::schedule::{self, Schedule};
 use super::{FitOptions, Progress, State, Trainer};
 use crate::backend::Totals;
-use crate::data::Batch;
+use crate::data::{Batch, Visits};
 use crate::error::ensure;
 use crate::{Data, DeviceOptions, Model, Result};
 
@@ -26,7 +26,8 @@ pub fn fit<'a>(
     let started = Instant::now();
     options.check()?;
     let (data, given_validation) = (data.into(), options.validation);
-    let table = Batch::checked(data.reborrow(), options.row_weights, model.variables())?;
+    let table =
+        Batch::checked(data.reborrow(), options.row_weights, model.variables())?.visited(Visits::Training);
     ensure!(table.len() > 0, Data, "the data has no rows to train on");
     ensure!((0..table.len()).any(|row| table.weight(row) > 0.0), Argument, "row_weights are all zero");
     let validation = given_validation.map(|rows| checked_validation(rows, model)).transpose()?;
@@ -101,7 +102,9 @@ pub fn fit<'a>(
 
 fn checked_validation<'a>(rows: Data<'a>, model: &Model) -> Result<Batch<'a>> {
     ensure!(rows.rows() > 0, Data, "validation has no rows");
-    Batch::checked(rows, None, model.variables()).map_err(|error| error.within("validation"))
+    let checked =
+        Batch::checked(rows, None, model.variables()).map_err(|error| error.within("validation"))?;
+    Ok(checked.visited(Visits::Validation))
 }
 
 /// Scores models on the validation rows, and keeps the best.

@@ -3,22 +3,16 @@
 use fearless_simd::Simd;
 use fearless_simd_macros::simd;
 
-use super::math::{TOP, exponent_of, power_of_two};
+use super::math::{exponent_of, power_of_two};
 use super::scaled::{Block, Row, lanes};
 use super::scorer;
 use super::tile::{Stored, Subject, Tile, WIDE};
+use crate::backend::bounds::{FLOW_SHIFT, MOST_HIDDEN, MOST_LEVERAGE, TOP};
 use crate::data::Batch;
 use crate::plan::{Op, Term};
 
-/// Flows are summed in f32 at `2^FLOW_SHIFT` times their size, which keeps the factors on the way normal.
-pub(super) const FLOW_SHIFT: i32 = 72;
 /// The most rows whose flows are summed in f32.
 pub(super) const MOST_ROWS: usize = 4096;
-/// A term's *leverage* is log2 of its greatest value times the greatest gradient, over the root. Beyond
-/// this, the sums of `MOST_ROWS` rows could overflow. It takes a weight below 1e-10 to get there.
-const MOST_LEVERAGE: i32 = 36;
-/// log2 of the flow that a gradient's loss may hide at one step.
-const MOST_HIDDEN: i32 = -20;
 
 /// What turns a tile's products of mantissas into flows.
 pub(super) struct Normalizer {

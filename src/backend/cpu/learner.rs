@@ -98,8 +98,7 @@ impl Learner {
             let desks = desks(&mut self.desks, threads.min(tiles));
             desks.iter_mut().try_for_each(|desk| desk.scratch.reserve(plan, lanes))?;
 
-            let unit =
-                (0..chunk.len()).map(|position| chunk.weight(position)).fold(f64::MIN_POSITIVE, f64::max);
+            let unit = chunk.greatest_weight();
             let tasks = chunk.pieces(lanes).zip(out.chunks_mut(lanes)).zip(&mut self.tiles);
             workers.for_each(desks, tasks, |desk, ((rows, out), (tile, normalizer))| {
                 *normalizer = dispatch!(level, simd => with_lanes!(lanes, L => {

@@ -5,9 +5,10 @@ use std::f64::consts::LOG2_E;
 use fearless_simd::Simd;
 use fearless_simd_macros::simd;
 
-use super::math::{self, TOP, larger, mul_add_f64};
-use super::scaled::{self, Block, LEAST_EXPONENT, Row, Scale, lanes};
+use super::math::{self, larger, mul_add_f64};
+use super::scaled::{self, Block, Row, Scale, lanes};
 use super::tile::{Buffer, Subject};
+use crate::backend::bounds::{LEAST_EXPONENT, TOP};
 use crate::circuit::Leaf;
 use crate::leaf::{Component, ROUNDING_BIAS};
 use crate::plan::{Factor, HEADER_ROWS};

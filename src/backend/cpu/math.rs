@@ -4,9 +4,7 @@ use std::f64::consts::{LN_2, LOG2_E, SQRT_2};
 
 use fearless_simd::{Level, dispatch, prelude::*};
 
-/// A block's largest mantissa is scaled to about `2^TOP`, and any below 1 is flushed to zero. Two
-/// mantissas and a weight then multiply with neither overflow nor a subnormal result.
-pub(crate) const TOP: i32 = 50;
+use crate::backend::bounds::TOP;
 
 const MANTISSA_BITS: u32 = f32::MANTISSA_DIGITS - 1;
 

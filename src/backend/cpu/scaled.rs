@@ -7,17 +7,12 @@
 use fearless_simd::Simd;
 use fearless_simd_macros::simd;
 
-use super::math::{TOP, exponent_of, larger, power_of_two, shift_bits};
+use super::math::{exponent_of, larger, power_of_two, shift_bits};
+use crate::backend::bounds::{FORGOTTEN, LEAST_EXPONENT, TOP};
 use crate::plan::HEADER_ROWS;
 
 /// One number for each of a tile's `L` observations.
 pub(super) type Row<const L: usize> = [f32; L];
-
-/// Exponents stop here, so that sums of a few of them fit an i32. Smaller values become loss.
-pub(super) const LEAST_EXPONENT: i32 = -(1 << 28);
-
-/// A loss this many times smaller than every mantissa is no worse than rounding, and is forgotten.
-const FORGOTTEN: f32 = (1 << 23) as f32;
 
 /// A row made lane by lane.
 #[inline(always)]

@@ -9,14 +9,12 @@ use super::scaled::{Block, lanes};
 use super::tile::{NARROW, Scratch, Stored, Subject, Tile, WIDE, with_lanes};
 use super::{Budget, downward, math, upward};
 use crate::Result;
+use crate::backend::bounds::TRUSTED;
 use crate::backend::{Quantity, Workers};
 use crate::data::Batch;
 
 /// Up to this many rows go faster one by one than in a mostly empty tile.
 const FEW_ROWS: usize = 3;
-
-/// A mantissa must be this many times its block's loss to be reported, which costs under 1e-5 nats.
-const TRUSTED: f32 = (1 << 17) as f32;
 
 #[derive(Default)]
 pub(super) struct Scorer {

@@ -3,12 +3,13 @@
 use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
 
-use super::flows::{FLOW_SHIFT, Normalizer};
+use super::flows::Normalizer;
 use super::leaves::{FEW_VALUES, MISSING, codes};
 use super::math::mul_add_f64;
 use super::matrix::{self, INPUT_GROUP};
 use super::scaled::{Row, lanes};
 use super::tile::{Buffer, Stored, Tile};
+use crate::backend::bounds::FLOW_SHIFT;
 use crate::backend::statistics::Tally;
 use crate::circuit::{Block, Kind, Leaf};
 use crate::leaf::{Component, Moments};

@@ -3,9 +3,10 @@
 use fearless_simd::Simd;
 use fearless_simd_macros::simd;
 
-use super::scaled::{self, Block, LEAST_EXPONENT, Row, Scale, lanes};
+use super::scaled::{self, Block, Row, Scale, lanes};
 use super::tile::{Scratch, Stored, Subject, Tile};
 use super::{leaves, matrix};
+use crate::backend::bounds::LEAST_EXPONENT;
 use crate::plan::{Op, StepId, Term};
 
 /// Inputs summed in one run. It keeps them in the first-level cache, and long sums accurate.

@@ -1,0 +1,143 @@
+//! The CPU, until a GPU would gain.
+//!
+//! Starting a GPU takes time, so that waits until the calls so far would have repaid it. Training that has
+//! moved to the GPU stays there with its parameters.
+
+use std::sync::Arc;
+
+use super::cpu::Cpu;
+use super::cuda::{self, Cuda};
+use super::{Backend, DeviceOptions, Quantity, Rule, Statistics, Workers};
+use crate::data::Batch;
+use crate::model::Parameters;
+use crate::plan::Plan;
+use crate::{Error, Model, Result};
+
+// Rough costs of using a GPU, in the operations that one core makes meanwhile: 1e11 a second.
+const START: usize = 50_000_000_000;
+const PER_CALL: usize = 5_000_000;
+const PER_LEVEL: usize = 1_000_000;
+const PER_BYTE: usize = 10;
+
+pub(super) struct Auto {
+    cpu: Cpu,
+    gpu: Gpu,
+    options: DeviceOptions,
+    /// What a GPU would have saved so far.
+    forgone: usize,
+    cpu_has_statistics: bool,
+}
+
+enum Gpu {
+    Untried,
+    /// It has the same parameters as the CPU.
+    Ready(Box<Cuda>),
+    /// It alone has the statistics and the latest parameters.
+    Training(Box<Cuda>),
+    Unusable(Error),
+}
+
+impl Auto {
+    pub fn new(cpu: Cpu, options: &DeviceOptions) -> Self {
+        Self { cpu, gpu: Gpu::Untried, options: *options, forgone: 0, cpu_has_statistics: false }
+    }
+
+    /// Whether so many passes over a batch should run on the GPU, which is then ready.
+    fn gains(&mut self, plan: &Plan, passes: usize, batch: &Batch, workers: &Workers) -> bool {
+        let on_cpu = batch.len().saturating_mul(passes * plan.cost) / workers.threads();
+        let transfer = batch.len() * batch.data.row_bytes() * PER_BYTE;
+        let gain = on_cpu.saturating_sub(PER_CALL + passes * plan.depth() * PER_LEVEL + transfer);
+        if gain > 0 && matches!(self.gpu, Gpu::Untried) {
+            self.forgone = self.forgone.saturating_add(gain);
+            let model = self.cpu.model();
+            let start = if cuda::is_started(self.options.cuda_index) { 0 } else { START };
+            if self.forgone > start + size_of_val(&model.parameters.weights[..]) * PER_BYTE {
+                self.gpu = Cuda::new(model, &self.options).map_or_else(Gpu::Unusable, Gpu::Ready);
+            }
+        }
+        gain > 0 && matches!(self.gpu, Gpu::Ready(_))
+    }
+
+    /// Where the latest parameters are.
+    fn home(&mut self) -> &mut dyn Backend {
+        match &mut self.gpu {
+            Gpu::Training(cuda) => &mut **cuda,
+            _ => &mut self.cpu,
+        }
+    }
+}
+
+impl Backend for Auto {
+    fn describe(&self, workers: &Workers) -> String {
+        let gpu = match &self.gpu {
+            Gpu::Unusable(reason) => Err(reason.clone()),
+            _ => cuda::describe(self.options.cuda_index),
+        };
+        let cpu = self.cpu.describe(workers);
+        match gpu {
+            Ok(gpu) => format!("{gpu}; small calls run on the {cpu}"),
+            Err(reason) => format!("{cpu}; {reason}"),
+        }
+    }
+
+    fn load(&mut self, model: &Model) -> Result<()> {
+        self.cpu.load(model)?;
+        (self.gpu, self.forgone, self.cpu_has_statistics) = (Gpu::Untried, 0, false);
+        Ok(())
+    }
+
+    fn parameters(&mut self) -> Result<Arc<Parameters>> {
+        self.home().parameters()
+    }
+
+    fn node_logs(
+        &mut self,
+        plan: &Plan,
+        blocks: usize,
+        quantity: Quantity,
+        batch: &Batch,
+        out: &mut [f64],
+        workers: &mut Workers,
+    ) -> Result<()> {
+        if self.gains(plan, 1, batch, workers)
+            && let Gpu::Ready(cuda) = &mut self.gpu
+        {
+            match cuda.node_logs(plan, blocks, quantity, batch, out, workers) {
+                Ok(()) => return Ok(()),
+                Err(reason) => self.gpu = Gpu::Unusable(reason),
+            }
+        }
+        self.home().node_logs(plan, blocks, quantity, batch, out, workers)
+    }
+
+    fn accumulate(&mut self, batch: &Batch, out: &mut [f64], workers: &mut Workers) -> Result<()> {
+        let plan = self.cpu.model().plan.clone();
+        if self.gains(&plan, 3, batch, workers)
+            && !self.cpu_has_statistics
+            && let Gpu::Ready(mut cuda) = std::mem::replace(&mut self.gpu, Gpu::Untried)
+        {
+            match cuda.accumulate(batch, out, workers) {
+                Ok(()) => {
+                    self.gpu = Gpu::Training(cuda);
+                    return Ok(());
+                }
+                Err(reason) => self.gpu = Gpu::Unusable(reason),
+            }
+        }
+        self.cpu_has_statistics = true;
+        self.home().accumulate(batch, out, workers)
+    }
+
+    fn host_statistics(&mut self) -> Result<&mut Statistics> {
+        self.home().host_statistics()
+    }
+
+    fn update(&mut self, rule: &Rule, workers: &mut Workers) -> Result<()> {
+        if let Gpu::Ready(_) = self.gpu {
+            self.gpu = Gpu::Untried;
+        }
+        self.home().update(rule, workers)?;
+        self.cpu_has_statistics = false;
+        Ok(())
+    }
+}

@@ -1,0 +1,166 @@
+//! Finding a usable GPU, and making its context current.
+
+#![expect(unsafe_code, reason = "this file and `resources` make every call to the driver")]
+
+use std::ffi::CString;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+
+use cudarc::driver::sys::{self, CUdevice_attribute, CUresult};
+use cudarc::driver::{DriverError, result};
+
+use super::kernel::Kernel;
+use crate::error::{ensure, error};
+use crate::{Error, Result};
+
+const PTX: &str = concat!(include_str!("kernels/kernels.ptx"), "\0");
+/// What the PTX was compiled with and for.
+const LEAST_DRIVER: i32 = 12000;
+const LEAST_CAPABILITY: i32 = 8;
+
+/// The GPUs in use. Starting one is slow, so each lasts as long as the process.
+static STARTED: Mutex<Vec<&'static Gpu>> = Mutex::new(Vec::new());
+/// The process that opened the driver, which cannot be used after a `fork`.
+static OWNER: AtomicU32 = AtomicU32::new(0);
+
+/// A device's primary context, with the kernels loaded.
+pub(super) struct Gpu {
+    pub index: u32,
+    pub name: String,
+    /// Set once the GPU has, or has not, agreed with the CPU on a small circuit.
+    pub agrees: OnceLock<bool>,
+    context: sys::CUcontext,
+    functions: Vec<sys::CUfunction>,
+}
+
+// SAFETY: the driver's handles may be used from any thread, and by several at once.
+unsafe impl Sync for Gpu {}
+
+/// While this lives, a GPU's context is the thread's current one. Then the host's own returns.
+pub(super) struct Current(sys::CUcontext);
+
+impl Gpu {
+    pub fn start(index: u32) -> Result<&'static Self> {
+        let mut started = started()?;
+        if let Some(gpu) = started.iter().find(|gpu| gpu.index == index) {
+            return Ok(gpu);
+        }
+        open_driver()?;
+        let count = result::device::get_count().map_err(failed)?;
+        ensure!(i64::from(index) < count.into(), Device, "there is no GPU {index}: the driver finds {count}");
+        let device = result::device::get(index as i32).map_err(failed)?;
+        let name = result::device::get_name(device).map_err(failed)?;
+        // SAFETY: the driver has just returned this device.
+        let attribute = |which| unsafe { result::device::get_attribute(device, which) }.map_err(failed);
+        let major = attribute(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
+        let minor = attribute(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
+        ensure!(
+            major >= LEAST_CAPABILITY,
+            Device,
+            "the GPU is too old: {name} has compute capability {major}.{minor}, and {LEAST_CAPABILITY}.0 is needed"
+        );
+
+        // SAFETY: as above.
+        let context = unsafe { result::primary_ctx::retain(device) }.map_err(failed)?;
+        let functions = load_kernels(context).inspect_err(|_| {
+            // SAFETY: it was retained above, and is no longer current.
+            let _ = unsafe { result::primary_ctx::release(device) };
+        })?;
+        let gpu = Box::leak(Box::new(Self { index, name, agrees: OnceLock::new(), context, functions }));
+        started.push(gpu);
+        Ok(gpu)
+    }
+
+    pub fn is_started(index: u32) -> bool {
+        OWNER.load(Ordering::Relaxed) != 0
+            && started().is_ok_and(|started| started.iter().any(|gpu| gpu.index == index))
+    }
+
+    pub fn enter(&self) -> Result<Current> {
+        check_process()?;
+        Current::switch_to(self.context)
+    }
+
+    pub fn function(&self, kernel: Kernel) -> sys::CUfunction {
+        self.functions[kernel as usize]
+    }
+
+    pub fn free_bytes(&self) -> Result<usize> {
+        result::mem_get_info().map(|(free, _)| free).map_err(failed)
+    }
+}
+
+impl Current {
+    fn switch_to(context: sys::CUcontext) -> Result<Self> {
+        let hosts = Self(result::ctx::get_current().map_err(failed)?.unwrap_or(std::ptr::null_mut()));
+        // SAFETY: a retained primary context stays valid.
+        unsafe { result::ctx::set_current(context) }.map_err(failed)?;
+        Ok(hosts)
+    }
+}
+
+impl Drop for Current {
+    fn drop(&mut self) {
+        // SAFETY: this context, or null for none, was current on this thread a moment ago.
+        let _ = unsafe { result::ctx::set_current(self.0) };
+    }
+}
+
+fn started() -> Result<MutexGuard<'static, Vec<&'static Gpu>>> {
+    // Before locking, since a thread of the parent may have held the lock at the fork.
+    check_process()?;
+    Ok(STARTED.lock().unwrap_or_else(PoisonError::into_inner))
+}
+
+fn check_process() -> Result<()> {
+    let owner = OWNER.load(Ordering::Relaxed);
+    ensure!(owner == 0 || owner == std::process::id(), Device, "the driver was opened before a fork");
+    Ok(())
+}
+
+/// cudarc panics on a missing library or symbol, so the library and its version are checked first.
+fn open_driver() -> Result<()> {
+    // SAFETY: this loads NVIDIA's driver, whose initialisers are made to be run in any process.
+    ensure!(unsafe { sys::is_culib_present() }, Device, "no NVIDIA driver is installed");
+    OWNER.store(std::process::id(), Ordering::Relaxed);
+    let mut version = 0;
+    // SAFETY: every driver has this function, which writes one int.
+    unsafe { sys::cuDriverGetVersion(&raw mut version) }.result().map_err(failed)?;
+    ensure!(
+        version >= LEAST_DRIVER,
+        Device,
+        "the NVIDIA driver is too old: it supports CUDA {}.{}, and {}.0 is needed",
+        version / 1000,
+        version % 1000 / 10,
+        LEAST_DRIVER / 1000
+    );
+    result::init().map_err(failed)
+}
+
+fn load_kernels(context: sys::CUcontext) -> Result<Vec<sys::CUfunction>> {
+    let _current = Current::switch_to(context)?;
+    // SAFETY: the text ends in a NUL.
+    let module = unsafe { result::module::load_data(PTX.as_ptr().cast()) }.map_err(failed)?;
+    let function = |kernel: &Kernel| {
+        let name = CString::new(kernel.name()).expect("a kernel's name has no NUL");
+        // SAFETY: the module is never unloaded.
+        unsafe { result::module::get_function(module, name) }.map_err(failed)
+    };
+    Kernel::ALL.iter().map(function).collect()
+}
+
+pub(super) fn failed(cause: DriverError) -> Error {
+    match cause.0 {
+        CUresult::CUDA_ERROR_OUT_OF_MEMORY => error!(Memory, "the GPU is out of memory"),
+        CUresult::CUDA_ERROR_STUB_LIBRARY => error!(Device, "the NVIDIA driver that was found is a stub"),
+        CUresult::CUDA_ERROR_NO_DEVICE => error!(Device, "the NVIDIA driver finds no GPU"),
+        CUresult::CUDA_ERROR_UNSUPPORTED_PTX_VERSION => {
+            error!(Device, "the NVIDIA driver is too old for the kernels' PTX")
+        }
+        // A newer driver has codes that cudarc cannot name.
+        code => {
+            let text = cause.error_string().map_or("unknown".into(), |text| text.to_string_lossy());
+            error!(Device, "the NVIDIA driver reports error {}: {text}", code as u32)
+        }
+    }
+}

@@ -1,0 +1,126 @@
+//! Rows on their way to the device, and results on their way back.
+//!
+//! Chunks take turns on two slots, so the next one is packed and copied while the GPU works. A table that
+//! training will visit again is copied once, if it fits, and a chunk is then only a list of its rows.
+
+use bytemuck::cast_slice_mut;
+
+use super::resources::{Buffer, Mailbox, Stream};
+use super::tables::{CellType, Observation, Pass};
+use crate::data::{Batch, Visits};
+use crate::{Data, Result, memory};
+
+/// Bytes that are packed at a time when a whole table is copied.
+const PIECE_BYTES: usize = 4 << 20;
+
+struct Slot {
+    inbox: Mailbox,
+    /// Observations, then their cells unless the table is on the device.
+    input: Buffer<u8>,
+    outbox: Mailbox,
+}
+
+pub(super) struct Feed {
+    copies: Stream,
+    slots: [Slot; 2],
+    /// The tables that were offered. One that did not fit has an empty buffer.
+    tables: Vec<(Visits, Buffer<u8>)>,
+}
+
+impl Feed {
+    pub fn new(work: &Stream) -> Result<Self> {
+        let gpu = work.gpu();
+        let slot =
+            || Ok(Slot { inbox: Mailbox::new(gpu)?, input: Buffer::default(), outbox: Mailbox::new(gpu)? });
+        Ok(Self { copies: Stream::new(gpu)?, slots: [slot()?, slot()?], tables: Vec::new() })
+    }
+
+    /// Copies the batch's whole table if it will be visited again and takes a small share of the memory.
+    pub fn offer(&mut self, batch: &Batch, memory_limit: Option<usize>) -> Result<()> {
+        if batch.visits == Visits::Once || self.tables.iter().any(|(visits, _)| *visits == batch.visits) {
+            return Ok(());
+        }
+        let (rows, row_bytes) = (batch.data.rows(), batch.data.row_bytes());
+        let room = self.copies.gpu().free_bytes()?.min(memory_limit.unwrap_or(usize::MAX)) / 4;
+        let mut table = Buffer::default();
+        if rows <= u32::MAX as usize && rows * row_bytes <= room {
+            self.copies.reserve(&mut table, rows * row_bytes, "the data")?;
+            let piece_rows = PIECE_BYTES.div_ceil(row_bytes).min(rows);
+            let mut piece: Vec<u64> = memory::zeros((piece_rows * row_bytes).div_ceil(8), "the data")?;
+            for first in (0..rows).step_by(piece_rows) {
+                let bytes = &mut cast_slice_mut(&mut piece)[..piece_rows.min(rows - first) * row_bytes];
+                batch.data.pack(first.., bytes);
+                self.copies.upload(bytes, &table, first * row_bytes)?;
+            }
+        }
+        self.tables.push((batch.visits, table));
+        Ok(())
+    }
+
+    /// The bytes of the tables on the device.
+    pub fn resident_bytes(&self) -> usize {
+        self.tables.iter().map(|(_, table)| table.len()).sum()
+    }
+
+    /// The bytes that are sent for each of a batch's rows.
+    pub fn row_bytes(&self, batch: &Batch) -> usize {
+        size_of::<Observation>() + if self.table(batch).is_some() { 0 } else { batch.data.row_bytes() }
+    }
+
+    /// Takes the memory for chunks of so many rows, so that none fails half-way through a batch.
+    pub fn reserve(&mut self, work: &Stream, batch: &Batch, rows: usize, row_len: usize) -> Result<()> {
+        let bytes = rows * self.row_bytes(batch);
+        self.slots.iter_mut().take(batch.len().div_ceil(rows)).try_for_each(|slot| {
+            slot.inbox.open::<u8>(bytes)?;
+            slot.outbox.open::<f64>(rows * row_len)?;
+            work.reserve(&mut slot.input, bytes, "the rows")
+        })
+    }
+
+    /// Starts copying a chunk, for which `work` then waits. Weights are taken relative to `unit`. The
+    /// slot's earlier chunk must have been received.
+    pub fn send(&mut self, turn: usize, work: &Stream, chunk: &Batch, unit: f64, pass: Pass) -> Result<Pass> {
+        let (table, bytes) = (self.table(chunk), chunk.len() * self.row_bytes(chunk));
+        let slot = &mut self.slots[turn % 2];
+        let header = chunk.len() * size_of::<Observation>();
+        let (observations, cells) = slot.inbox.open::<u8>(bytes)?.split_at_mut(header);
+        for (position, observation) in cast_slice_mut(observations).iter_mut().enumerate() {
+            let row = if table.is_some() { chunk.row(position) } else { position };
+            *observation = Observation { row: row as u32, weight: (chunk.weight(position) / unit) as f32 };
+        }
+        chunk.data.pack((0..chunk.len()).map(|position| chunk.row(position)), cells);
+        slot.inbox.send(&self.copies, &slot.input, bytes)?;
+        work.wait_for(&slot.inbox)?;
+        Ok(Pass {
+            cell_type: cell_type(&chunk.data),
+            table: table.unwrap_or(slot.input.pointer().wrapping_add(header)),
+            observations: slot.input.pointer().cast(),
+            ..pass
+        })
+    }
+
+    /// Starts copying a chunk's results back.
+    pub fn request(&mut self, turn: usize, work: &Stream, results: &Buffer<f64>, len: usize) -> Result<()> {
+        self.slots[turn % 2].outbox.request(work, results, len)
+    }
+
+    pub fn receive(&mut self, turn: usize, out: &mut [f64]) -> Result<()> {
+        out.copy_from_slice(self.slots[turn % 2].outbox.open(out.len())?);
+        Ok(())
+    }
+
+    fn table(&self, batch: &Batch) -> Option<*const u8> {
+        let found = self.tables.iter().find(|(visits, table)| *visits == batch.visits && table.len() > 0);
+        found.map(|(_, table)| table.pointer().cast_const())
+    }
+}
+
+fn cell_type(data: &Data) -> CellType {
+    match data {
+        Data::F32(_) => CellType::F32,
+        Data::F64(_) => CellType::F64,
+        Data::U8(_) => CellType::U8,
+        Data::I32(_) => CellType::I32,
+        Data::I64(_) => CellType::I64,
+    }
+}

@@ -1,0 +1,96 @@
+// Leaf values.
+#pragma once
+#include "scaled.cuh"
+
+// Nodes whose logs a thread holds at a time.
+constexpr uint32_t LEAF_GROUP = 8;
+
+// The row of probabilities that a categorical block gives a cell.
+INLINE const float *probabilities(const Pass &pass, Factor factor, uint32_t width, double cell) {
+    return pass.weights + factor.first + uint64_t(cell) * width;
+}
+
+// A single look-up needs no trip through log space.
+INLINE void store_lookup(Lane lane, Factor factor, uint32_t width, Block out) {
+    const double cell = lane.cell(factor.column);
+    if (isnan(cell)) return store(out, {0, 0}, width, [](uint32_t) { return 1.0f; });
+    if (factor.family == INDICATOR) {
+        return store(out, {0, 0}, width, [&](uint32_t node) { return float(factor.first + node == uint32_t(cell)); });
+    }
+    const float *row = probabilities(lane.pass, factor, width, cell);
+    if ((factor.first | width) % 4 != 0) {
+        return store(out, {0, 0}, width, [=](uint32_t node) { return __ldg(row + node); });
+    }
+    // Each thread reads a row of its own, so only wide loads use whole sectors.
+    store(out, {0, 0}, [=](auto use) {
+#pragma unroll 4
+        for (uint32_t node = 0; node < width; node += 4) {
+            const float4 four = __ldg(reinterpret_cast<const float4 *>(row + node));
+            use(node, four.x), use(node + 1, four.y), use(node + 2, four.z), use(node + 3, four.w);
+        }
+    });
+}
+
+// The term of a count's log density that no parameter touches.
+__device__ __noinline__ double log_base(uint32_t family, double trials, double cell) {
+    return (family == BINOMIAL ? lgamma(trials + 1) - lgamma(trials - cell + 1) : 0) - lgamma(cell + 1);
+}
+
+// Adds a leaf block's log values at a cell, less their base, for a group of nodes.
+INLINE void add_logs(const Pass &pass, Factor factor, uint32_t width, double cell, uint32_t start,
+                     double (&logs)[LEAF_GROUP]) {
+#pragma unroll
+    for (uint32_t i = 0; i < LEAF_GROUP; i++) {
+        const uint32_t node = min(start + i, width - 1);
+        if (factor.family == INDICATOR) {
+            logs[i] += factor.first + node == uint32_t(cell) ? 0 : log_zero();
+        } else if (factor.family == CATEGORICAL) {
+            logs[i] += log(double(probabilities(pass, factor, width, cell)[node]));
+        } else {
+            const Curve &curve = pass.components[factor.first + node].curve;
+            const double distance = cell - curve.mean;
+            logs[i] += curve.height + distance * (curve.slope + distance * curve.bend);
+        }
+    }
+}
+
+// The element-wise product of leaf blocks, made in f64 log space; of none, it is all ones.
+KERNEL(leaves, LANES) {
+    const Lane lane = own_lane(pass);
+    const Job job = pass.jobs[own_record(pass, first)];
+    const Factor *factors = pass.factors + job.first;
+    const Block out{lane.at(job.target.place)};
+    if (job.count == 1 && factors[0].family <= CATEGORICAL) return store_lookup(lane, factors[0], job.width, out);
+
+    const auto visit = [&](auto use) {
+        for (uint32_t start = 0; start < job.width; start += LEAF_GROUP) {
+            double logs[LEAF_GROUP] = {};
+            for (uint32_t i = 0; i < job.count; i++) {
+                const double cell = lane.cell(factors[i].column);
+                if (!isnan(cell)) add_logs(pass, factors[i], job.width, cell, start, logs);
+            }
+#pragma unroll
+            for (uint32_t i = 0; i < LEAF_GROUP; i++) {
+                if (start + i < job.width) use(start + i, logs[i]);
+            }
+        }
+    };
+    double base = 0, most = log_zero();
+    for (uint32_t i = 0; i < job.count; i++) {
+        const Factor factor = factors[i];
+        const double cell = lane.cell(factor.column);
+        const bool has_base = (factor.family == BINOMIAL || factor.family == POISSON) && !isnan(cell);
+        if (has_base) base += log_base(factor.family, pass.columns[factor.column].high, cell);
+    }
+    visit([&](uint32_t, double log) { most = fmax(most, log); });
+
+    // The exponent is taken out in f64, so f32 sees only what is left.
+    const double whole = floor(fmax((most + base) * LOG2_E, double(LEAST_EXPONENT + TOP)));
+    bool has_flushed = false;
+    visit([&](uint32_t node, double log) {
+        const float rest = float((log + base) * LOG2_E - whole);
+        has_flushed |= rest < -TOP && log > log_zero();
+        out[node] = rest < -TOP ? 0 : exp2f(rest) * power_of_two(TOP);
+    });
+    out.set({int(whole) - TOP, float(has_flushed)});
+}

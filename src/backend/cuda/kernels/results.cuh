@@ -1,0 +1,63 @@
+// From blocks to logs, and the verdict on whether a row's numbers can be trusted.
+#pragma once
+#include "scaled.cuh"
+
+// NaN where the block's loss could show in it.
+INLINE double log_of(Block block, uint32_t node) {
+    const Scale scale = block.scale();
+    return block[node] >= scale.loss * TRUSTED ? log(double(block[node])) + scale.exponent * LN_2 : not_a_number();
+}
+
+KERNEL(report, LANES) {
+    const Lane lane = own_lane(pass);
+    if (lane.position() >= pass.rows) return;
+    const Output output = pass.outputs[own_record(pass, first)];
+    const bool is_invalid = pass.verdicts[lane.position()].is_invalid;
+    double *results = pass.results + uint64_t(lane.position()) * pass.row_len + output.first;
+    for (uint32_t node = 0; node < output.width; node++) {
+        results[node] = is_invalid ? not_a_number() : log_of(Block{lane.at(output.place)}, node);
+    }
+}
+
+INLINE int root_exponent(Lane lane) {
+    const Block root{lane.at(lane.pass.root)};
+    return root.scale().exponent + exponent_of(root[0]);
+}
+
+// The exponent of a term's mantissas times a gradient's.
+INLINE int flow_exponent(Lane lane, const Patch &patch) {
+    return Operands(lane, patch.term).scale().exponent + Block{lane.at(patch.gradient)}.scale().exponent;
+}
+
+// What turns those products into flows, at 2^FLOW_SHIFT times their size.
+INLINE float flow_factor(Lane lane, const Patch &patch) {
+    const Verdict verdict = lane.pass.verdicts[lane.position()];
+    return verdict.gain * power_of_two(flow_exponent(lane, patch) - verdict.exponent + FLOW_SHIFT);
+}
+
+// Doubts a row whose flows could overflow, or could hide in a gradient's loss.
+KERNEL(check_flows, LANES) {
+    const Lane lane = own_lane(pass);
+    const Patch patch = pass.patches[own_record(pass, first)];
+    if (patch.first_input > 0 || patch.first_node > 0) return;
+    const int leverage = flow_exponent(lane, patch) - root_exponent(lane) + TOP * (patch.term.left == NOWHERE ? 2 : 3);
+    const int hidden = exponent_of(Block{lane.at(patch.gradient)}.scale().loss) - TOP;
+    if (leverage > min(MOST_LEVERAGE, MOST_HIDDEN - hidden)) {
+        atomicOr(&pass.verdicts[lane.position()].has_doubtful_flows, 1u);
+    }
+}
+
+// Writes each row's log-likelihood, or NaN if its flows cannot be trusted, and its share of the statistics.
+KERNEL(weigh_rows, LANES) {
+    const Lane lane = own_lane(pass);
+    if (lane.position() >= pass.rows) return;
+    Verdict &verdict = pass.verdicts[lane.position()];
+    const Block root{lane.at(pass.root)};
+    const double found = log_of(root, 0);
+    const bool is_possible = found > log_zero();
+    pass.results[lane.position()] = is_possible && verdict.has_doubtful_flows ? not_a_number() : found;
+    if (is_possible && !verdict.has_doubtful_flows) {
+        verdict.gain = pass.observations[lane.position()].weight * power_of_two(exponent_of(root[0])) / root[0];
+        verdict.exponent = root_exponent(lane);
+    }
+}

@@ -1,0 +1,213 @@
+// Generated from tables.rs, which documents it, by scripts/header; do not edit.
+
+#pragma once
+
+#include "platform.cuh"
+
+constexpr static const uint32_t LANES = 128;
+
+constexpr static const uint32_t SLICE_TILES = 8;
+
+constexpr static const uint32_t NARROW = 4;
+
+constexpr static const uint32_t WARP = 32;
+
+constexpr static const uint32_t NOWHERE = 4294967295;
+
+constexpr static const uint32_t INDICATOR = 0;
+
+constexpr static const uint32_t CATEGORICAL = 1;
+
+constexpr static const uint32_t BINOMIAL = 2;
+
+constexpr static const uint32_t POISSON = 3;
+
+constexpr static const uint32_t GAUSSIAN = 4;
+
+constexpr static const int32_t TOP = 50;
+
+constexpr static const int32_t LEAST_EXPONENT = -(1 << 28);
+
+constexpr static const float FORGOTTEN = (float)(1 << 23);
+
+constexpr static const float TRUSTED = (float)(1 << 17);
+
+constexpr static const int32_t FLOW_SHIFT = 72;
+
+constexpr static const int32_t MOST_LEVERAGE = 36;
+
+constexpr static const int32_t MOST_HIDDEN = -20;
+
+constexpr static const double LEAST_RATE = 1e-12;
+
+constexpr static const double LEAST_DEVIATION = 1e-75;
+
+constexpr static const double LOG_NORMALIZER = 0.9189385332046727;
+
+constexpr static const float LEAST_TRAINED_WEIGHT = 1e-30;
+
+constexpr static const uintptr_t HEADER_ROWS = 2;
+
+enum class CellType : uint32_t {
+    F32,
+    F64,
+    U8,
+    I32,
+    I64,
+};
+
+struct Column {
+    double low;
+    double high;
+    uint64_t is_whole;
+    double mean;
+    double deviation;
+    double least_deviation;
+    double local_share;
+};
+
+struct Curve {
+    double mean;
+    double height;
+    double slope;
+    double bend;
+};
+
+struct Component {
+    double parameters[2];
+    Curve curve;
+};
+
+struct Target {
+    uint32_t place;
+    uint32_t times;
+};
+
+struct Job {
+    uint32_t first;
+    uint32_t count;
+    uint32_t width;
+    uint32_t fan_in;
+    Target target;
+    Target twin;
+};
+
+struct Term {
+    uint32_t left;
+    uint32_t right;
+    uint32_t is_pairwise;
+    uint32_t a_count;
+    uint32_t b_count;
+};
+
+struct Summand {
+    Term term;
+    uint32_t weights;
+    uint32_t a_stride;
+    uint32_t b_stride;
+    uint32_t n_stride;
+};
+
+struct Walk {
+    uint32_t first;
+    uint32_t a_stride;
+    uint32_t b_stride;
+};
+
+struct Part {
+    Term term;
+    Walk from_left;
+    Walk from_right;
+    Walk to;
+};
+
+struct Factor {
+    uint32_t column;
+    uint32_t family;
+    uint32_t first;
+};
+
+struct Output {
+    uint32_t place;
+    uint32_t width;
+    uint32_t first;
+};
+
+struct Patch {
+    Term term;
+    uint32_t gradient;
+    uint32_t width;
+    Factor parameters;
+    uint32_t first_input;
+    uint32_t first_node;
+};
+
+struct Owner {
+    Factor parameters;
+    uint32_t inputs;
+    uint32_t width;
+    uint32_t first_node;
+    uint32_t first_reader;
+    uint32_t readers;
+};
+
+struct Observation {
+    uint32_t row;
+    float weight;
+};
+
+struct Verdict {
+    uint32_t is_invalid;
+    uint32_t has_doubtful_flows;
+    float gain;
+    int32_t exponent;
+};
+
+struct Moments {
+    double flow;
+    double first;
+    double second;
+};
+
+struct Update {
+    double step;
+    double pseudocount;
+    double rows;
+    bool blends_moments;
+    bool needs_priors;
+    bool is_pseudocount_chosen;
+};
+
+struct Pass {
+    const Column *columns;
+    float *weights;
+    Component *components;
+    uint32_t num_columns;
+    uint32_t num_weights;
+    const Job *jobs;
+    const Summand *summands;
+    const Part *parts;
+    const Factor *factors;
+    const Output *outputs;
+    const Patch *patches;
+    const Owner *owners;
+    const uint32_t *readers;
+    uint32_t root;
+    uint32_t places;
+    uint32_t tiles;
+    uint32_t rows;
+    uint32_t row_len;
+    CellType cell_type;
+    const uint8_t *table;
+    const Observation *observations;
+    double *cells;
+    float *blocks;
+    Verdict *verdicts;
+    double *results;
+    float *recent_counts;
+    double worth;
+    double *counts;
+    Moments *moments;
+    float *priors;
+    Update update;
+};

@@ -1,0 +1,216 @@
+//! The CUDA backend: the plan's steps level by level, with one launch for a level's like steps.
+//!
+//! `program` turns the plan into tables, which the kernels in `kernels/` work through. `docs/cuda.md`
+//! gives the design.
+
+mod driver;
+mod feed;
+mod kernel;
+mod learner;
+mod passes;
+mod program;
+mod resources;
+mod tables;
+mod trial;
+mod workspace;
+
+use std::sync::Arc;
+
+use self::driver::Gpu;
+use self::kernel::Kernel;
+use self::learner::Learner;
+use self::passes::{Passes, Sweep};
+use self::program::Places;
+use self::resources::{Buffer, Stream};
+use self::tables::{Column, Output, Pass};
+use self::workspace::Workspace;
+use super::{Backend, DeviceOptions, Quantity, Rule, Statistics, Workers};
+use crate::data::Batch;
+use crate::leaf::Component;
+use crate::model::Parameters;
+use crate::plan::Plan;
+use crate::{Model, Result, memory};
+
+/// Names a GPU for users, or says why it cannot be used.
+pub(super) fn describe(index: u32) -> Result<String> {
+    trial::usable(index).map(name)
+}
+
+pub(super) fn is_started(index: u32) -> bool {
+    Gpu::is_started(index)
+}
+
+fn name(gpu: &Gpu) -> String {
+    format!("cuda (GPU {}, {})", gpu.index, gpu.name)
+}
+
+pub(super) struct Cuda {
+    /// Its parameters fall behind the device's in training.
+    model: Model,
+    is_model_stale: bool,
+    options: DeviceOptions,
+    stream: Stream,
+    columns: Buffer<Column>,
+    weights: Buffer<f32>,
+    components: Buffer<Component>,
+    root: Buffer<Output>,
+    passes: Passes,
+    workspace: Workspace,
+    learner: Option<Learner>,
+}
+
+impl Cuda {
+    pub fn new(model: &Model, options: &DeviceOptions) -> Result<Box<Self>> {
+        Self::on(trial::usable(options.cuda_index)?, model, options).map(Box::new)
+    }
+
+    fn on(gpu: &'static Gpu, model: &Model, options: &DeviceOptions) -> Result<Self> {
+        let _current = gpu.enter()?;
+        let stream = Stream::new(gpu)?;
+        Ok(Self {
+            columns: stream.copy_of(&columns(model), "the variables")?,
+            weights: stream.copy_of(&model.parameters.weights, "the weights")?,
+            components: stream.copy_of(&model.parameters.components, "the leaves")?,
+            root: stream.copy_of(&outputs(&model.plan, 1, Quantity::Value), "the plan")?,
+            passes: Passes::new(&stream, &model.plan, options.precision)?,
+            workspace: Workspace::new(&stream, options.memory_limit)?,
+            model: model.clone(),
+            is_model_stale: false,
+            options: *options,
+            stream,
+            learner: None,
+        })
+    }
+
+    /// The kernels' argument, as far as the model decides it.
+    fn pass(&self) -> Pass {
+        Pass {
+            columns: self.columns.pointer(),
+            weights: self.weights.pointer(),
+            components: self.components.pointer(),
+            num_columns: self.columns.len() as u32,
+            num_weights: self.weights.len() as u32,
+            outputs: self.root.pointer(),
+            root: Places(&self.model.plan).value(self.model.plan.root()),
+            row_len: 1,
+            ..Pass::default()
+        }
+    }
+
+    fn take_learner(&mut self) -> Result<Learner> {
+        let (graph, places) = (&self.model.circuit.graph, self.passes.places(Sweep::UpAndDown));
+        let new = || Learner::new(&self.stream, graph, &self.model.plan, places, self.options.precision);
+        self.learner.take().map_or_else(new, Ok)
+    }
+}
+
+impl Backend for Cuda {
+    fn describe(&self, _: &Workers) -> String {
+        name(self.stream.gpu())
+    }
+
+    fn load(&mut self, model: &Model) -> Result<()> {
+        *self = Self::on(self.stream.gpu(), model, &self.options)?;
+        Ok(())
+    }
+
+    fn parameters(&mut self) -> Result<Arc<Parameters>> {
+        if self.is_model_stale {
+            let _current = self.stream.gpu().enter()?;
+            let mut weights = memory::zeros(self.weights.len(), "the weights")?;
+            let mut components = memory::zeros(self.components.len(), "the leaves")?;
+            self.stream.download(&self.weights, &mut weights)?;
+            self.stream.download(&self.components, &mut components)?;
+            self.model.parameters = Arc::new(Parameters { weights, components });
+            self.is_model_stale = false;
+        }
+        Ok(self.model.parameters.clone())
+    }
+
+    fn node_logs(
+        &mut self,
+        plan: &Plan,
+        blocks: usize,
+        quantity: Quantity,
+        batch: &Batch,
+        out: &mut [f64],
+        _: &mut Workers,
+    ) -> Result<()> {
+        let _current = self.stream.gpu().enter()?;
+        let (mut pass, stream) = (self.pass(), &self.stream);
+        let mut other = None;
+        let passes = if std::ptr::eq(plan, &*self.model.plan) {
+            &mut self.passes
+        } else {
+            let outputs = stream.copy_of(&outputs(plan, blocks, quantity), "the plan")?;
+            (pass.outputs, pass.row_len) = (outputs.pointer(), (out.len() / batch.len()) as u32);
+            &mut other.insert((Passes::new(stream, plan, self.options.precision)?, outputs)).0
+        };
+        let sweep = if quantity == Quantity::Value { Sweep::Upward } else { Sweep::UpAndDown };
+        pass.places = passes.places(sweep) as u32;
+        let rows = self.workspace.reserve(stream, batch, pass, 0)?;
+        self.workspace.run(stream, (batch, rows), pass, out, |chunk| {
+            passes.run(stream, sweep, chunk.pass)?;
+            stream.launch(Kernel::Report, blocks * chunk.pass.tiles as usize, chunk.pass, 0)?;
+            chunk.request_results()
+        })
+    }
+
+    fn accumulate(&mut self, batch: &Batch, out: &mut [f64], _: &mut Workers) -> Result<()> {
+        let _current = self.stream.gpu().enter()?;
+        let pass = Pass { places: self.passes.places(Sweep::UpAndDown) as u32, ..self.pass() };
+        let learner = self.take_learner()?;
+        let (learner, stream) = (self.learner.insert(learner), &self.stream);
+        let rows = self.workspace.reserve(stream, batch, pass, self.weights.len() * size_of::<f64>())?;
+        learner.reserve(stream, batch.len().div_ceil(rows))?;
+        self.workspace.run(stream, (batch, rows), pass, out, |chunk| {
+            self.passes.run(stream, Sweep::UpAndDown, chunk.pass)?;
+            learner.weigh_rows(stream, chunk.pass)?;
+            // The host needs only these, and prepares the next batch while the statistics are summed.
+            chunk.request_results()?;
+            learner.tally(stream, chunk.pass, chunk.unit)
+        })
+    }
+
+    fn host_statistics(&mut self) -> Result<&mut Statistics> {
+        let host = &mut self.learner.as_mut().expect("rows are redone after an E step").host;
+        let statistics = host.take().map_or_else(|| Statistics::zeros(&self.model.circuit.graph), Ok)?;
+        Ok(host.insert(statistics))
+    }
+
+    fn update(&mut self, rule: &Rule, _: &mut Workers) -> Result<()> {
+        let _current = self.stream.gpu().enter()?;
+        let pass = self.pass();
+        let Some(learner) = &mut self.learner else { return Ok(()) };
+        if rule.needs_priors() {
+            self.passes.run(&self.stream, Sweep::Priors, learner.complete(pass))?;
+        }
+        self.is_model_stale = true;
+        learner.update(&self.stream, pass, rule)
+    }
+}
+
+fn columns(model: &Model) -> Vec<Column> {
+    let columns = model.variables().iter().zip(&*model.profiles).map(|(variable, profile)| {
+        let domain = variable.domain();
+        Column {
+            low: domain.low,
+            high: domain.high,
+            is_whole: domain.whole.into(),
+            mean: profile.mean,
+            deviation: profile.deviation,
+            least_deviation: profile.least_deviation(),
+            local_share: profile.local_share(),
+        }
+    });
+    columns.collect()
+}
+
+fn outputs(plan: &Plan, blocks: usize, quantity: Quantity) -> Vec<Output> {
+    let places = Places(plan);
+    let outputs = program::offsets(places, &plan.outputs[..blocks]).map(|(step, first)| {
+        let place = if quantity == Quantity::Value { places.value(step) } else { places.gradient(step) };
+        Output { place, width: places.width(step), first }
+    });
+    outputs.collect()
+}

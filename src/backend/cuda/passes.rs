@@ -1,0 +1,96 @@
+//! A plan's program on the device, and the graphs that replay it.
+
+use super::kernel::{Kernel, Launch};
+use super::program::Program;
+use super::resources::{Buffer, Graph, Stream};
+use super::tables::{Factor, Job, Part, Pass, Summand};
+use crate::plan::Plan;
+use crate::{Precision, Result};
+
+/// Graphs that are kept: enough for a batch and a validation set, each with a short last chunk.
+const MOST_GRAPHS: usize = 8;
+/// Thread blocks that share one sum's priors.
+const PRIOR_BLOCKS: u32 = 8;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Sweep {
+    Upward,
+    UpAndDown,
+    Priors,
+}
+
+/// All that can differ between two runs of a sweep's launches: the tiles, and where their memory lies.
+type Key = (Sweep, u32, [usize; 3]);
+
+pub(super) struct Passes {
+    jobs: Buffer<Job>,
+    summands: Buffer<Summand>,
+    parts: Buffer<Part>,
+    factors: Buffer<Factor>,
+    upward: Vec<Launch>,
+    downward: Vec<Launch>,
+    value_places: usize,
+    all_places: usize,
+    /// Recording takes longer than launching, so a key gets its graph when it comes again.
+    graphs: Vec<(Key, Option<Graph>)>,
+}
+
+impl Passes {
+    pub fn new(stream: &Stream, plan: &Plan, precision: Precision) -> Result<Self> {
+        let Program { jobs, summands, parts, factors, upward, downward, places } =
+            Program::new(plan, precision)?;
+        Ok(Self {
+            jobs: stream.copy_of(&jobs, "the plan")?,
+            summands: stream.copy_of(&summands, "the plan")?,
+            parts: stream.copy_of(&parts, "the plan")?,
+            factors: stream.copy_of(&factors, "the plan")?,
+            upward,
+            downward,
+            value_places: plan.kept.rows,
+            all_places: places,
+            graphs: Vec::new(),
+        })
+    }
+
+    pub fn places(&self, sweep: Sweep) -> usize {
+        if sweep == Sweep::Upward { self.value_places } else { self.all_places }
+    }
+
+    pub fn run(&mut self, stream: &Stream, sweep: Sweep, pass: Pass) -> Result<()> {
+        let key = (sweep, pass.tiles, [pass.blocks.addr(), pass.cells.addr(), pass.priors.addr()]);
+        let Some(known) = self.graphs.iter().position(|(known, _)| *known == key) else {
+            if self.graphs.len() == MOST_GRAPHS {
+                self.graphs.remove(0);
+            }
+            self.graphs.push((key, None));
+            return self.launch(stream, sweep, pass);
+        };
+        let graph = match self.graphs[known].1.take() {
+            Some(graph) => graph,
+            None => stream.record(|| self.launch(stream, sweep, pass))?,
+        };
+        stream.replay(self.graphs[known].1.insert(graph))
+    }
+
+    fn launch(&self, stream: &Stream, sweep: Sweep, pass: Pass) -> Result<()> {
+        let pass = Pass {
+            jobs: self.jobs.pointer(),
+            summands: self.summands.pointer(),
+            parts: self.parts.pointer(),
+            factors: self.factors.pointer(),
+            tiles: if sweep == Sweep::Priors { PRIOR_BLOCKS } else { pass.tiles },
+            ..pass
+        };
+        let upward = if sweep == Sweep::Priors { &[][..] } else { &self.upward };
+        let downward = if sweep == Sweep::Upward { &[][..] } else { &self.downward };
+        upward.iter().chain(downward).try_for_each(|&Launch { kernel, first, count }| {
+            let blocks = count * pass.tiles as usize;
+            match (sweep, kernel) {
+                (Sweep::Priors, Kernel::Leaves) => Ok(()),
+                (Sweep::Priors, Kernel::Parts) => stream.launch(Kernel::PriorParts, count, pass, first),
+                (Sweep::Priors, _) => stream.launch(Kernel::PriorSums, blocks, pass, first),
+                _ => stream.launch(kernel, blocks, pass, first),
+            }
+        })
+    }
+}

@@ -1,0 +1,297 @@
+//! From a plan to the jobs of its two passes.
+//!
+//! The downward pass needs no kernels of its own: the gradient of a sum is a sum with transposed weights,
+//! and that of any other step is a part. A step with several readers gets a place for each one's share of
+//! its gradient, and a job that adds them up.
+
+use super::kernel::{self, Kernel, Launch};
+use super::tables::{self, Factor, Job, NARROW, NOWHERE, Part, Summand, Target, Term, Walk};
+use crate::circuit::Leaf;
+use crate::error::ensure;
+use crate::plan::{self, HEADER_ROWS, Op, Plan, StepId};
+use crate::{Precision, Result, Variable};
+
+#[derive(Default)]
+pub(super) struct Program {
+    pub jobs: Vec<Job>,
+    pub summands: Vec<Summand>,
+    pub parts: Vec<Part>,
+    pub factors: Vec<Factor>,
+    pub upward: Vec<Launch>,
+    pub downward: Vec<Launch>,
+    /// The places that both passes need. Values come first, then gradients, then readers' shares.
+    pub places: usize,
+}
+
+/// The places of a plan's steps.
+#[derive(Clone, Copy)]
+pub(super) struct Places<'a>(pub &'a Plan);
+
+impl Places<'_> {
+    pub fn value(self, step: StepId) -> u32 {
+        self.0.kept.places[step].start as u32
+    }
+
+    pub fn gradient(self, step: StepId) -> u32 {
+        self.value(step) + self.0.kept.rows as u32
+    }
+
+    pub fn width(self, step: StepId) -> u32 {
+        self.0.steps[step].width as u32
+    }
+
+    pub fn term(self, term: plan::Term) -> Term {
+        match term {
+            plan::Term::Plain(step) => plain(self.value(step), self.width(step)),
+            plan::Term::Pairwise(left, right) => {
+                Term { left: self.value(left), is_pairwise: 1, ..plain(self.value(right), self.width(right)) }
+            }
+            plan::Term::Outer(left, right) => self.outer(left, self.value(right), self.width(right)),
+        }
+    }
+
+    fn outer(self, left: StepId, right: u32, width: u32) -> Term {
+        Term { left: self.value(left), a_count: self.width(left), ..plain(right, width) }
+    }
+}
+
+fn plain(place: u32, width: u32) -> Term {
+    Term { left: NOWHERE, right: place, is_pairwise: 0, a_count: 1, b_count: width }
+}
+
+pub(super) fn factor(column: usize, leaf: Leaf, first_parameter: usize) -> Factor {
+    let (family, first) = match leaf {
+        Leaf::Indicator { first } => (tables::INDICATOR, first),
+        Leaf::Categorical { .. } => (tables::CATEGORICAL, first_parameter as u32),
+        Leaf::Parametric(Variable::Binomial(_)) => (tables::BINOMIAL, first_parameter as u32),
+        Leaf::Parametric(Variable::Poisson) => (tables::POISSON, first_parameter as u32),
+        Leaf::Parametric(_) => (tables::GAUSSIAN, first_parameter as u32),
+    };
+    Factor { column: column as u32, family, first }
+}
+
+const fn walk(first: u32, a_stride: u32, b_stride: u32) -> Walk {
+    Walk { first, a_stride, b_stride }
+}
+const BY_A: Walk = walk(0, 1, 0);
+const BY_B: Walk = walk(0, 0, 1);
+
+/// A part that takes a plain or pairwise term node by node.
+fn nodewise(term: Term) -> Part {
+    Part { term, from_left: BY_B, from_right: BY_B, to: BY_B }
+}
+
+const NO_TARGET: Target = Target { place: NOWHERE, times: NOWHERE };
+
+/// A job for one block, before its items are known.
+fn job(place: u32, width: u32) -> Job {
+    Job { first: 0, count: 0, width, fan_in: 1, target: Target { place, times: NOWHERE }, twin: NO_TARGET }
+}
+
+struct Compiler<'a> {
+    places: Places<'a>,
+    precision: Precision,
+    program: Program,
+    /// The jobs of the pass being compiled, each with its stage.
+    staged: Vec<(usize, Kernel, Job)>,
+    stage: usize,
+    /// Per step, how many readers it has, and where they have put their shares of its gradient.
+    readers: Vec<usize>,
+    shares: Vec<Vec<u32>>,
+}
+
+impl Program {
+    pub fn new(plan: &Plan, precision: Precision) -> Result<Self> {
+        let mut readers = vec![0; plan.steps.len()];
+        plan.steps.iter().flat_map(plan::Step::inputs).for_each(|input| readers[input] += 1);
+        let shared = plan.kept.places.iter().zip(&readers).filter(|(_, readers)| **readers > 1);
+        let places = 2 * plan.kept.rows + shared.map(|(place, readers)| place.len() * readers).sum::<usize>();
+        ensure!(places < NOWHERE as usize, Memory, "the model is too large for a GPU's memory");
+
+        let program = Self { places: 2 * plan.kept.rows, ..Self::default() };
+        let (places, shares) = (Places(plan), vec![Vec::new(); plan.steps.len()]);
+        let mut compiler =
+            Compiler { places, precision, program, staged: Vec::new(), stage: 0, readers, shares };
+        (0..plan.steps.len()).for_each(|step| compiler.upward(step));
+        compiler.program.upward = compiler.finish_pass();
+        (0..plan.steps.len()).rev().for_each(|step| compiler.downward(step));
+        compiler.program.downward = compiler.finish_pass();
+        Ok(compiler.program)
+    }
+}
+
+impl Compiler<'_> {
+    fn upward(&mut self, id: StepId) {
+        let places = self.places;
+        let job = job(places.value(id), places.width(id));
+        self.stage = places.0.levels[id];
+        match &places.0.steps[id].op {
+            Op::Ones => self.leaves(job, &[]),
+            Op::Leaves(factors) => self.leaves(job, factors),
+            Op::Product(term @ plan::Term::Outer(_, right)) => {
+                let to = walk(0, places.width(*right), 1);
+                self.parts(job, [Part { term: places.term(*term), from_left: BY_A, from_right: BY_B, to }]);
+            }
+            Op::Product(term) => self.parts(job, [nodewise(places.term(*term))]),
+            Op::Concat(steps) => {
+                let part = |(step, first)| Part {
+                    to: walk(first, 0, 1),
+                    ..nodewise(places.term(plan::Term::Plain(step)))
+                };
+                self.parts(job, offsets(places, steps).map(part));
+            }
+            Op::Sum { summands, .. } => {
+                let summand = |summand: &plan::Summand| {
+                    let (term, weights) = (places.term(summand.term), summand.weights.start as u32);
+                    Summand {
+                        term,
+                        weights,
+                        a_stride: term.b_count * job.width,
+                        b_stride: job.width,
+                        n_stride: 1,
+                    }
+                };
+                self.sum(job, summands.iter().map(summand));
+            }
+        }
+    }
+
+    /// Completes a step's gradient, and passes it on. Its readers have been through this already.
+    fn downward(&mut self, id: StepId) {
+        let (places, plan) = (self.places, self.places.0);
+        let (gradient, width) = (places.gradient(id), places.width(id));
+        self.stage = 2 * (plan.steps.len() - plan.levels[id]);
+        if id == plan.root() {
+            self.leaves(job(gradient, width), &[]);
+        } else if self.readers[id] != 1 {
+            let shares = std::mem::take(&mut self.shares[id]);
+            self.parts(job(gradient, width), shares.into_iter().map(|share| nodewise(plain(share, width))));
+        }
+
+        self.stage += 1;
+        match &plan.steps[id].op {
+            Op::Ones | Op::Leaves(_) => {}
+            Op::Product(term) => self.below_product(*term, gradient),
+            Op::Concat(steps) => {
+                for (step, first) in offsets(places, steps) {
+                    let job = self.share(step);
+                    self.parts(
+                        job,
+                        [Part { from_right: walk(first, 0, 1), ..nodewise(plain(gradient, job.width)) }],
+                    );
+                }
+            }
+            Op::Sum { summands, .. } => {
+                summands.iter().for_each(|summand| self.below_sum(summand, gradient, width))
+            }
+        }
+    }
+
+    fn below_product(&mut self, term: plan::Term, gradient: u32) {
+        let places = self.places;
+        let (left, right) = term.operands();
+        let Some(right) = right else {
+            let job = self.share(left);
+            return self.parts(job, [nodewise(plain(gradient, job.width))]);
+        };
+        let stride = places.width(right);
+        for (own, other, from_right) in [(left, right, walk(0, 1, stride)), (right, left, walk(0, stride, 1))]
+        {
+            let job = self.share(own);
+            if let plan::Term::Outer(..) = term {
+                let term = places.outer(other, gradient, job.width);
+                self.parts(
+                    Job { fan_in: term.a_count, ..job },
+                    [Part { term, from_left: BY_A, from_right, to: BY_B }],
+                );
+            } else {
+                self.parts(job, [nodewise(Term { left: places.value(other), ..plain(gradient, job.width) })]);
+            }
+        }
+    }
+
+    /// `b` now runs over the sum's nodes.
+    fn below_sum(&mut self, summand: &plan::Summand, gradient: u32, width: u32) {
+        let (places, weights) = (self.places, summand.weights.start as u32);
+        let transposed =
+            Summand { term: plain(gradient, width), weights, a_stride: 0, b_stride: 1, n_stride: width };
+        match summand.term {
+            plan::Term::Plain(step) => {
+                let job = self.share(step);
+                self.sum(Job { fan_in: width, ..job }, [transposed]);
+            }
+            plan::Term::Pairwise(left, right) => {
+                let (job, twin) = (self.share(left), self.share(right).target);
+                let target = Target { times: places.value(right), ..job.target };
+                let twin = Target { times: places.value(left), ..twin };
+                self.sum(Job { fan_in: width, target, twin, ..job }, [transposed]);
+            }
+            plan::Term::Outer(left, right) => {
+                let row = places.width(right) * width;
+                for (own, other, a_stride, n_stride) in [(left, right, width, row), (right, left, row, width)]
+                {
+                    let (job, term) = (self.share(own), places.outer(other, gradient, width));
+                    self.sum(
+                        Job { fan_in: width, ..job },
+                        [Summand { term, a_stride, n_stride, ..transposed }],
+                    );
+                }
+            }
+        }
+    }
+
+    /// A job for one reader's share of a step's gradient.
+    fn share(&mut self, step: StepId) -> Job {
+        let width = self.places.width(step);
+        if self.readers[step] == 1 {
+            return job(self.places.gradient(step), width);
+        }
+        let place = self.program.places as u32;
+        self.program.places += HEADER_ROWS + width as usize;
+        self.shares[step].push(place);
+        job(place, width)
+    }
+
+    fn leaves(&mut self, job: Job, factors: &[plan::Factor]) {
+        let factors = factors.iter().map(|own| factor(own.column, own.leaf, own.parameters.start));
+        let job = with_items(job, factors, &mut self.program.factors);
+        self.staged.push((self.stage, Kernel::Leaves, job));
+    }
+
+    fn parts(&mut self, job: Job, parts: impl IntoIterator<Item = Part>) {
+        let job = with_items(job, parts, &mut self.program.parts);
+        self.staged.push((self.stage, Kernel::Parts, job));
+    }
+
+    fn sum(&mut self, job: Job, summands: impl IntoIterator<Item = Summand>) {
+        let job = with_items(job, summands, &mut self.program.summands);
+        let terms = self.program.summands[job.first as usize..].iter().map(|summand| summand.term);
+        let inputs = terms.map(|term| (term.a_count * term.b_count) as usize).sum();
+        let family = if job.width <= NARROW {
+            [Kernel::SumsNarrow; 3]
+        } else if self.precision == Precision::Fast && kernel::suits_tensor_cores(inputs, job.width) {
+            [Kernel::SumsTensor16, Kernel::SumsTensor32, Kernel::SumsTensor64]
+        } else {
+            [Kernel::Sums16, Kernel::Sums32, Kernel::Sums64]
+        };
+        self.staged.push((self.stage, family[kernel::tile_for(job.width).0], job));
+    }
+
+    fn finish_pass(&mut self) -> Vec<Launch> {
+        kernel::group(std::mem::take(&mut self.staged), &mut self.program.jobs)
+    }
+}
+
+fn with_items<T>(job: Job, items: impl IntoIterator<Item = T>, table: &mut Vec<T>) -> Job {
+    let first = table.len();
+    table.extend(items);
+    Job { first: first as u32, count: (table.len() - first) as u32, ..job }
+}
+
+/// Each step of a concatenation, with its first node there.
+pub(super) fn offsets<'a>(
+    places: Places<'a>,
+    steps: &'a [StepId],
+) -> impl Iterator<Item = (StepId, u32)> + 'a {
+    steps.iter().scan(0, move |next, &step| Some((step, std::mem::replace(next, *next + places.width(step)))))
+}

@@ -1,0 +1,274 @@
+//! Owners of the driver's memory, streams, events and graphs. Their GPU's context must be current,
+//! except when they are dropped.
+
+#![expect(unsafe_code, reason = "this file and `driver` make every call to the driver")]
+
+use std::ffi::c_void;
+use std::marker::PhantomData;
+
+use bytemuck::Pod;
+use cudarc::driver::{DriverError, result, sys};
+
+use super::driver::{Gpu, failed};
+use super::kernel::Kernel;
+use super::tables::Pass;
+use crate::Result;
+
+type Destroy<H> = unsafe fn(H) -> std::result::Result<(), DriverError>;
+
+struct Owned<H: Copy> {
+    gpu: &'static Gpu,
+    handle: H,
+    destroy: Destroy<H>,
+}
+
+// SAFETY: the driver's handles may be used from any thread.
+unsafe impl<H: Copy> Send for Owned<H> {}
+
+impl<H: Copy> Drop for Owned<H> {
+    fn drop(&mut self) {
+        // After a fork there is no context, and nothing to free.
+        if let Ok(_current) = self.gpu.enter() {
+            // SAFETY: the handle came with this function, and is not used again.
+            let _ = unsafe { (self.destroy)(self.handle) };
+        }
+    }
+}
+
+/// Device memory.
+pub(super) struct Buffer<T> {
+    memory: Option<Owned<sys::CUdeviceptr>>,
+    len: usize,
+    item: PhantomData<T>,
+}
+
+impl<T> Default for Buffer<T> {
+    fn default() -> Self {
+        Self { memory: None, len: 0, item: PhantomData }
+    }
+}
+
+impl<T> Buffer<T> {
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// For kernels: null if the buffer is empty.
+    pub fn pointer(&self) -> *mut T {
+        std::ptr::without_provenance_mut(self.address() as usize)
+    }
+
+    fn address(&self) -> sys::CUdeviceptr {
+        self.memory.as_ref().map_or(0, |memory| memory.handle)
+    }
+}
+
+/// Launches that were recorded, to be replayed in one call.
+pub(super) struct Graph(Owned<sys::CUgraphExec>);
+
+/// A queue of work for the GPU.
+pub(super) struct Stream(Owned<sys::CUstream>);
+
+impl Stream {
+    pub fn new(gpu: &'static Gpu) -> Result<Self> {
+        let handle = result::stream::create(result::stream::StreamKind::NonBlocking).map_err(failed)?;
+        Ok(Self(Owned { gpu, handle, destroy: result::stream::destroy }))
+    }
+
+    pub fn gpu(&self) -> &'static Gpu {
+        self.0.gpu
+    }
+
+    /// Waits until all work is done.
+    pub fn finish(&self) -> Result<()> {
+        // SAFETY: the stream is alive.
+        unsafe { result::stream::synchronize(self.0.handle) }.map_err(failed)
+    }
+
+    /// Makes a buffer at least `len` long. Its contents are kept only if it already was.
+    pub fn reserve<T>(&self, buffer: &mut Buffer<T>, len: usize, purpose: &str) -> Result<()> {
+        if buffer.len < len {
+            self.finish()?;
+            *buffer = Buffer::default();
+            let bytes = len.saturating_mul(size_of::<T>());
+            let refused =
+                |cause| failed(cause).within(format_args!("cannot allocate {bytes} bytes for {purpose}"));
+            // SAFETY: the host never reads this memory, but only copies of it, as plain data.
+            let handle = unsafe { result::malloc_sync(bytes) }.map_err(refused)?;
+            (buffer.memory, buffer.len) =
+                (Some(Owned { gpu: self.gpu(), handle, destroy: result::free_sync }), len);
+        }
+        Ok(())
+    }
+
+    pub fn zeros<T>(&self, len: usize, purpose: &str) -> Result<Buffer<T>> {
+        let mut buffer = Buffer::default();
+        self.reserve(&mut buffer, len, purpose)?;
+        self.clear(&buffer, len)?;
+        Ok(buffer)
+    }
+
+    pub fn copy_of<T: Pod>(&self, items: &[T], purpose: &str) -> Result<Buffer<T>> {
+        let mut buffer = Buffer::default();
+        self.reserve(&mut buffer, items.len(), purpose)?;
+        self.upload(items, &buffer, 0)?;
+        Ok(buffer)
+    }
+
+    /// Zeroes a buffer's first `len` items.
+    pub fn clear<T>(&self, buffer: &Buffer<T>, len: usize) -> Result<()> {
+        assert!(len <= buffer.len);
+        if len == 0 {
+            return Ok(());
+        }
+        // SAFETY: the range is within the buffer.
+        unsafe { result::memset_d8_async(buffer.address(), 0, len * size_of::<T>(), self.0.handle) }
+            .map_err(failed)
+    }
+
+    /// Copies items to a buffer, from its item `at` on, and waits.
+    pub fn upload<T: Pod>(&self, items: &[T], buffer: &Buffer<T>, at: usize) -> Result<()> {
+        // SAFETY: the items are borrowed until the copy is done.
+        unsafe { self.start_upload(items, buffer, at) }.and(self.finish())
+    }
+
+    /// Copies a buffer's first items, and waits.
+    pub fn download<T: Pod>(&self, buffer: &Buffer<T>, items: &mut [T]) -> Result<()> {
+        // SAFETY: the items are borrowed until the copy is done.
+        unsafe { self.start_download(buffer, items) }.and(self.finish())
+    }
+
+    /// The caller must leave the items alone until the copy is done.
+    unsafe fn start_upload<T: Pod>(&self, items: &[T], buffer: &Buffer<T>, at: usize) -> Result<()> {
+        assert!(at + items.len() <= buffer.len);
+        if items.is_empty() {
+            return Ok(());
+        }
+        let to = buffer.address() + (at * size_of::<T>()) as u64;
+        // SAFETY: the range is within the buffer.
+        unsafe { result::memcpy_htod_async(to, items, self.0.handle) }.map_err(failed)
+    }
+
+    /// The caller must leave the items alone until the copy is done.
+    unsafe fn start_download<T: Pod>(&self, buffer: &Buffer<T>, items: &mut [T]) -> Result<()> {
+        assert!(items.len() <= buffer.len);
+        if items.is_empty() {
+            return Ok(());
+        }
+        // SAFETY: the range is within the buffer.
+        unsafe { result::memcpy_dtoh_async(items, buffer.address(), self.0.handle) }.map_err(failed)
+    }
+
+    /// Kernels reach only device memory, so even a wrong `pass` cannot harm the host.
+    pub fn launch(&self, kernel: Kernel, blocks: usize, mut pass: Pass, mut first: u32) -> Result<()> {
+        if blocks == 0 {
+            return Ok(());
+        }
+        let (grid, block) = ((blocks as u32, 1, 1), (kernel.threads(), 1, 1));
+        let mut arguments = [(&raw mut pass).cast(), (&raw mut first).cast()];
+        // SAFETY: every kernel takes these two arguments, which the driver copies.
+        unsafe {
+            result::launch_kernel(self.gpu().function(kernel), grid, block, 0, self.0.handle, &mut arguments)
+        }
+        .map_err(failed)
+    }
+
+    /// Records the launches that a closure makes, instead of running them.
+    pub fn record(&self, launches: impl FnOnce() -> Result<()>) -> Result<Graph> {
+        let (gpu, stream) = (self.gpu(), self.0.handle);
+        // SAFETY: the stream is alive. This mode does not restrict the host's other threads.
+        unsafe {
+            result::stream::begin_capture(
+                stream,
+                sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL,
+            )
+        }
+        .map_err(failed)?;
+        let launched = launches();
+        // SAFETY: the capture was begun above.
+        let handle = unsafe { result::stream::end_capture(stream) }.map_err(failed)?;
+        let outline = Owned { gpu, handle, destroy: result::graph::destroy };
+        launched?;
+        // SAFETY: the outline is alive, and the result does not depend on it.
+        let handle = unsafe { result::graph::instantiate(outline.handle, sys::CUgraphInstantiate_flags(0)) };
+        Ok(Graph(Owned { gpu, handle: handle.map_err(failed)?, destroy: result::graph::exec_destroy }))
+    }
+
+    pub fn replay(&self, graph: &Graph) -> Result<()> {
+        // SAFETY: both are alive.
+        unsafe { result::graph::launch(graph.0.handle, self.0.handle) }.map_err(failed)
+    }
+
+    /// Makes later work wait for a mailbox's copy.
+    pub fn wait_for(&self, mailbox: &Mailbox) -> Result<()> {
+        let flags = sys::CUevent_wait_flags::CU_EVENT_WAIT_DEFAULT;
+        // SAFETY: both are alive.
+        unsafe { result::stream::wait_event(self.0.handle, mailbox.copied.handle, flags) }.map_err(failed)
+    }
+}
+
+/// Page-locked host memory, which the GPU copies from or to while the host works on. The host reaches it
+/// only after waiting for that copy.
+pub(super) struct Mailbox {
+    memory: Option<Owned<*mut c_void>>,
+    bytes: usize,
+    copied: Owned<sys::CUevent>,
+}
+
+impl Mailbox {
+    pub fn new(gpu: &'static Gpu) -> Result<Self> {
+        let handle = result::event::create(sys::CUevent_flags::CU_EVENT_DISABLE_TIMING).map_err(failed)?;
+        Ok(Self { memory: None, bytes: 0, copied: Owned { gpu, handle, destroy: result::event::destroy } })
+    }
+
+    /// Its first `len` items, after any copy. If it must grow for them, they are zeros.
+    pub fn open<T: Pod>(&mut self, len: usize) -> Result<&mut [T]> {
+        self.wait()?;
+        let bytes = (len * size_of::<T>()).max(1);
+        if self.bytes < bytes {
+            (self.memory, self.bytes) = (None, 0);
+            // SAFETY: the memory is written before it is read.
+            let handle = unsafe { result::malloc_host(bytes, 0) }.map_err(failed)?;
+            // SAFETY: it has this many bytes.
+            unsafe { handle.cast::<u8>().write_bytes(0, bytes) };
+            (self.memory, self.bytes) =
+                (Some(Owned { gpu: self.copied.gpu, handle, destroy: result::free_host }), bytes);
+        }
+        let start = self.memory.as_ref().expect("it has at least a byte").handle;
+        // SAFETY: the memory is large enough, aligned for any type, and in no copy.
+        Ok(unsafe { std::slice::from_raw_parts_mut(start.cast(), len) })
+    }
+
+    /// Starts copying its first `len` items to a buffer.
+    pub fn send<T: Pod>(&mut self, stream: &Stream, buffer: &Buffer<T>, len: usize) -> Result<()> {
+        // SAFETY: `open` and `drop` wait for the event that marks the copy's end.
+        unsafe { stream.start_upload(self.open(len)?, buffer, 0) }?;
+        self.mark(stream)
+    }
+
+    /// Starts copying a buffer's first `len` items here.
+    pub fn request<T: Pod>(&mut self, stream: &Stream, buffer: &Buffer<T>, len: usize) -> Result<()> {
+        // SAFETY: `open` and `drop` wait for the event that marks the copy's end.
+        unsafe { stream.start_download(buffer, self.open(len)?) }?;
+        self.mark(stream)
+    }
+
+    fn mark(&self, stream: &Stream) -> Result<()> {
+        // SAFETY: both are alive.
+        let recorded = unsafe { result::event::record(self.copied.handle, stream.0.handle) }.map_err(failed);
+        recorded.inspect_err(|_| drop(stream.finish()))
+    }
+
+    fn wait(&self) -> Result<()> {
+        // SAFETY: the event is alive. One that was never recorded has happened.
+        unsafe { result::event::synchronize(self.copied.handle) }.map_err(failed)
+    }
+}
+
+impl Drop for Mailbox {
+    fn drop(&mut self) {
+        if let Ok(_current) = self.copied.gpu.enter() {
+            let _ = self.wait();
+        }
+    }
+}

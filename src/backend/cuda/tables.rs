@@ -1,0 +1,241 @@
+//! What the host tells the kernels. cbindgen turns this file into `kernels/tables.cuh`.
+//!
+//! A *place* is a row of the block buffer, which is laid out as `[tile, place, lane]`. A stored block is
+//! a row of exponents, a row of losses, and a row of mantissas per node.
+
+use bytemuck::{Pod, Zeroable};
+
+use crate::leaf::{Component, Moments};
+
+/// Observations in a tile. Most kernels give each one a thread.
+pub const LANES: u32 = 128;
+/// Tiles whose statistics one thread block sums before it adds them to the totals.
+pub const SLICE_TILES: u32 = 8;
+/// The widest sum that is computed without a matrix tile.
+pub const NARROW: u32 = 4;
+/// Nodes that a warp takes side by side.
+pub const WARP: u32 = 32;
+/// No place.
+pub const NOWHERE: u32 = 0xffff_ffff;
+
+pub const INDICATOR: u32 = 0;
+pub const CATEGORICAL: u32 = 1;
+pub const BINOMIAL: u32 = 2;
+pub const POISSON: u32 = 3;
+pub const GAUSSIAN: u32 = 4;
+
+/// A stored block, or the product of two.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct Term {
+    /// `NOWHERE` for a plain block.
+    pub left: u32,
+    pub right: u32,
+    /// Node `(a, b)` is `left[a] * right[b]`. A pairwise product has one `a`, and takes `left[b]`.
+    pub is_pairwise: u32,
+    pub a_count: u32,
+    pub b_count: u32,
+}
+
+/// `out[n] += Σ term[a, b] * weights[a, b, n]`. With other strides, the same sum runs downward.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct Summand {
+    pub term: Term,
+    pub weights: u32,
+    pub a_stride: u32,
+    pub b_stride: u32,
+    pub n_stride: u32,
+}
+
+/// Node `first + a * a_stride + b * b_stride` of a block.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct Walk {
+    pub first: u32,
+    pub a_stride: u32,
+    pub b_stride: u32,
+}
+
+/// `out[to(a, b)] += left[from_left(a, b)] * right[from_right(a, b)]`: all that has no weights.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct Part {
+    pub term: Term,
+    pub from_left: Walk,
+    pub from_right: Walk,
+    pub to: Walk,
+}
+
+/// A leaf block.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct Factor {
+    pub column: u32,
+    pub family: u32,
+    /// Its first weight or component; for an indicator, the value of its first node.
+    pub first: u32,
+}
+
+/// Where a result is stored, after an element-wise product with the block at `times`, if any.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct Target {
+    pub place: u32,
+    pub times: u32,
+}
+
+/// A block to compute from consecutive summands, parts or factors.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct Job {
+    pub first: u32,
+    pub count: u32,
+    pub width: u32,
+    /// A bound on the total weight, or the number, of the products that add up in one node.
+    pub fan_in: u32,
+    pub target: Target,
+    /// The other factor's gradient, below a pairwise product; else its place is `NOWHERE`.
+    pub twin: Target,
+}
+
+/// A rectangle of one summand's weights, or some nodes of one leaf block, whose flows are to be summed.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct Patch {
+    pub term: Term,
+    pub gradient: u32,
+    pub width: u32,
+    /// For a summand, only `first` is used.
+    pub parameters: Factor,
+    pub first_input: u32,
+    pub first_node: u32,
+}
+
+/// Up to `WARP` nodes of a block that has parameters.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct Owner {
+    /// For a sum, only `first` is used.
+    pub parameters: Factor,
+    pub inputs: u32,
+    pub width: u32,
+    pub first_node: u32,
+    /// Its stretch of `Pass::readers`.
+    pub first_reader: u32,
+    pub readers: u32,
+}
+
+/// A block whose logs are wanted, and where they start in a row of the results.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct Output {
+    pub place: u32,
+    pub width: u32,
+    pub first: u32,
+}
+
+/// A variable's domain, and what training knows of its scale.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct Column {
+    pub low: f64,
+    pub high: f64,
+    pub is_whole: u64,
+    pub mean: f64,
+    pub deviation: f64,
+    pub least_deviation: f64,
+    pub local_share: f64,
+}
+
+/// An observation of the chunk: its row of the table, and its weight relative to the chunk's unit.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct Observation {
+    pub row: u32,
+    pub weight: f32,
+}
+
+/// What the kernels find out about an observation.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct Verdict {
+    pub is_invalid: u32,
+    pub has_doubtful_flows: u32,
+    /// The row's weight over the root's significand; zero for a row that adds no statistics.
+    pub gain: f32,
+    /// The root's value is its significand times `2^exponent`.
+    pub exponent: i32,
+}
+
+/// The type of a table's cells.
+#[derive(Clone, Copy, Default)]
+#[repr(u32)]
+pub enum CellType {
+    #[default]
+    F32,
+    F64,
+    U8,
+    I32,
+    I64,
+}
+
+/// The M step's rule.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub struct Update {
+    pub step: f64,
+    pub pseudocount: f64,
+    pub rows: f64,
+    pub blends_moments: bool,
+    pub needs_priors: bool,
+    pub is_pseudocount_chosen: bool,
+}
+
+/// The one argument of every kernel.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub struct Pass {
+    pub columns: *const Column,
+    pub weights: *mut f32,
+    pub components: *mut Component,
+    pub num_columns: u32,
+    pub num_weights: u32,
+
+    pub jobs: *const Job,
+    pub summands: *const Summand,
+    pub parts: *const Part,
+    pub factors: *const Factor,
+    pub outputs: *const Output,
+    pub patches: *const Patch,
+    pub owners: *const Owner,
+    /// The places of the gradients of the steps that read each owner.
+    pub readers: *const u32,
+    pub root: u32,
+
+    /// Places per tile.
+    pub places: u32,
+    pub tiles: u32,
+    pub rows: u32,
+    /// Numbers in a row of the results.
+    pub row_len: u32,
+    pub cell_type: CellType,
+    /// Row-major.
+    pub table: *const u8,
+    pub observations: *const Observation,
+    /// `[tile, column, lane]`.
+    pub cells: *mut f64,
+    pub blocks: *mut f32,
+    pub verdicts: *mut Verdict,
+    pub results: *mut f64,
+
+    /// The latest chunk's flow through each weight, in units of `worth`.
+    pub recent_counts: *mut f32,
+    pub worth: f64,
+    /// The flows of earlier chunks, or null if there were none.
+    pub counts: *mut f64,
+    pub moments: *mut Moments,
+    /// A number per place: each node's flow with nothing observed.
+    pub priors: *mut f32,
+    pub update: Update,
+}

@@ -1,0 +1,52 @@
+//! A GPU counts as usable once it has agreed with the CPU on a small circuit.
+
+use fearless_simd::Level;
+use ndarray::Array2;
+
+use super::Cuda;
+use super::driver::Gpu;
+use crate::backend::cpu::Cpu;
+use crate::backend::{Backend, Quantity, Rule, Workers};
+use crate::data::Batch;
+use crate::error::ensure;
+use crate::{DeviceOptions, Method, Model, Result, StructureOptions, Variable};
+
+const ROWS: usize = 20;
+
+pub(super) fn usable(index: u32) -> Result<&'static Gpu> {
+    let checked = Gpu::start(index).and_then(|gpu| {
+        // An error is not remembered: memory may be free the next time.
+        let agrees = gpu.agrees.get().map_or_else(|| agrees(gpu), |&known| Ok(known))?;
+        ensure!(*gpu.agrees.get_or_init(|| agrees), Device, "{} fails a check against the CPU", gpu.name);
+        Ok(gpu)
+    });
+    checked.map_err(|error| error.within("CUDA cannot be used"))
+}
+
+/// Compares log-likelihoods after an EM step, which has been through every kind of kernel.
+fn agrees(gpu: &'static Gpu) -> Result<bool> {
+    use Variable::{Binomial, Categorical, Gaussian, Indicator, Poisson};
+    let variables = [Indicator(3), Categorical(3), Binomial(3), Poisson, Gaussian];
+    let model = Model::new(&variables, &StructureOptions { repetitions: Some(1), ..Default::default() })?;
+    let rows = Array2::from_shape_fn((ROWS, variables.len()), |(row, column)| (row / (column + 1) % 3) as u8);
+    let batch = Batch::new((&rows).into(), &variables)?;
+    let rule = Rule {
+        method: Method::Em,
+        step: 0.5,
+        pseudocount: 0.0,
+        is_pseudocount_chosen: false,
+        rows: ROWS as f64,
+        profiles: &model.profiles,
+    };
+
+    let scores = |backend: &mut dyn Backend| -> Result<[f64; ROWS]> {
+        let (mut out, workers) = ([0.0; ROWS], &mut Workers::new(Some(1))?);
+        backend.accumulate(&batch, &mut out, workers)?;
+        backend.update(&rule, workers)?;
+        backend.node_logs(&model.plan, 1, Quantity::Value, &batch, &mut out, workers)?;
+        Ok(out)
+    };
+    let expected = scores(&mut Cpu::new(&model, Level::new(), None))?;
+    let found = scores(&mut Cuda::on(gpu, &model, &DeviceOptions::default())?)?;
+    Ok(found.iter().zip(expected).all(|(found, expected)| (found - expected).abs() < 1e-3))
+}

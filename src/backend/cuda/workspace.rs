@@ -1,0 +1,116 @@
+//! The device memory that rows pass through, and a batch's division into chunks that fit it.
+
+use super::feed::Feed;
+use super::kernel::Kernel;
+use super::resources::{Buffer, Stream};
+use super::tables::{LANES, Pass, Verdict, WARP};
+use crate::Result;
+use crate::backend::budget::Budget;
+use crate::data::Batch;
+
+const TILE: usize = LANES as usize;
+/// More rows would not fill the GPU better, and would cost their f32 counts accuracy.
+const MOST_ROWS: usize = 1 << 14;
+/// A chunk of more bytes would keep the GPU waiting for the first copy, unless it has few rows.
+const MOST_INPUT_BYTES: usize = 8 << 20;
+const FEW_ROWS: usize = 2048;
+const MOST_AIM: usize = 4 << 30;
+
+pub(super) struct Workspace {
+    feed: Feed,
+    memory_limit: Option<usize>,
+    /// The bytes for rows in flight that the device can spare, once known.
+    aim: Option<usize>,
+    cells: Buffer<f64>,
+    blocks: Buffer<f32>,
+    verdicts: Buffer<Verdict>,
+    results: Buffer<f64>,
+}
+
+/// Rows whose cells are on the device.
+pub(super) struct Chunk<'a> {
+    pub pass: Pass,
+    /// The row weight that the kernels count as 1.
+    pub unit: f64,
+    turn: usize,
+    stream: &'a Stream,
+    workspace: &'a mut Workspace,
+}
+
+impl Chunk<'_> {
+    /// Starts copying the results, once the kernels launched so far have run.
+    pub fn request_results(&mut self) -> Result<()> {
+        let len = self.pass.rows as usize * self.pass.row_len as usize;
+        self.workspace.feed.request(self.turn, self.stream, &self.workspace.results, len)
+    }
+}
+
+impl Workspace {
+    pub fn new(stream: &Stream, memory_limit: Option<usize>) -> Result<Self> {
+        let (cells, blocks, verdicts, results) = Default::default();
+        Ok(Self { feed: Feed::new(stream)?, memory_limit, aim: None, cells, blocks, verdicts, results })
+    }
+
+    /// Takes the memory for a batch, leaving `spared` bytes of the device's, and returns a chunk's rows.
+    pub fn reserve(&mut self, stream: &Stream, batch: &Batch, pass: Pass, spared: usize) -> Result<usize> {
+        self.feed.offer(batch, self.memory_limit)?;
+        let [columns, places, row_len] =
+            [pass.num_columns, pass.places, pass.row_len].map(|len| len as usize);
+        let input_bytes = self.feed.row_bytes(batch);
+        let bytes_per_lane = (columns + row_len) * size_of::<f64>()
+            + places * size_of::<f32>()
+            + size_of::<Verdict>()
+            + 2 * input_bytes;
+
+        let spare = || Ok((stream.gpu().free_bytes()?.saturating_sub(spared) / 2).min(MOST_AIM));
+        let aim = *self.aim.insert(self.aim.map_or_else(spare, Ok)?);
+        let mut most_rows = Budget::Aim(aim).lanes(bytes_per_lane, TILE)?;
+        if let Some(limit) = self.memory_limit {
+            let affordable = Budget::Limit(limit).lanes(bytes_per_lane, TILE)?;
+            most_rows =
+                most_rows.min(affordable.saturating_sub(self.feed.resident_bytes().div_ceil(bytes_per_lane)));
+        }
+        let most_rows = most_rows.min((MOST_INPUT_BYTES / input_bytes).clamp(FEW_ROWS, MOST_ROWS));
+        let tiles = batch.len().div_ceil(TILE);
+        let rows = TILE * tiles.div_ceil(tiles.div_ceil((most_rows / TILE).max(1)));
+
+        stream.reserve(&mut self.cells, rows * columns, "working memory")?;
+        stream.reserve(&mut self.blocks, rows * places, "working memory")?;
+        stream.reserve(&mut self.verdicts, rows, "working memory")?;
+        stream.reserve(&mut self.results, rows * row_len, "working memory")?;
+        self.feed.reserve(stream, batch, rows, row_len)?;
+        Ok(rows)
+    }
+
+    /// Loads chunk after chunk of so many rows, and collects the results that `compute` requests.
+    pub fn run(
+        &mut self,
+        stream: &Stream,
+        (batch, rows): (&Batch, usize),
+        pass: Pass,
+        out: &mut [f64],
+        mut compute: impl FnMut(&mut Chunk) -> Result<()>,
+    ) -> Result<()> {
+        let mut outs = out.chunks_mut(rows * pass.row_len as usize).enumerate();
+        for (turn, piece) in batch.pieces(rows).enumerate() {
+            let (unit, tiles) = (piece.greatest_weight(), piece.len().div_ceil(TILE));
+            let pass = Pass {
+                tiles: tiles as u32,
+                rows: piece.len() as u32,
+                cells: self.cells.pointer(),
+                blocks: self.blocks.pointer(),
+                verdicts: self.verdicts.pointer(),
+                results: self.results.pointer(),
+                ..self.feed.send(turn, stream, &piece, unit, pass)?
+            };
+            stream.clear(&self.verdicts, tiles * TILE)?;
+            stream.launch(Kernel::LoadCells, pass.num_columns.div_ceil(WARP) as usize * tiles, pass, 0)?;
+            compute(&mut Chunk { pass, unit, turn, stream, workspace: self })?;
+            // With this chunk queued, the GPU has work while the host waits for the one before.
+            if let Some((turn, out)) = (turn > 0).then(|| outs.next()).flatten() {
+                self.feed.receive(turn, out)?;
+            }
+        }
+        outs.try_for_each(|(turn, out)| self.feed.receive(turn, out))
+    }
+}
