@@ -14,7 +14,7 @@ from pathlib import Path
 
 KERNELS = Path(__file__).resolve().parents[2] / "src/backend/cuda/kernels/kernels.cu"
 WHEELS = Path(sysconfig.get_path("platlib")) / "nvidia"
-OPTIONS = (b"--std=c++17", b"--gpu-architecture=compute_80")
+OPTIONS = (b"--std=c++17", b"--device-as-default-execution-space", b"--gpu-architecture=compute_80")
 TARGETS = ("sm_80", "sm_90")
 
 

@@ -7,10 +7,12 @@ using int32_t = int;
 using uint32_t = unsigned;
 using int64_t = long long;
 using uint64_t = unsigned long long;
+using uintptr_t = uint64_t;
 
 // Begins a kernel. `first` is the launch's first record, in whichever table the kernel works through.
+// Asking for just one block per multiprocessor keeps ptxas from spilling registers to fit more.
 #define KERNEL(name, threads) \
-    extern "C" __global__ void __launch_bounds__(threads) name(const Pass pass, const uint32_t first)
+    extern "C" __global__ void __launch_bounds__(threads, 1) name(const Pass pass, const uint32_t first)
 
 __device__ __forceinline__ float to_tf32(float x) {
     uint32_t bits;
