@@ -10,7 +10,7 @@ use crate::circuit::{BlockId, Circuit};
 use crate::data::Batch;
 use crate::error::ensure;
 use crate::model::Parameters;
-use crate::plan::Plan;
+use crate::plan::{Drift, Plan};
 use crate::{Model, Result, memory};
 
 /// Rows handed to the backend at a time, which bounds the buffers here and finds a bad cell early.
@@ -60,6 +60,7 @@ impl Totals {
 pub(crate) struct Engine {
     circuit: Arc<Circuit>,
     plan: Arc<Plan>,
+    drift: Drift,
     backend: Box<dyn Backend>,
     workers: Workers,
     /// One per thread that has redone a row.
@@ -77,6 +78,7 @@ impl Engine {
         Ok(Self {
             circuit: model.circuit.clone(),
             plan: model.plan.clone(),
+            drift: Drift::new(model),
             workers: Workers::new(options.threads)?,
             backend: Box::new(Cpu::new(model, Level::new(), options.memory_limit)),
             exact: Vec::new(),
@@ -91,6 +93,7 @@ impl Engine {
     pub fn load(&mut self, model: &Model) -> Result<()> {
         self.backend.load(model)?;
         (self.circuit, self.plan) = (model.circuit.clone(), model.plan.clone());
+        self.drift = Drift::new(model);
         self.exact.clear();
         Ok(())
     }
@@ -102,7 +105,7 @@ impl Engine {
     pub fn log_likelihood(&mut self, batch: &Batch, out: &mut [f64]) -> Result<()> {
         for (piece, out) in batch.pieces(PIECE_ROWS).zip(out.chunks_mut(PIECE_ROWS)) {
             self.backend.node_logs(&self.plan, 1, Quantity::Value, &piece, out, &mut self.workers)?;
-            self.redo_nodes(&[self.circuit.root], Quantity::Value, self.plan.drift, &piece, out)?;
+            self.redo_nodes(&[self.circuit.root], Quantity::Value, self.drift.of_root, &piece, out)?;
         }
         Ok(())
     }
@@ -118,13 +121,14 @@ impl Engine {
         let graph = &self.circuit.graph;
         let root = (quantity == Quantity::Gradient).then_some(self.circuit.root);
         let plan = Plan::new(graph, &[blocks, root.as_slice()].concat());
+        let drift = self.drift.of(&plan, quantity);
         let nodes = graph.total_width(blocks);
         let rows = (PIECE_ROWS * 32 / nodes).clamp(1, PIECE_ROWS);
         let mut logs = memory::zeros(rows.min(batch.len()) * nodes, "a layer's nodes")?;
         for piece in batch.pieces(rows) {
             let out = &mut logs[..piece.len() * nodes];
             self.backend.node_logs(&plan, blocks.len(), quantity, &piece, out, &mut self.workers)?;
-            self.redo_nodes(blocks, quantity, plan.drift, &piece, out)?;
+            self.redo_nodes(blocks, quantity, drift, &piece, out)?;
             sink(out);
         }
         Ok(())

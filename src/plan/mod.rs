@@ -3,11 +3,13 @@
 //! Products are fused into the sums above them and leaves into the products above them, so most blocks
 //! never reach memory. Steps are in depth-first order, so a step's inputs are still in cache.
 
+mod drift;
 mod fuse;
 mod layout;
 
 use std::ops::Range;
 
+pub(crate) use drift::{Drift, RUN_INPUTS};
 pub(crate) use layout::{HEADER_ROWS, Layout};
 
 use crate::circuit::{BlockId, Graph, Leaf};
@@ -103,9 +105,6 @@ pub(crate) struct Plan {
     pub widest: usize,
     /// Roughly the arithmetic operations of an upward pass, per row.
     pub cost: usize,
-    /// How far f32 rounding may move the root's log value when it errs the same way in every block, as
-    /// it does where blocks have equal parameters.
-    pub drift: f64,
 }
 
 impl Plan {
@@ -126,7 +125,6 @@ impl Plan {
             recycled: Layout::recycled(&steps, &outputs),
             widest: steps.iter().map(|step| step.width).max().unwrap_or(0),
             cost: steps.iter().map(cost).sum(),
-            drift: drift(&steps),
             steps,
             outputs,
         }
@@ -147,29 +145,4 @@ fn cost(step: &Step) -> usize {
         Op::Leaves(factors) => PER_NODE * step.width * (1 + factors.len()),
         _ => PER_NODE * step.width,
     }
-}
-
-/// Errors add up over a product's factors, while a sum has at worst the largest of its children's.
-fn drift(steps: &[Step]) -> f64 {
-    const ROUNDING: f64 = f32::EPSILON as f64 / 2.0;
-    let mut drifts: Vec<f64> = Vec::with_capacity(steps.len());
-    for step in steps {
-        let of_term =
-            |term: Term| drifts[term.operands().0] + term.operands().1.map_or(0.0, |right| drifts[right]);
-        let drift = match &step.op {
-            Op::Ones => 0.0,
-            Op::Leaves(factors) => ROUNDING * factors.len() as f64,
-            Op::Product(term) => of_term(*term),
-            Op::Concat(parts) => parts.iter().map(|&part| drifts[part]).fold(0.0, f64::max),
-            Op::Sum { summands, .. } => {
-                let additions = |summand: &Summand| (summand.weights.len() as f64 / step.width as f64).sqrt();
-                let worst = summands
-                    .iter()
-                    .map(|summand| of_term(summand.term) + ROUNDING * additions(summand) / 4.0);
-                worst.fold(0.0, f64::max) + ROUNDING * summands.len() as f64 / 2.0
-            }
-        };
-        drifts.push(drift);
-    }
-    drifts.into_iter().fold(0.0, f64::max)
 }

@@ -6,10 +6,7 @@ use fearless_simd_macros::simd;
 use super::scaled::{self, Block, LEAST_EXPONENT, Row, Scale, lanes};
 use super::tile::{Scratch, Stored, Subject, Tile};
 use super::{leaves, matrix};
-use crate::plan::{Op, StepId, Term};
-
-/// Inputs summed in one run. It keeps them in the first-level cache, and long sums accurate.
-const RUN_INPUTS: usize = 128;
+use crate::plan::{Op, RUN_INPUTS, StepId, Term};
 
 #[simd]
 pub(super) fn run<S: Simd, const L: usize>(

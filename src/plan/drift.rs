@@ -1,0 +1,120 @@
+//! How far f32 rounding may move a log value, so that rows whose tolerance is less can be redone.
+//!
+//! Most blocks round now up and now down, and get an estimate. Blocks with equal parameters can all round
+//! the same way, as do sums whose weights are too small to register, and those get their worst case.
+//! Charging every block its worst case would send most rows of a large model down the slow path.
+
+use std::collections::HashMap;
+
+use super::{Factor, Op, Plan, Step, Summand, Term};
+use crate::Model;
+use crate::backend::Quantity;
+use crate::circuit::BlockId;
+
+/// Inputs that a backend sums in one run. It keeps them in the first-level cache, and long sums accurate.
+pub(crate) const RUN_INPUTS: usize = 128;
+
+/// The most that one f32 operation is off by, and the unit of the errors below.
+const ROUNDING: f64 = f32::EPSILON as f64 / 2.0;
+/// What a sum's multiplications and its forgotten loss add to the errors of its additions.
+const BESIDE_ADDITIONS: usize = 4;
+/// An `exp` whose argument is rounded at the bottom of a block's range.
+const WORST_EXP: f64 = 25.0;
+/// With more additions than this, one sum's worst case matters by itself.
+const MANY_ADDITIONS: usize = 256;
+/// A block is judged by its last so many parameters, which keeps evaluators cheap to make.
+const SAMPLED: usize = 64;
+
+/// What is known of how a model's blocks round.
+pub(crate) struct Drift {
+    /// Per block, the share of its worst case that it is charged.
+    biases: Vec<f64>,
+    /// The drift of a log-likelihood, in nats.
+    pub of_root: f64,
+}
+
+impl Drift {
+    pub fn new(model: &Model) -> Self {
+        let graph = &model.circuit.graph;
+        let mut biases = vec![0.0; graph.blocks.len()];
+        let mut first_with: HashMap<[&[u8]; 2], BlockId> = HashMap::with_capacity(graph.owners.len());
+        for &id in &graph.owners {
+            let (weights, components) = model.parameters.of(&graph[id]);
+            let (weights, components) = (sample(weights), sample(components));
+            let bytes = [bytemuck::cast_slice(weights), bytemuck::cast_slice(components)];
+            let first = *first_with.entry(bytes).or_insert(id);
+            if first == id {
+                biases[id] = swallowed_share(weights);
+            } else {
+                (biases[first], biases[id]) = (1.0, 1.0);
+            }
+        }
+        let blocks = Self { biases, of_root: 0.0 };
+        Self { of_root: blocks.of(&model.plan, Quantity::Value), ..blocks }
+    }
+
+    /// The greatest drift of any node of a plan, in nats.
+    pub fn of(&self, plan: &Plan, quantity: Quantity) -> f64 {
+        ROUNDING * (self.upward(plan) + if quantity == Quantity::Gradient { downward(plan) } else { 0.0 })
+    }
+
+    /// Errors add up over a product's factors, while a sum has at worst the largest of its children's.
+    fn upward(&self, plan: &Plan) -> f64 {
+        let mut drifts: Vec<f64> = Vec::with_capacity(plan.steps.len());
+        for step in &plan.steps {
+            let of_term =
+                |term: Term| drifts[term.operands().0] + term.operands().1.map_or(0.0, |right| drifts[right]);
+            drifts.push(match &step.op {
+                Op::Ones => 0.0,
+                Op::Leaves(factors) => self.of_leaves(factors),
+                Op::Product(term) => of_term(*term),
+                Op::Concat(parts) => parts.iter().map(|&part| drifts[part]).fold(0.0, f64::max),
+                Op::Sum { block, summands } => {
+                    let own = |summand| of_summand(plan, step, summand, self.biases[*block]);
+                    let each = summands.iter().map(|summand| of_term(summand.term) + own(summand));
+                    each.fold(0.0, f64::max) + (summands.len() as f64 - 0.5)
+                }
+            });
+        }
+        drifts.into_iter().fold(0.0, f64::max)
+    }
+
+    fn of_leaves(&self, factors: &[Factor]) -> f64 {
+        let takes_exp = !matches!(factors, [factor] if factor.is_lookup());
+        let is_tied = |factor: &Factor| factor.parameters.is_empty() || self.biases[factor.block] == 1.0;
+        if takes_exp && factors.iter().all(is_tied) { WORST_EXP } else { factors.len() as f64 }
+    }
+}
+
+fn sample<T>(parameters: &[T]) -> &[T] {
+    &parameters[parameters.len().saturating_sub(SAMPLED)..]
+}
+
+/// How much of a rounding each addition loses to weights that cannot change a sum between 1/2 and 1.
+fn swallowed_share(weights: &[f32]) -> f64 {
+    let lost: f64 = weights.iter().map(|&weight| f64::from(weight)).filter(|&weight| weight < ROUNDING).sum();
+    (2.0 * lost / ROUNDING / weights.len().max(1) as f64).min(1.0)
+}
+
+fn of_summand(plan: &Plan, sum: &Step, summand: &Summand, bias: f64) -> f64 {
+    let inputs = summand.weights.len() / sum.width;
+    let additions = match summand.term {
+        Term::Outer(left, right) => plan.steps[left].width + plan.steps[right].width,
+        _ => inputs.min(RUN_INPUTS) + inputs / RUN_INPUTS,
+    };
+    let bias = if additions > MANY_ADDITIONS { 1.0 } else { bias };
+    (bias * (additions + BESIDE_ADDITIONS) as f64).max((inputs as f64).sqrt() / 4.0)
+}
+
+/// The additions along a path from the root, which a gradient suffers beside the errors of the values.
+fn downward(plan: &Plan) -> f64 {
+    let mut additions = vec![0; plan.steps.len()];
+    for (id, step) in plan.steps.iter().enumerate().rev() {
+        let inputs = step.inputs();
+        let widest = inputs.iter().map(|&input| plan.steps[input].width).max().unwrap_or(0);
+        let through = additions[id] + step.width + widest;
+        // Every reader of a step adds its part to that step's gradient.
+        inputs.into_iter().for_each(|input| additions[input] = through.max(additions[input]) + 1);
+    }
+    additions.into_iter().max().unwrap_or(0) as f64
+}
