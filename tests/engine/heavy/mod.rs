@@ -1,0 +1,5 @@
+//! Cases that need many rows, many blocks or many updates.
+
+mod big_batches;
+mod learning;
+mod long_circuits;

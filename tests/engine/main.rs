@@ -1,0 +1,18 @@
+//! The engine, tested through its public API against the plain reference in `support`.
+//!
+//! `BLOCKSPN_TEST_DEVICE` (`cpu` or `cuda`) picks the device for every test, and `BLOCKSPN_TEST_EFFORT`
+//! multiplies the number of random cases. `--skip heavy` leaves out what is too slow for an emulated GPU.
+
+mod awkward_data;
+mod em;
+mod extremes;
+mod files;
+mod fit;
+mod heavy;
+mod inputs;
+mod layers;
+mod log_matmul;
+mod parameters;
+mod queries;
+mod refusals;
+mod support;

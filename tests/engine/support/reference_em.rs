@@ -1,0 +1,148 @@
+//! One EM update of the reference, as `docs/training.md` states it.
+
+use blockspn::{Method, Variable};
+use ndarray::{Array1, Array2, ArrayView1};
+
+use super::MISSING;
+use super::reference::{LOG_ZERO, Op, Reference};
+
+pub struct Update<'a> {
+    pub method: Method,
+    pub step: f64,
+    pub pseudocount: f64,
+    /// Complete rows that give each column its moments and resolution.
+    pub sample: &'a Array2<f64>,
+    pub data: &'a Array2<f64>,
+    pub row_weights: Option<&'a [f64]>,
+}
+
+pub struct Outcome {
+    /// Per node: the share of the rows' weight that reached it, and its new parameters.
+    pub nodes: Vec<(f64, Vec<f64>)>,
+    pub mean_log_likelihood: f64,
+}
+
+#[derive(Clone, Default)]
+struct Statistics {
+    flow: f64,
+    /// The flow of each input of a sum, or of each value of a categorical leaf.
+    counts: Vec<f64>,
+    /// The flow and the cell of each row that a parametric leaf observed.
+    cells: Vec<(f64, f64)>,
+}
+
+impl Update<'_> {
+    pub fn apply(&self, reference: &Reference) -> Outcome {
+        let empty = |slots: &[usize]| Statistics { counts: vec![0.0; slots.len()], ..Statistics::default() };
+        let mut statistics: Vec<_> = reference.nodes.iter().map(|node| empty(&node.slots)).collect();
+        let (mut total_weight, mut total_log) = (0.0, 0.0);
+        for (i, row) in self.data.outer_iter().enumerate() {
+            let weight = self.row_weights.map_or(1.0, |weights| weights[i]);
+            if weight > 0.0 {
+                let log = add_row(reference, row, weight, &mut statistics);
+                total_weight += if log > LOG_ZERO { weight } else { 0.0 };
+                total_log += weight * log;
+            }
+        }
+
+        let unobserved = reference.values(Array1::from_elem(self.data.ncols(), MISSING).view());
+        let priors = reference.gradients(&unobserved).into_iter().map(f64::exp);
+        let nodes = reference.nodes.iter().zip(statistics).zip(priors).map(|((node, seen), prior)| {
+            if seen.flow == 0.0 {
+                return (0.0, node.parameters.clone());
+            }
+            let share = seen.flow / total_weight;
+            let step = match self.method {
+                Method::EmBlend => self.step,
+                _ => self.step * share / ((1.0 - self.step) * prior + self.step * share),
+            };
+            let parameters = match node.op {
+                Op::Leaf { column, variable } if !seen.cells.is_empty() => {
+                    self.parametric(variable, self.sample.column(column), &node.parameters, &seen, step)
+                }
+                _ => self.weights(&node.parameters, &seen, step),
+            };
+            (share, parameters)
+        });
+        let mean_log_likelihood = if total_log == 0.0 { 0.0 } else { total_log / total_weight };
+        Outcome { nodes: nodes.collect(), mean_log_likelihood }
+    }
+
+    fn weights(&self, old: &[f64], seen: &Statistics, step: f64) -> Vec<f64> {
+        let edges = old.iter().filter(|&&weight| weight > 0.0).count() as f64;
+        let estimate = |count: f64| (count + self.pseudocount / edges) / (seen.flow + self.pseudocount);
+        let blend = |(&old, &count)| if old > 0.0 { between(old, estimate(count), step) } else { 0.0 };
+        old.iter().zip(&seen.counts).map(blend).collect()
+    }
+
+    fn parametric(
+        &self,
+        variable: Variable,
+        column: ArrayView1<f64>,
+        old: &[f64],
+        seen: &Statistics,
+        step: f64,
+    ) -> Vec<f64> {
+        let smoothing = column.iter().map(|&cell| (self.pseudocount / column.len() as f64, cell));
+        let cells = || seen.cells.iter().copied().chain(smoothing.clone());
+        let total = seen.flow + self.pseudocount;
+        let mean = cells().map(|(flow, cell)| flow * cell).sum::<f64>() / total;
+        let variance = cells().map(|(flow, cell)| flow * (cell - mean).powi(2)).sum::<f64>() / total;
+        match variable {
+            Variable::Binomial(values) => vec![between(old[0], mean / f64::from(values - 1), step)],
+            Variable::Poisson => vec![between(old[0], mean, step)],
+            _ => {
+                let new_mean = between(old[0], mean, step);
+                let about_new_mean = |mean: f64, variance: f64| variance + (mean - new_mean).powi(2);
+                let deviation = match self.method {
+                    Method::EmBlend => between(old[1], variance.sqrt(), step),
+                    _ => {
+                        between(about_new_mean(old[0], old[1] * old[1]), about_new_mean(mean, variance), step)
+                            .sqrt()
+                    }
+                };
+                vec![new_mean, deviation.max(least_deviation(column).min(old[1]))]
+            }
+        }
+    }
+}
+
+/// Adds a row's flows, unless it is impossible, and returns its log-likelihood.
+fn add_row(reference: &Reference, row: ArrayView1<f64>, weight: f64, statistics: &mut [Statistics]) -> f64 {
+    let values = reference.values(row);
+    let root = values[reference.root];
+    if root == LOG_ZERO {
+        return root;
+    }
+    let gradients = reference.gradients(&values);
+    for (id, (node, seen)) in reference.nodes.iter().zip(statistics).enumerate() {
+        let flow = |log_value: f64| weight * (log_value + gradients[id] - root).exp();
+        match node.op {
+            Op::Sum(ref inputs) => {
+                for ((count, &input), weight) in seen.counts.iter_mut().zip(inputs).zip(&node.parameters) {
+                    *count += flow(values[input] + weight.ln());
+                }
+            }
+            Op::Leaf { column, variable } if !row[column].is_nan() => match variable {
+                Variable::Categorical(_) => seen.counts[row[column] as usize] += flow(values[id]),
+                _ => seen.cells.push((flow(values[id]), row[column])),
+            },
+            _ => continue,
+        }
+        seen.flow += flow(values[id]);
+    }
+    root
+}
+
+fn between(old: f64, new: f64, step: f64) -> f64 {
+    (1.0 - step) * old + step * new
+}
+
+fn least_deviation(column: ArrayView1<f64>) -> f64 {
+    let mut cells = column.to_vec();
+    cells.sort_by(f64::total_cmp);
+    cells.dedup();
+    let mut gaps: Vec<f64> = cells.windows(2).map(|pair| pair[1] - pair[0]).collect();
+    gaps.sort_by(f64::total_cmp);
+    (gaps[(gaps.len() - 1) / 2] / 12f64.sqrt()).max(1e-9 * column.std(0.0))
+}

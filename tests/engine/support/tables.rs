@@ -1,0 +1,53 @@
+//! Data to query and train on.
+
+use blockspn::Variable;
+use ndarray::Array2;
+use rand::RngExt;
+use rand_distr::StandardNormal;
+
+use super::structures::pick;
+use super::{MISSING, Rng};
+
+/// Row counts that leave every size of tile partly empty.
+pub const ROW_COUNTS: [usize; 5] = [1, 3, 17, 33, 100];
+
+pub fn normal(rng: &mut Rng) -> f64 {
+    rng.sample(StandardNormal)
+}
+
+/// Complete rows of ordinary values.
+pub fn plain(rng: &mut Rng, variables: &[Variable], rows: usize) -> Array2<f64> {
+    Array2::from_shape_fn((rows, variables.len()), |(_, column)| match variables[column] {
+        Variable::Gaussian => 2.0 * normal(rng),
+        variable => rng.random_range(0..variable.num_values().unwrap_or(8)).into(),
+    })
+}
+
+/// Rows that may have missing cells and outliers, few or many.
+pub fn rough(rng: &mut Rng, variables: &[Variable], rows: usize) -> Array2<f64> {
+    let (missing, outlying) = (pick(rng, &[0.0, 0.2, 0.8]), pick(rng, &[0.0, 0.0, 0.05, 0.3]));
+    let mut data = plain(rng, variables, rows);
+    for ((_, column), cell) in data.indexed_iter_mut() {
+        if rng.random_bool(missing) {
+            *cell = MISSING;
+        } else if variables[column].num_values().is_none() && rng.random_bool(outlying) {
+            *cell *= pick(rng, &[5.0, 30.0, 3000.0]);
+        }
+    }
+    data
+}
+
+/// Every state of finite variables.
+pub fn all_states(variables: &[Variable]) -> Array2<f64> {
+    let sizes: Vec<usize> =
+        variables.iter().map(|variable| variable.num_values().unwrap() as usize).collect();
+    Array2::from_shape_fn((sizes.iter().product(), sizes.len()), |(state, column)| {
+        (state / sizes[..column].iter().product::<usize>() % sizes[column]) as f64
+    })
+}
+
+/// Rows from two clusters, with unit deviations about -2 and 2 in every column.
+pub fn clusters(rng: &mut Rng, rows: usize, columns: usize) -> Array2<f64> {
+    let centres: Vec<f64> = (0..rows).map(|_| pick(rng, &[-2.0, 2.0])).collect();
+    Array2::from_shape_fn((rows, columns), |(row, _)| centres[row] + normal(rng))
+}
