@@ -12,6 +12,8 @@ mod prior;
 mod scaled;
 mod scorer;
 mod tally;
+#[cfg(test)]
+mod tests;
 mod tile;
 mod update;
 mod upward;

@@ -1,0 +1,193 @@
+//! The backend alone, at every instruction set, against the exact path.
+//!
+//! The engine redoes whatever the backend declines, so a backend that declined every row would pass the
+//! tests of the public API. Here it must answer.
+
+use fearless_simd::Level;
+use ndarray::Array2;
+use rand::{RngExt, SeedableRng};
+
+use super::Cpu;
+use crate::backend::{Backend, Quantity, Rule, Workers, exact};
+use crate::circuit::BlockId;
+use crate::data::Batch;
+use crate::plan::{Drift, Plan};
+use crate::random::Rng;
+use crate::{DeviceOptions, FitOptions, Method, Model, Product, StructureOptions, Variable, fit};
+
+/// One count for each size of tile, and one that takes two chunks.
+const ROW_COUNTS: [usize; 4] = [2, 19, 100, 530];
+
+fn levels() -> Vec<Level> {
+    let best = Level::new();
+    let mut levels = vec![Level::baseline(), best];
+    #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
+    levels.extend(best.as_sse4_2().map(Level::Sse4_2).into_iter().chain(best.as_avx2().map(Level::Avx2)));
+    levels
+}
+
+/// Rows from three clusters, with a tenth of their cells missing.
+fn table(variables: &[Variable], rows: usize) -> Array2<f64> {
+    let mut rng = Rng::seed_from_u64(rows as u64);
+    Array2::from_shape_fn((rows, variables.len()), |(row, column)| {
+        let level = (row + column) % 3 * 2 + rng.random_range(0..4);
+        match variables[column] {
+            _ if rng.random_bool(0.1) => f64::NAN,
+            Variable::Gaussian => level as f64 + rng.random::<f64>(),
+            variable => (level % variable.num_values().unwrap_or(u32::MAX) as usize) as f64,
+        }
+    })
+}
+
+/// Ready-made trees over every family, as they are after a little training and after more.
+fn ordinary_models() -> Vec<Model> {
+    use Variable::{Binomial, Categorical, Gaussian, Indicator, Poisson};
+    let mixed = [Indicator(3), Categorical(2), Categorical(20), Binomial(9), Poisson, Gaussian, Gaussian];
+    let shapes = [
+        (&mixed[..], Product::Permute, 5, None, 100),
+        (&mixed[2..], Product::Permute, 17, None, 1),
+        (&mixed, Product::Reduce, 33, None, 30),
+        (&mixed.repeat(3), Product::Reduce, 7, Some(2), 30),
+        (&[Gaussian; 40], Product::Permute, 4, None, 100),
+        (&[Categorical(2); 40], Product::Reduce, 8, None, 100),
+    ];
+    let train = |(variables, product, width, depth, updates): (&[Variable], _, _, _, _)| {
+        let options = StructureOptions {
+            product,
+            width: Some(width),
+            depth,
+            repetitions: Some(2),
+            ..Default::default()
+        };
+        let (model, data) = (Model::new(variables, &options).unwrap(), table(variables, 1000));
+        let options = FitOptions { num_iter: Some(updates), ..FitOptions::default() };
+        fit(&model, &data, options, &DeviceOptions { device: crate::Device::Cpu, ..Default::default() })
+            .unwrap()
+    };
+    shapes.map(train).into()
+}
+
+/// Calls `visit` with the exact pass over each row.
+fn for_each_exact_pass(model: &Model, batch: &Batch, mut visit: impl FnMut(exact::Subject, &exact::Pass)) {
+    let subject = exact::Subject { circuit: &model.circuit, parameters: &model.parameters };
+    let mut pass = exact::Pass::new(&model.circuit).unwrap();
+    for row in 0..batch.len() {
+        pass.gradients(subject, &batch.data, row);
+        visit(subject, &pass);
+    }
+}
+
+/// Ten times tighter than the contract, since these circuits are shallow.
+fn assert_close(found: f64, exact: f64, what: &str) {
+    assert!(
+        found == exact || (found - exact).abs() <= 1e-5 + 1e-6 * exact.abs(),
+        "{what}: {found}, not {exact}"
+    );
+}
+
+/// Every level answers for every row, and rightly.
+fn check_logs(model: &Model, blocks: &[BlockId], quantity: Quantity, rows: usize) {
+    let (graph, data) = (&model.circuit.graph, table(model.variables(), rows));
+    let batch = Batch::new((&data).into(), model.variables()).unwrap();
+    let mut expected: Vec<f64> = Vec::new();
+    for_each_exact_pass(model, &batch, |_, pass| {
+        expected.extend(blocks.iter().flat_map(|&block| pass.logs(&graph[block], quantity)));
+    });
+    let plan = Plan::new(graph, &[blocks, &[model.circuit.root]].concat());
+    for level in levels() {
+        let (mut found, mut workers) = (vec![f64::NAN; expected.len()], Workers::new(Some(2)).unwrap());
+        Cpu::new(model, level, None)
+            .node_logs(&plan, blocks.len(), quantity, &batch, &mut found, &mut workers)
+            .unwrap();
+        let what = format!("{level:?}, {rows} rows");
+        found.iter().zip(&expected).for_each(|(&found, &expected)| assert_close(found, expected, &what));
+    }
+}
+
+#[test]
+fn every_level_scores_ordinary_rows_itself() {
+    for model in ordinary_models() {
+        ROW_COUNTS
+            .into_iter()
+            .for_each(|rows| check_logs(&model, &[model.circuit.root], Quantity::Value, rows));
+    }
+}
+
+#[test]
+fn every_level_differentiates_ordinary_rows_itself() {
+    for model in ordinary_models() {
+        let leaves = &model.circuit.grids[0].blocks;
+        ROW_COUNTS[..3].iter().for_each(|&rows| check_logs(&model, leaves, Quantity::Gradient, rows));
+    }
+}
+
+#[test]
+fn every_level_trains_on_ordinary_rows_itself() {
+    for (model, rows) in ordinary_models().iter().flat_map(|model| ROW_COUNTS.map(|rows| (model, rows))) {
+        let (graph, data) = (&model.circuit.graph, table(model.variables(), rows));
+        let batch = Batch::new((&data).into(), model.variables()).unwrap();
+        let updated = |mut cpu: Cpu, workers: &mut Workers| {
+            let (rows, profiles) = (rows as f64, &model.profiles[..]);
+            let rule = Rule {
+                method: Method::Em,
+                step: 0.5,
+                pseudocount: 0.1,
+                is_pseudocount_chosen: false,
+                rows,
+                profiles,
+            };
+            cpu.update(&rule, workers).unwrap();
+            let weights = cpu.parameters.weights.iter().map(|&weight| f64::from(weight));
+            weights
+                .chain(cpu.parameters.components.iter().flat_map(|leaf| leaf.parameters))
+                .collect::<Vec<_>>()
+        };
+
+        let (mut plain, mut scores) = (Cpu::new(model, Level::baseline(), None), Vec::new());
+        for_each_exact_pass(model, &batch, |subject, pass| {
+            scores.push(pass.log_likelihood(subject));
+            let mut statistics = plain.host_statistics().unwrap().share();
+            for block in graph.owners.iter().map(|&id| &graph[id]) {
+                pass.tally(subject, block, 1.0, &mut statistics.take([block]));
+            }
+        });
+        let mut workers = Workers::new(Some(2)).unwrap();
+        let expected = updated(plain, &mut workers);
+
+        for level in levels() {
+            let (mut cpu, mut found) = (Cpu::new(model, level, None), vec![f64::NAN; rows]);
+            cpu.accumulate(&batch, &mut found, &mut workers).unwrap();
+            let what = format!("{level:?}, {rows} rows");
+            found.iter().zip(&scores).for_each(|(&found, &expected)| assert_close(found, expected, &what));
+            let parameters = updated(cpu, &mut workers);
+            parameters
+                .iter()
+                .zip(&expected)
+                .for_each(|(&found, &expected)| assert_close(found, expected, &what));
+        }
+    }
+}
+
+#[test]
+fn ordinary_models_drift_less_than_any_rows_tolerance() {
+    let options = StructureOptions { width: Some(16), ..Default::default() };
+    let large = Model::new(&[Variable::Gaussian; 100], &options).unwrap();
+    for model in ordinary_models().into_iter().chain([large]) {
+        let drift = Drift::new(&model).of(&model.plan, Quantity::Gradient);
+        assert!(drift < 1e-4, "{drift}");
+    }
+}
+
+#[test]
+fn an_outlier_is_answered_until_its_exponent_would_overflow() {
+    let model = Model::new(&[Variable::Gaussian; 4], &StructureOptions::default()).unwrap();
+    let data = ndarray::array![[1e4, 0.0, 0.0, 0.0], [1e5, 0.0, 0.0, 0.0], [f64::INFINITY, 0.0, 0.0, 0.0]];
+    let batch = Batch::new((&data).into(), model.variables()).unwrap();
+    for level in levels() {
+        let (mut found, mut workers) = ([0.0; 3], Workers::new(Some(1)).unwrap());
+        Cpu::new(&model, level, None)
+            .node_logs(&model.plan, 1, Quantity::Value, &batch, &mut found, &mut workers)
+            .unwrap();
+        assert_eq!(found.map(f64::is_nan), [false, true, true], "{level:?}");
+    }
+}
