@@ -7,10 +7,7 @@ use super::scaled::{self, Block, Row, Scale, lanes};
 use super::tile::{Scratch, Stored, Subject, Tile};
 use super::{leaves, matrix};
 use crate::backend::bounds::LEAST_EXPONENT;
-use crate::plan::{Op, StepId, Term};
-
-/// Inputs summed in one run. It keeps them in the first-level cache, and long sums accurate.
-const RUN_INPUTS: usize = 128;
+use crate::plan::{Op, RUN_INPUTS, StepId, Term};
 
 #[simd]
 pub(super) fn run<S: Simd, const L: usize>(

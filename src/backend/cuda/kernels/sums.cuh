@@ -60,7 +60,9 @@ INLINE void add_summand(Lane lane, const Summand &summand, int exponent, uint32_
     const auto k_of = [=](uint32_t i) { return is_by_node ? (i * LANES + threadIdx.x) / N : threadIdx.x % DEPTH; };
     const auto n_of = [=](uint32_t i) { return is_by_node ? threadIdx.x % N : (i * LANES + threadIdx.x) / DEPTH; };
 
-    uint32_t run = 0;
+    // An outer product's runs are as long as its right side, which makes them about as many.
+    const uint32_t run_stages = (summand.term.a_count > 1 ? min(max(summand.term.b_count, 2 * DEPTH), RUN) : RUN) / DEPTH;
+    uint32_t stages = 0;
     for (uint32_t start = 0; start < summand.term.b_count; start += DEPTH) {
         const uint32_t depth = min(DEPTH, summand.term.b_count - start);
         // These stay in registers for all of an outer product's left nodes.
@@ -84,7 +86,7 @@ INLINE void add_summand(Lane lane, const Summand &summand, int exponent, uint32_
             for (uint32_t i = 0; i < OWN_WEIGHTS; i++) staged.operands.b[k_of(i)][n_of(i)] = Tile::operand(weights[i]);
             __syncthreads();
             tile.multiply(staged, depth);
-            if (++run % (RUN / DEPTH) == 0) tile.end_run();
+            if (++stages == run_stages) tile.end_run(), stages = 0;
         }
     }
     tile.end_run();
