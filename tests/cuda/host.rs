@@ -1,0 +1,67 @@
+//! Living in a process that has threads, and a use of its own for the GPU.
+
+use std::thread;
+
+use blockspn::{Device, DeviceOptions, EmOptions, ErrorKind, Evaluator, Product, Trainer};
+use cudarc::driver::CudaContext;
+use cudarc::driver::result::ctx;
+
+use crate::{assert_alike, greatest_gap, on, scores, table, train, tree};
+
+#[test]
+fn the_hosts_current_context_is_left_as_it_was() {
+    let (model, data) = (tree(4, 5, Product::Permute), table(10, 4));
+    let use_the_gpu = || {
+        let before = ctx::get_current().unwrap();
+        let mut evaluator =
+            Evaluator::new(&train(&model, &data, (2, 5), &on(Device::Cuda)), &on(Device::Cuda)).unwrap();
+        evaluator.log_likelihood(&data).unwrap();
+        assert_eq!(ctx::get_current().unwrap(), before);
+        drop(evaluator);
+        assert_eq!(ctx::get_current().unwrap(), before);
+        before
+    };
+    cudarc::driver::result::init().unwrap();
+    assert_eq!(use_the_gpu(), None);
+    let own = CudaContext::new(0).unwrap();
+    assert_eq!(use_the_gpu(), Some(own.cu_ctx()));
+}
+
+#[test]
+fn a_handle_moves_between_threads() {
+    let (model, data) = (tree(4, 5, Product::Permute), table(200, 4));
+    let trained = |device| {
+        let mut trainer = Trainer::new(&model, None, &EmOptions::default(), &on(device)).unwrap();
+        for _ in 0..3 {
+            thread::scope(|scope| scope.spawn(|| trainer.accumulate(&data, None).unwrap()).join().unwrap());
+            thread::scope(|scope| scope.spawn(|| trainer.update(0.5).unwrap()).join().unwrap());
+        }
+        thread::spawn(move || trainer.model().unwrap()).join().unwrap()
+    };
+    assert_alike(&trained(Device::Cuda), &trained(Device::Cpu), &data);
+}
+
+#[test]
+fn evaluators_on_several_threads_share_the_gpu() {
+    let (model, data) = (tree(6, 9, Product::Reduce), table(300, 6));
+    let expected = scores(&model, &data, &on(Device::Cpu));
+    thread::scope(|scope| {
+        for _ in 0..4 {
+            scope.spawn(|| {
+                let mut evaluator = Evaluator::new(&model, &on(Device::Cuda)).unwrap();
+                (0..3).for_each(|_| {
+                    assert!(greatest_gap(&evaluator.log_likelihood(&data).unwrap(), &expected) < 1e-4)
+                });
+            });
+        }
+    });
+}
+
+#[test]
+fn a_gpu_that_does_not_exist_is_named() {
+    let (model, device) = (tree(2, 2, Product::Reduce), DeviceOptions { cuda_index: 99, ..on(Device::Cuda) });
+    let error = Evaluator::new(&model, &device).err().unwrap();
+    assert_eq!(error.kind(), ErrorKind::Device);
+    assert!(error.to_string().contains("there is no GPU 99"), "{error}");
+    assert!(Evaluator::new(&model, &on(Device::Cuda)).unwrap().device().starts_with("cuda"));
+}
