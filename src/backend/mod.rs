@@ -10,6 +10,8 @@ mod exact;
 mod options;
 mod rule;
 mod statistics;
+#[cfg(test)]
+mod tests;
 mod workers;
 
 use std::sync::Arc;

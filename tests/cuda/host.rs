@@ -3,8 +3,7 @@
 use std::thread;
 
 use blockspn::{Device, DeviceOptions, EmOptions, ErrorKind, Evaluator, Product, Trainer};
-use cudarc::driver::CudaContext;
-use cudarc::driver::result::ctx;
+use cudarc::driver::result::{self, ctx};
 
 use crate::{assert_alike, greatest_gap, on, scores, table, train, tree};
 
@@ -21,10 +20,13 @@ fn the_hosts_current_context_is_left_as_it_was() {
         assert_eq!(ctx::get_current().unwrap(), before);
         before
     };
-    cudarc::driver::result::init().unwrap();
+    result::init().unwrap();
     assert_eq!(use_the_gpu(), None);
-    let own = CudaContext::new(0).unwrap();
-    assert_eq!(use_the_gpu(), Some(own.cu_ctx()));
+    // SAFETY: the device is the driver's, and the context is never released.
+    let own = unsafe { result::primary_ctx::retain(result::device::get(0).unwrap()) }.unwrap();
+    // SAFETY: as above.
+    unsafe { ctx::set_current(own) }.unwrap();
+    assert_eq!(use_the_gpu(), Some(own));
 }
 
 #[test]

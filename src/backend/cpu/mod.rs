@@ -12,8 +12,6 @@ mod prior;
 mod scaled;
 mod scorer;
 mod tally;
-#[cfg(test)]
-mod tests;
 mod tile;
 mod update;
 mod upward;

@@ -1,4 +1,4 @@
-//! The backend alone, at every instruction set, against the exact path.
+//! Each backend alone, and the CPU's at every instruction set, against the exact path.
 //!
 //! The engine redoes whatever the backend declines, so a backend that declined every row would pass the
 //! tests of the public API. Here it must answer.
@@ -7,23 +7,31 @@ use fearless_simd::Level;
 use ndarray::Array2;
 use rand::{RngExt, SeedableRng};
 
-use super::Cpu;
-use crate::backend::{Backend, Quantity, Rule, Workers, exact};
+use super::cpu::Cpu;
+use super::cuda::Cuda;
+use super::{Backend, Quantity, Rule, Workers, exact};
 use crate::circuit::BlockId;
 use crate::data::Batch;
 use crate::plan::{Drift, Plan};
 use crate::random::Rng;
 use crate::{DeviceOptions, FitOptions, Method, Model, Product, StructureOptions, Variable, fit};
 
-/// One count for each size of tile, and one that takes two chunks.
-const ROW_COUNTS: [usize; 4] = [2, 19, 100, 530];
+/// One count for each size of tile, and one that takes several chunks.
+const ROW_COUNTS: [usize; 4] = [2, 19, 100, 1100];
 
-fn levels() -> Vec<Level> {
+/// The backends for the device that the tests run on, with their names.
+fn backends(model: &Model) -> Vec<(String, Box<dyn Backend>)> {
+    if std::env::var("BLOCKSPN_TEST_DEVICE").is_ok_and(|device| device == "cuda") {
+        return vec![("CUDA".into(), Cuda::new(model, &DeviceOptions::default()).unwrap())];
+    }
     let best = Level::new();
     let mut levels = vec![Level::baseline(), best];
     #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
     levels.extend(best.as_sse4_2().map(Level::Sse4_2).into_iter().chain(best.as_avx2().map(Level::Avx2)));
     levels
+        .into_iter()
+        .map(|level| (format!("{level:?}"), Box::new(Cpu::new(model, level, None)) as _))
+        .collect()
 }
 
 /// Rows from three clusters, with a tenth of their cells missing.
@@ -47,6 +55,7 @@ fn ordinary_models() -> Vec<Model> {
         (&mixed[..], Product::Permute, 5, None, 100),
         (&mixed[2..], Product::Permute, 17, None, 1),
         (&mixed, Product::Reduce, 33, None, 30),
+        (&mixed[..4], Product::Reduce, 100, None, 3),
         (&mixed.repeat(3), Product::Reduce, 7, Some(2), 30),
         (&[Gaussian; 40], Product::Permute, 4, None, 100),
         (&[Categorical(2); 40], Product::Reduce, 8, None, 100),
@@ -85,7 +94,7 @@ fn assert_close(found: f64, exact: f64, what: &str) {
     );
 }
 
-/// Every level answers for every row, and rightly.
+/// Every backend answers for every row, and rightly.
 fn check_logs(model: &Model, blocks: &[BlockId], quantity: Quantity, rows: usize) {
     let (graph, data) = (&model.circuit.graph, table(model.variables(), rows));
     let batch = Batch::new((&data).into(), model.variables()).unwrap();
@@ -94,18 +103,16 @@ fn check_logs(model: &Model, blocks: &[BlockId], quantity: Quantity, rows: usize
         expected.extend(blocks.iter().flat_map(|&block| pass.logs(&graph[block], quantity)));
     });
     let plan = Plan::new(graph, &[blocks, &[model.circuit.root]].concat());
-    for level in levels() {
+    for (name, mut backend) in backends(model) {
         let (mut found, mut workers) = (vec![f64::NAN; expected.len()], Workers::new(Some(2)).unwrap());
-        Cpu::new(model, level, None)
-            .node_logs(&plan, blocks.len(), quantity, &batch, &mut found, &mut workers)
-            .unwrap();
-        let what = format!("{level:?}, {rows} rows");
+        backend.node_logs(&plan, blocks.len(), quantity, &batch, &mut found, &mut workers).unwrap();
+        let what = format!("{name}, {rows} rows");
         found.iter().zip(&expected).for_each(|(&found, &expected)| assert_close(found, expected, &what));
     }
 }
 
 #[test]
-fn every_level_scores_ordinary_rows_itself() {
+fn every_backend_scores_ordinary_rows_itself() {
     for model in ordinary_models() {
         ROW_COUNTS
             .into_iter()
@@ -114,7 +121,7 @@ fn every_level_scores_ordinary_rows_itself() {
 }
 
 #[test]
-fn every_level_differentiates_ordinary_rows_itself() {
+fn every_backend_differentiates_ordinary_rows_itself() {
     for model in ordinary_models() {
         let leaves = &model.circuit.grids[0].blocks;
         ROW_COUNTS[..3].iter().for_each(|&rows| check_logs(&model, leaves, Quantity::Gradient, rows));
@@ -122,11 +129,11 @@ fn every_level_differentiates_ordinary_rows_itself() {
 }
 
 #[test]
-fn every_level_trains_on_ordinary_rows_itself() {
+fn every_backend_trains_on_ordinary_rows_itself() {
     for (model, rows) in ordinary_models().iter().flat_map(|model| ROW_COUNTS.map(|rows| (model, rows))) {
         let (graph, data) = (&model.circuit.graph, table(model.variables(), rows));
         let batch = Batch::new((&data).into(), model.variables()).unwrap();
-        let updated = |mut cpu: Cpu, workers: &mut Workers| {
+        let updated = |backend: &mut dyn Backend, workers: &mut Workers| {
             let (rows, profiles) = (rows as f64, &model.profiles[..]);
             let rule = Rule {
                 method: Method::Em,
@@ -136,11 +143,10 @@ fn every_level_trains_on_ordinary_rows_itself() {
                 rows,
                 profiles,
             };
-            cpu.update(&rule, workers).unwrap();
-            let weights = cpu.parameters.weights.iter().map(|&weight| f64::from(weight));
-            weights
-                .chain(cpu.parameters.components.iter().flat_map(|leaf| leaf.parameters))
-                .collect::<Vec<_>>()
+            backend.update(&rule, workers).unwrap();
+            let parameters = backend.parameters().unwrap();
+            let weights = parameters.weights.iter().map(|&weight| f64::from(weight));
+            weights.chain(parameters.components.iter().flat_map(|leaf| leaf.parameters)).collect::<Vec<_>>()
         };
 
         let (mut plain, mut scores) = (Cpu::new(model, Level::baseline(), None), Vec::new());
@@ -152,14 +158,14 @@ fn every_level_trains_on_ordinary_rows_itself() {
             }
         });
         let mut workers = Workers::new(Some(2)).unwrap();
-        let expected = updated(plain, &mut workers);
+        let expected = updated(&mut plain, &mut workers);
 
-        for level in levels() {
-            let (mut cpu, mut found) = (Cpu::new(model, level, None), vec![f64::NAN; rows]);
-            cpu.accumulate(&batch, &mut found, &mut workers).unwrap();
-            let what = format!("{level:?}, {rows} rows");
+        for (name, mut backend) in backends(model) {
+            let mut found = vec![f64::NAN; rows];
+            backend.accumulate(&batch, &mut found, &mut workers).unwrap();
+            let what = format!("{name}, {rows} rows");
             found.iter().zip(&scores).for_each(|(&found, &expected)| assert_close(found, expected, &what));
-            let parameters = updated(cpu, &mut workers);
+            let parameters = updated(&mut *backend, &mut workers);
             parameters
                 .iter()
                 .zip(&expected)
@@ -183,11 +189,9 @@ fn an_outlier_is_answered_until_its_exponent_would_overflow() {
     let model = Model::new(&[Variable::Gaussian; 4], &StructureOptions::default()).unwrap();
     let data = ndarray::array![[1e4, 0.0, 0.0, 0.0], [1e5, 0.0, 0.0, 0.0], [f64::INFINITY, 0.0, 0.0, 0.0]];
     let batch = Batch::new((&data).into(), model.variables()).unwrap();
-    for level in levels() {
+    for (name, mut backend) in backends(&model) {
         let (mut found, mut workers) = ([0.0; 3], Workers::new(Some(1)).unwrap());
-        Cpu::new(&model, level, None)
-            .node_logs(&model.plan, 1, Quantity::Value, &batch, &mut found, &mut workers)
-            .unwrap();
-        assert_eq!(found.map(f64::is_nan), [false, true, true], "{level:?}");
+        backend.node_logs(&model.plan, 1, Quantity::Value, &batch, &mut found, &mut workers).unwrap();
+        assert_eq!(found.map(f64::is_nan), [false, true, true], "{name}");
     }
 }
