@@ -1,0 +1,87 @@
+"""Runs each cell of the table in a process of its own, so that a crash or a hang loses only that cell.
+
+Preparing takes PyJuice far longer than running, so all cells prepare at once and are then timed in turn.
+"""
+
+import contextlib
+import multiprocessing
+import os
+import signal
+import sys
+import time
+import traceback
+from collections.abc import Callable, Mapping
+from multiprocessing.connection import Connection
+
+from workload import Contender, Figures
+
+# The figures, or why there are none.
+Outcome = Figures | str
+
+LONGEST_MEASUREMENT = 40.0
+
+
+def serve(prepare: Callable[[], Contender], parent: Connection) -> None:
+    os.setpgrp()  # So that the compilers it starts can be stopped with it.
+    try:
+        contender = prepare()
+        parent.send({})
+        parent.recv()
+        parent.send(contender.measure())
+    except Exception as error:  # noqa: BLE001 (whatever it is, it is this cell's outcome)
+        traceback.print_exc()
+        parent.send(f"{type(error).__name__}: {error}".splitlines()[0])
+
+
+class Cell:
+    def __init__(self, prepare: Callable[[], Contender]) -> None:
+        context = multiprocessing.get_context("spawn")
+        self.child, parent = context.Pipe()
+        self.process = context.Process(target=serve, args=(prepare, parent))
+        self.process.start()
+        parent.close()
+
+    def receive(self, deadline: float, stage: str) -> Outcome:
+        try:
+            if not self.child.poll(max(0, deadline - time.monotonic())):
+                return f"ran out of time while {stage}"
+            outcome: Outcome = self.child.recv()
+        except (EOFError, ConnectionError):
+            self.process.join()
+            return f"crashed with status {self.process.exitcode} while {stage}"
+        return outcome
+
+    def measure(self, deadline: float) -> Outcome:
+        with contextlib.suppress(ConnectionError):
+            self.child.send("go")
+        return self.receive(min(deadline, time.monotonic() + LONGEST_MEASUREMENT), "being timed")
+
+    def stop(self) -> None:
+        if self.process.pid and self.process.is_alive():
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(self.process.pid, signal.SIGKILL)
+            self.process.kill()
+        self.process.join()
+
+
+def run_cells(preparations: Mapping[str, Callable[[], Contender]], seconds: float) -> dict[str, Outcome]:
+    """Gives preparation at most half of the time. If the rest is too little, the last cells are lost."""
+    start = time.monotonic()
+    cells = {name: Cell(prepare) for name, prepare in preparations.items()}
+    outcomes: dict[str, Outcome] = {}
+
+    def finish(name: str, outcome: Outcome) -> None:
+        cells.pop(name).stop()
+        outcomes[name] = outcome
+        print(f"{time.monotonic() - start:4.0f} s  {name}: {outcome}", file=sys.stderr, flush=True)
+
+    try:
+        for name, cell in list(cells.items()):
+            if failure := cell.receive(start + seconds / 2, "preparing"):
+                finish(name, failure)
+        for name, cell in list(cells.items()):
+            finish(name, cell.measure(start + seconds))
+    finally:
+        for cell in cells.values():
+            cell.stop()
+    return outcomes
