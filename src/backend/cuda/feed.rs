@@ -93,7 +93,7 @@ impl Feed {
         work.wait_for(&slot.inbox)?;
         Ok(Pass {
             cell_type: cell_type(&chunk.data),
-            table: table.unwrap_or(slot.input.pointer().wrapping_add(header)),
+            table: table.unwrap_or(slot.input.pointer().wrapping_add(header)).cast(),
             observations: slot.input.pointer().cast(),
             ..pass
         })

@@ -3,6 +3,8 @@
 //! A *place* is a row of the block buffer, which is laid out as `[tile, place, lane]`. A stored block is
 //! a row of exponents, a row of losses, and a row of mantissas per node.
 
+use std::ffi::c_void;
+
 use bytemuck::{Pod, Zeroable};
 
 use crate::leaf::{Component, Moments};
@@ -221,7 +223,7 @@ pub struct Pass {
     pub row_len: u32,
     pub cell_type: CellType,
     /// Row-major.
-    pub table: *const u8,
+    pub table: *const c_void,
     pub observations: *const Observation,
     /// `[tile, column, lane]`.
     pub cells: *mut f64,

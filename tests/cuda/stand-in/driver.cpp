@@ -39,9 +39,7 @@ template <class T> struct Handles {
         require(live.count(handle), CUDA_ERROR_INVALID_HANDLE);
         return *live[handle];
     }
-    void remove(void *handle) {
-        require(live.erase(handle), CUDA_ERROR_INVALID_HANDLE);
-    }
+    void remove(void *handle) { require(live.erase(handle), CUDA_ERROR_INVALID_HANDLE); }
 };
 
 struct Driver {
@@ -144,8 +142,7 @@ struct Description {
 Description describe(CUresult error) {
     switch (error) {
 #define X(name, code, text)                                                                                  \
-    case name:                                                                                               \
-        return {#name, text};
+    case name: return {#name, text};
         STAND_IN_RESULTS(X)
 #undef X
     }
@@ -200,15 +197,9 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice
         require_device(device);
         const bool old = faulty(Fault::old_device);
         switch (attribute) {
-        case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT:
-            *value = 4;
-            return;
-        case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR:
-            *value = old ? 7 : 9;
-            return;
-        case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR:
-            *value = old ? 5 : 0;
-            return;
+        case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT: *value = 4; return;
+        case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR: *value = old ? 7 : 9; return;
+        case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR: *value = old ? 5 : 0; return;
         }
         fail("device attribute %u is not emulated", attribute);
     });

@@ -31,11 +31,8 @@ struct alignas(16) float4 {
     float x, y, z, w;
 
     float4() = default;
-    float4(float x, float y, float z, float w) : x(x), y(y), z(z), w(w) {
-    }
-    float4(const float4 &other) {
-        *this = other;
-    }
+    float4(float x, float y, float z, float w) : x(x), y(y), z(z), w(w) {}
+    float4(const float4 &other) { *this = other; }
     float4 &operator=(const float4 &other) {
         uintptr_t addresses = uintptr_t(this) | uintptr_t(&other);
         asm("" : "+r"(addresses)); // Or the compiler takes the alignment on trust.
@@ -106,8 +103,7 @@ inline void __syncwarp(uint32_t mask = ~0u, int line = __builtin_LINE()) {
 
 // `width` is absent on purpose, and `Line` keeps a caller's width from being taken for a line.
 struct Line {
-    explicit Line(int number = __builtin_LINE()) : number(number) {
-    }
+    explicit Line(int number = __builtin_LINE()) : number(number) {}
     int number;
 };
 

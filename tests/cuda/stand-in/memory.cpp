@@ -26,8 +26,7 @@ struct Placement {
     size_t span, offset;
 
     explicit Placement(size_t size)
-        : span(round_up(size, getpagesize())), offset(settings().reverse ? 0 : span - round_up(size, 16)) {
-    }
+        : span(round_up(size, getpagesize())), offset(settings().reverse ? 0 : span - round_up(size, 16)) {}
 };
 
 bool untouched(const char *begin, const char *end) {

@@ -17,12 +17,8 @@ class Heap {
 
     // Whether the range lies within one allocation.
     bool holds(const void *start, size_t size) const;
-    size_t allocations() const {
-        return sizes.size();
-    }
-    size_t bytes() const {
-        return total;
-    }
+    size_t allocations() const { return sizes.size(); }
+    size_t bytes() const { return total; }
 
   private:
     std::map<const char *, size_t> sizes;

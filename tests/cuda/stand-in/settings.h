@@ -22,7 +22,7 @@ inline int choice(const char *variable, std::initializer_list<std::string_view> 
     const char *value = getenv(variable);
     if (!value || !*value) return 0;
     for (const auto &candidate : choices)
-        if (candidate == value) return &candidate - choices.begin();
+        if (candidate == value) return int(&candidate - choices.begin());
     fail("%s cannot be '%s'", variable, value);
 }
 

@@ -45,12 +45,8 @@ class Stream : public std::enable_shared_from_this<Stream> {
 
     void submit(Work work);
     void wait_for(const Event &event);
-    Event record() {
-        return {shared_from_this(), submitted()};
-    }
-    void synchronize() {
-        run_until(submitted());
-    }
+    Event record() { return {shared_from_this(), submitted()}; }
+    void synchronize() { run_until(submitted()); }
     void run_until(uint64_t position);
 
   private:
@@ -59,9 +55,7 @@ class Stream : public std::enable_shared_from_this<Stream> {
         Event event;
     };
 
-    uint64_t submitted() const {
-        return completed + pending.size();
-    }
+    uint64_t submitted() const { return completed + pending.size(); }
     void finish_waits_before(uint64_t position);
 
     uint64_t completed = 0;

@@ -4,11 +4,11 @@
 
 INLINE double read_cell(const Pass &pass, uint64_t index) {
     switch (pass.cell_type) {
-    case CellType::F32: return reinterpret_cast<const float *>(pass.table)[index];
-    case CellType::F64: return reinterpret_cast<const double *>(pass.table)[index];
-    case CellType::I32: return reinterpret_cast<const int32_t *>(pass.table)[index];
-    case CellType::I64: return double(reinterpret_cast<const int64_t *>(pass.table)[index]);
-    default: return pass.table[index];
+    case CellType::F32: return static_cast<const float *>(pass.table)[index];
+    case CellType::F64: return static_cast<const double *>(pass.table)[index];
+    case CellType::I32: return static_cast<const int32_t *>(pass.table)[index];
+    case CellType::I64: return double(static_cast<const int64_t *>(pass.table)[index]);
+    default: return static_cast<const uint8_t *>(pass.table)[index];
     }
 }
 
@@ -21,7 +21,8 @@ KERNEL(load_cells, LANES) {
     for (uint32_t index = start; index < end; index++) {
         const Column &column = pass.columns[index];
         const double cell = is_spare ? not_a_number() : read_cell(pass, row * pass.num_columns + index);
-        const bool is_value = cell >= column.low && cell <= column.high && (!column.is_whole || rint(cell) == cell);
+        const bool is_value =
+            cell >= column.low && cell <= column.high && (!column.is_whole || rint(cell) == cell);
         lane.cell(index) = is_value ? cell : not_a_number();
         if (!is_value && !isnan(cell)) atomicOr(&pass.verdicts[lane.position()].is_invalid, 1u);
     }

@@ -6,16 +6,26 @@
 constexpr double LN_2 = 0.6931471805599453;
 constexpr double LOG2_E = 1.4426950408889634;
 
-INLINE double not_a_number() { return __longlong_as_double(0x7ff8000000000000LL); }
-INLINE double log_zero() { return -__longlong_as_double(0x7ff0000000000000LL); }
+INLINE double not_a_number() {
+    return __longlong_as_double(0x7ff8000000000000LL);
+}
+INLINE double log_zero() {
+    return -__longlong_as_double(0x7ff0000000000000LL);
+}
 
 // 2^exponent, which is zero below the normal range and saturates above it.
-INLINE float power_of_two(int exponent) { return __int_as_float(min(max(exponent + 127, 0), 254) << 23); }
+INLINE float power_of_two(int exponent) {
+    return __int_as_float(min(max(exponent + 127, 0), 254) << 23);
+}
 
 // floor(log2 x) for a normal number; -127 below that.
-INLINE int exponent_of(float x) { return (__float_as_int(x) >> 23) - 127; }
+INLINE int exponent_of(float x) {
+    return (__float_as_int(x) >> 23) - 127;
+}
 
-INLINE uint32_t divide_up(uint32_t count, uint32_t size) { return (count + size - 1) / size; }
+INLINE uint32_t divide_up(uint32_t count, uint32_t size) {
+    return (count + size - 1) / size;
+}
 
 template <class T> INLINE T warp_sum(T value) {
 #pragma unroll
@@ -38,8 +48,12 @@ struct Lane {
 };
 
 // Most launches have a thread block per record and tile. Tiles vary fastest, to share weights in cache.
-INLINE uint32_t own_record(const Pass &pass, uint32_t first) { return first + blockIdx.x / pass.tiles; }
-INLINE Lane own_lane(const Pass &pass) { return {pass, blockIdx.x % pass.tiles, threadIdx.x}; }
+INLINE uint32_t own_record(const Pass &pass, uint32_t first) {
+    return first + blockIdx.x / pass.tiles;
+}
+INLINE Lane own_lane(const Pass &pass) {
+    return {pass, blockIdx.x % pass.tiles, threadIdx.x};
+}
 
 // Calls use(i, load(i)) for each i < count. Loads are made in groups, so that their latencies overlap
 // even where `use` writes to the memory that they read.

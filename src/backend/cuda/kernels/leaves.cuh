@@ -15,7 +15,8 @@ INLINE void store_lookup(Lane lane, Factor factor, uint32_t width, Block out) {
     const double cell = lane.cell(factor.column);
     if (isnan(cell)) return store(out, {0, 0}, width, [](uint32_t) { return 1.0f; });
     if (factor.family == INDICATOR) {
-        return store(out, {0, 0}, width, [&](uint32_t node) { return float(factor.first + node == uint32_t(cell)); });
+        return store(out, {0, 0}, width,
+                     [&](uint32_t node) { return float(factor.first + node == uint32_t(cell)); });
     }
     const float *row = probabilities(lane.pass, factor, width, cell);
     if ((factor.first | width) % 4 != 0) {
@@ -60,7 +61,8 @@ KERNEL(leaves, LANES) {
     const Job job = pass.jobs[own_record(pass, first)];
     const Factor *factors = pass.factors + job.first;
     const Block out{lane.at(job.target.place)};
-    if (job.count == 1 && factors[0].family <= CATEGORICAL) return store_lookup(lane, factors[0], job.width, out);
+    if (job.count == 1 && factors[0].family <= CATEGORICAL)
+        return store_lookup(lane, factors[0], job.width, out);
 
     const auto visit = [&](auto use) {
         for (uint32_t start = 0; start < job.width; start += LEAF_GROUP) {

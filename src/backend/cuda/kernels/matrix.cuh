@@ -28,7 +28,9 @@ template <uint32_t M_, uint32_t N_> struct FullTile {
     static INLINE uint32_t m_of(uint32_t i) {
         return threadIdx.x / WARP * WARP + (i / 4 * M_THREADS + threadIdx.x % M_THREADS) * 4 + i % 4;
     }
-    static INLINE uint32_t n_of(uint32_t j) { return (j / 4 * N_THREADS + threadIdx.x % WARP / M_THREADS) * 4 + j % 4; }
+    static INLINE uint32_t n_of(uint32_t j) {
+        return (j / 4 * N_THREADS + threadIdx.x % WARP / M_THREADS) * 4 + j % 4;
+    }
 
     static INLINE void load_four(const float &from, float *to) {
         const float4 four = reinterpret_cast<const float4 &>(from);
@@ -84,10 +86,12 @@ template <uint32_t M_, uint32_t N_> struct TensorTile {
             const uint32_t k = start + member();
             float a[2][4];
 #pragma unroll
-            for (uint32_t i = 0; i < 8; i++) a[i / 4][i % 4] = staged.operands.a[k + i % 4 / 2 * 4][m_of(i / 4) + i % 2 * 8];
+            for (uint32_t i = 0; i < 8; i++)
+                a[i / 4][i % 4] = staged.operands.a[k + i % 4 / 2 * 4][m_of(i / 4) + i % 2 * 8];
 #pragma unroll
             for (uint32_t j = 0; j < N / 8; j++) {
-                const float b[2] = {staged.operands.b[k][8 * j + group()], staged.operands.b[k + 4][8 * j + group()]};
+                const float b[2] = {staged.operands.b[k][8 * j + group()],
+                                    staged.operands.b[k + 4][8 * j + group()]};
                 mma_m16n8k8(total[0][j], a[0], b);
                 mma_m16n8k8(total[1][j], a[1], b);
             }
@@ -102,7 +106,8 @@ template <uint32_t M_, uint32_t N_> struct TensorTile {
         for (uint32_t j = 0; j < N / 8; j++) {
 #pragma unroll
             for (uint32_t i = 0; i < 8; i++) {
-                staged.results[8 * j + 2 * member() + i % 2][m_of(i / 4) + i % 4 / 2 * 8] = total[i / 4][j][i % 4];
+                staged.results[8 * j + 2 * member() + i % 2][m_of(i / 4) + i % 4 / 2 * 8] =
+                    total[i / 4][j][i % 4];
             }
         }
     }

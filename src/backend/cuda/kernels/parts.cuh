@@ -7,15 +7,18 @@ INLINE uint32_t node_at(Walk walk, uint32_t a, uint32_t b) {
 }
 
 // Adds a part, times a factor, to `out`. The blocks are anything that a node indexes.
-template <class Nodes> INLINE void add_part(const Part &part, Nodes left, Nodes right, float factor, Nodes out) {
+template <class Nodes>
+INLINE void add_part(const Part &part, Nodes left, Nodes right, float factor, Nodes out) {
     for (uint32_t a = 0; a < part.term.a_count; a++) {
         const auto sum = [&](uint32_t b) {
-            const float scale = part.term.left == NOWHERE ? factor : factor * left[node_at(part.from_left, a, b)];
+            const float scale =
+                part.term.left == NOWHERE ? factor : factor * left[node_at(part.from_left, a, b)];
             const float product = scale * right[node_at(part.from_right, a, b)];
             return out[node_at(part.to, a, b)] + product;
         };
         // The host lets b walk distinct nodes of `out`, so that these loads may run ahead.
-        for_each_loaded(part.term.b_count, sum, [&](uint32_t b, float value) { out[node_at(part.to, a, b)] = value; });
+        for_each_loaded(part.term.b_count, sum,
+                        [&](uint32_t b, float value) { out[node_at(part.to, a, b)] = value; });
     }
 }
 
@@ -23,7 +26,8 @@ KERNEL(parts, LANES) {
     const Lane lane = own_lane(pass);
     const Job job = pass.jobs[own_record(pass, first)];
     const Part *items = pass.parts + job.first;
-    const Scale scale = common_scale(lane, items, job.count, [](float total, float loss) { return total + loss; });
+    const Scale scale =
+        common_scale(lane, items, job.count, [](float total, float loss) { return total + loss; });
     const Block out{lane.at(job.target.place)};
     for (uint32_t node = 0; node < job.width; node++) out[node] = 0;
     for (uint32_t i = 0; i < job.count; i++) {

@@ -11,7 +11,7 @@ using uintptr_t = uint64_t;
 
 // Begins a kernel. `first` is the launch's first record, in whichever table the kernel works through.
 // Asking for just one block per multiprocessor keeps ptxas from spilling registers to fit more.
-#define KERNEL(name, threads) \
+#define KERNEL(name, threads)                                                                                \
     extern "C" __global__ void __launch_bounds__(threads, 1) name(const Pass pass, const uint32_t first)
 
 __device__ __forceinline__ float to_tf32(float x) {

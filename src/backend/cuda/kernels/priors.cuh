@@ -4,7 +4,9 @@
 #include "parts.cuh"
 #include "sums.cuh"
 
-INLINE float *priors_at(const Pass &pass, uint32_t place) { return pass.priors + place + HEADER_ROWS; }
+INLINE float *priors_at(const Pass &pass, uint32_t place) {
+    return pass.priors + place + HEADER_ROWS;
+}
 
 // A warp per node. A job's thread blocks, `pass.tiles` of them, take turns over its nodes.
 KERNEL(prior_sums, LANES) {
@@ -18,7 +20,8 @@ KERNEL(prior_sums, LANES) {
         for (uint32_t b = threadIdx.x % WARP; b < summand.term.b_count; b += WARP) {
             float weight = 0;
 #pragma unroll 4
-            for (uint32_t a = 0; a < summand.term.a_count; a++) weight += pass.weights[weight_at(summand, a, b, node)];
+            for (uint32_t a = 0; a < summand.term.a_count; a++)
+                weight += pass.weights[weight_at(summand, a, b, node)];
             sum += weight * gradient[b];
         }
         sum = warp_sum(sum);

@@ -5,7 +5,8 @@
 // NaN where the block's loss could show in it.
 INLINE double log_of(Block block, uint32_t node) {
     const Scale scale = block.scale();
-    return block[node] >= scale.loss * TRUSTED ? log(double(block[node])) + scale.exponent * LN_2 : not_a_number();
+    return block[node] >= scale.loss * TRUSTED ? log(double(block[node])) + scale.exponent * LN_2
+                                               : not_a_number();
 }
 
 KERNEL(report, LANES) {
@@ -40,7 +41,8 @@ KERNEL(check_flows, LANES) {
     const Lane lane = own_lane(pass);
     const Patch patch = pass.patches[own_record(pass, first)];
     if (patch.first_input > 0 || patch.first_node > 0) return;
-    const int leverage = flow_exponent(lane, patch) - root_exponent(lane) + TOP * (patch.term.left == NOWHERE ? 2 : 3);
+    const int leverage =
+        flow_exponent(lane, patch) - root_exponent(lane) + TOP * (patch.term.left == NOWHERE ? 2 : 3);
     const int hidden = exponent_of(Block{lane.at(patch.gradient)}.scale().loss) - TOP;
     if (leverage > min(MOST_LEVERAGE, MOST_HIDDEN - hidden)) {
         atomicOr(&pass.verdicts[lane.position()].has_doubtful_flows, 1u);
@@ -57,7 +59,8 @@ KERNEL(weigh_rows, LANES) {
     const bool is_possible = found > log_zero();
     pass.results[lane.position()] = is_possible && verdict.has_doubtful_flows ? not_a_number() : found;
     if (is_possible && !verdict.has_doubtful_flows) {
-        verdict.gain = pass.observations[lane.position()].weight * power_of_two(exponent_of(root[0])) / root[0];
+        verdict.gain =
+            pass.observations[lane.position()].weight * power_of_two(exponent_of(root[0])) / root[0];
         verdict.exponent = root_exponent(lane);
     }
 }

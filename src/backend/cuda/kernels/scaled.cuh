@@ -41,7 +41,7 @@ struct Operands {
     Block left, right;
     bool has_left, is_pairwise;
 
-    INLINE Operands(Lane lane, Term term)
+    INLINE Operands(Lane lane, const Term &term)
         : left{lane.at(term.left == NOWHERE ? term.right : term.left)}, right{lane.at(term.right)},
           has_left(term.left != NOWHERE), is_pairwise(term.is_pairwise) {}
 
@@ -53,7 +53,8 @@ struct Operands {
 };
 
 // The scale under which the terms of some summands or parts add up.
-template <class Item, class Join> INLINE Scale common_scale(Lane lane, const Item *items, uint32_t count, Join join) {
+template <class Item, class Join>
+INLINE Scale common_scale(Lane lane, const Item *items, uint32_t count, Join join) {
     Scale common{2 * LEAST_EXPONENT, 0};
     for (uint32_t i = 0; i < count; i++) {
         common.exponent = max(common.exponent, Operands(lane, items[i].term).scale().exponent);
@@ -72,7 +73,8 @@ template <class Visit> INLINE void store(Block out, Scale raw, Visit visit) {
         least = fminf(least, value);
         most = fmaxf(most, value);
     });
-    const int exponent = most > 0 ? max(raw.exponent + exponent_of(most) - TOP, LEAST_EXPONENT) : LEAST_EXPONENT;
+    const int exponent =
+        most > 0 ? max(raw.exponent + exponent_of(most) - TOP, LEAST_EXPONENT) : LEAST_EXPONENT;
 
     // The shift may be beyond the range of one factor.
     const int shift = raw.exponent - exponent;

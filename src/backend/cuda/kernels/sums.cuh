@@ -34,7 +34,8 @@ KERNEL(sums_narrow, LANES) {
                 for_each_loaded(min(RUN, summand.term.b_count - start), input, [&](uint32_t i, float value) {
 #pragma unroll
                     for (uint32_t n = 0; n < NARROW; n++) {
-                        if (n < job.width) run[n] += value * __ldg(pass.weights + weight_at(summand, a, start + i, n));
+                        if (n < job.width)
+                            run[n] += value * __ldg(pass.weights + weight_at(summand, a, start + i, n));
                     }
                 });
 #pragma unroll
@@ -57,11 +58,16 @@ INLINE void add_summand(Lane lane, const Summand &summand, int exponent, uint32_
     const float factor = operands.scale().factor_under(exponent);
     // Neighbouring threads read neighbouring weights, whichever way those lie.
     const bool is_by_node = summand.n_stride == 1;
-    const auto k_of = [=](uint32_t i) { return is_by_node ? (i * LANES + threadIdx.x) / N : threadIdx.x % DEPTH; };
-    const auto n_of = [=](uint32_t i) { return is_by_node ? threadIdx.x % N : (i * LANES + threadIdx.x) / DEPTH; };
+    const auto k_of = [=](uint32_t i) {
+        return is_by_node ? (i * LANES + threadIdx.x) / N : threadIdx.x % DEPTH;
+    };
+    const auto n_of = [=](uint32_t i) {
+        return is_by_node ? threadIdx.x % N : (i * LANES + threadIdx.x) / DEPTH;
+    };
 
     // An outer product's runs are as long as its right side, which makes them about as many.
-    const uint32_t run_stages = (summand.term.a_count > 1 ? min(max(summand.term.b_count, 2 * DEPTH), RUN) : RUN) / DEPTH;
+    const uint32_t run_stages =
+        (summand.term.a_count > 1 ? min(max(summand.term.b_count, 2 * DEPTH), RUN) : RUN) / DEPTH;
     uint32_t stages = 0;
     for (uint32_t start = 0; start < summand.term.b_count; start += DEPTH) {
         const uint32_t depth = min(DEPTH, summand.term.b_count - start);
@@ -77,13 +83,16 @@ INLINE void add_summand(Lane lane, const Summand &summand, int exponent, uint32_
             for (uint32_t i = 0; i < OWN_WEIGHTS; i++) {
                 const uint32_t node = first_node + n_of(i);
                 const bool exists = k_of(i) < depth && node < width;
-                weights[i] = exists ? __ldg(lane.pass.weights + weight_at(summand, a, start + k_of(i), node)) : 0;
+                weights[i] =
+                    exists ? __ldg(lane.pass.weights + weight_at(summand, a, start + k_of(i), node)) : 0;
             }
             __syncthreads();
 #pragma unroll
-            for (uint32_t k = 0; k < DEPTH; k++) staged.operands.a[k][threadIdx.x] = Tile::operand(outer * inner[k]);
+            for (uint32_t k = 0; k < DEPTH; k++)
+                staged.operands.a[k][threadIdx.x] = Tile::operand(outer * inner[k]);
 #pragma unroll
-            for (uint32_t i = 0; i < OWN_WEIGHTS; i++) staged.operands.b[k_of(i)][n_of(i)] = Tile::operand(weights[i]);
+            for (uint32_t i = 0; i < OWN_WEIGHTS; i++)
+                staged.operands.b[k_of(i)][n_of(i)] = Tile::operand(weights[i]);
             __syncthreads();
             tile.multiply(staged, depth);
             if (++stages == run_stages) tile.end_run(), stages = 0;
@@ -115,9 +124,21 @@ template <class Tile> INLINE void sums(const Pass &pass, uint32_t first) {
     deliver(lane, job, scale, fits ? &staged.results[0][threadIdx.x] : &own[0], stride);
 }
 
-KERNEL(sums_16, LANES) { sums<FullTile<LANES, 16>>(pass, first); }
-KERNEL(sums_32, LANES) { sums<FullTile<LANES, 32>>(pass, first); }
-KERNEL(sums_64, LANES) { sums<FullTile<LANES, 64>>(pass, first); }
-KERNEL(sums_tensor_16, LANES) { sums<TensorTile<LANES, 16>>(pass, first); }
-KERNEL(sums_tensor_32, LANES) { sums<TensorTile<LANES, 32>>(pass, first); }
-KERNEL(sums_tensor_64, LANES) { sums<TensorTile<LANES, 64>>(pass, first); }
+KERNEL(sums_16, LANES) {
+    sums<FullTile<LANES, 16>>(pass, first);
+}
+KERNEL(sums_32, LANES) {
+    sums<FullTile<LANES, 32>>(pass, first);
+}
+KERNEL(sums_64, LANES) {
+    sums<FullTile<LANES, 64>>(pass, first);
+}
+KERNEL(sums_tensor_16, LANES) {
+    sums<TensorTile<LANES, 16>>(pass, first);
+}
+KERNEL(sums_tensor_32, LANES) {
+    sums<TensorTile<LANES, 32>>(pass, first);
+}
+KERNEL(sums_tensor_64, LANES) {
+    sums<TensorTile<LANES, 64>>(pass, first);
+}

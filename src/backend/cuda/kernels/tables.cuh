@@ -198,7 +198,7 @@ struct Pass {
     uint32_t rows;
     uint32_t row_len;
     CellType cell_type;
-    const uint8_t *table;
+    const void *table;
     const Observation *observations;
     double *cells;
     float *blocks;

@@ -9,7 +9,8 @@ struct Slice {
 };
 
 INLINE Slice own_slice(const Pass &pass, uint32_t first) {
-    const uint32_t slices = divide_up(pass.tiles, SLICE_TILES), first_tile = blockIdx.x % slices * SLICE_TILES;
+    const uint32_t slices = divide_up(pass.tiles, SLICE_TILES),
+                   first_tile = blockIdx.x % slices * SLICE_TILES;
     return {pass.patches[first + blockIdx.x / slices], first_tile, min(SLICE_TILES, pass.tiles - first_tile)};
 }
 
@@ -23,14 +24,16 @@ INLINE void add_count(const Pass &pass, const Patch &patch, uint32_t input, uint
 KERNEL(tally_narrow, LANES) {
     const auto [patch, first_tile, tiles] = own_slice(pass, first);
     __shared__ float factors[SLICE_TILES][LANES];
-    for (uint32_t t = 0; t < tiles; t++) factors[t][threadIdx.x] = flow_factor({pass, first_tile + t, threadIdx.x}, patch);
+    for (uint32_t t = 0; t < tiles; t++)
+        factors[t][threadIdx.x] = flow_factor({pass, first_tile + t, threadIdx.x}, patch);
     for (uint32_t input = 0; input < patch.term.a_count * patch.term.b_count; input++) {
         for (uint32_t node = 0; node < patch.width; node++) {
             float sum = 0;
             for (uint32_t t = 0; t < tiles; t++) {
                 const Lane lane{pass, first_tile + t, threadIdx.x};
                 const Operands operands(lane, patch.term);
-                const float value = operands.outer(input / patch.term.b_count) * operands.inner(input % patch.term.b_count);
+                const float value =
+                    operands.outer(input / patch.term.b_count) * operands.inner(input % patch.term.b_count);
                 sum += value * (Block{lane.at(patch.gradient)}[node] * factors[t][threadIdx.x]);
             }
             sum = warp_sum(sum);
@@ -39,7 +42,9 @@ KERNEL(tally_narrow, LANES) {
     }
 }
 
-INLINE float4 operator*(float4 a, float4 b) { return {a.x * b.x, a.y * b.y, a.z * b.z, a.w * b.w}; }
+INLINE float4 operator*(float4 a, float4 b) {
+    return {a.x * b.x, a.y * b.y, a.z * b.z, a.w * b.w};
+}
 
 // A tile of inputs by nodes, summed over observations. A thread stages four observations at a time.
 template <class Tile> INLINE void tally(const Pass &pass, uint32_t first) {
@@ -50,7 +55,8 @@ template <class Tile> INLINE void tally(const Pass &pass, uint32_t first) {
     const Patch &patch = slice.patch;
     const Term term = patch.term;
     for (uint32_t i = threadIdx.x; i < slice.tiles * LANES; i += M) {
-        reinterpret_cast<float *>(factors)[i] = flow_factor({pass, slice.first_tile + i / LANES, i % LANES}, patch);
+        reinterpret_cast<float *>(factors)[i] =
+            flow_factor({pass, slice.first_tile + i / LANES, i % LANES}, patch);
     }
 
     // Spare rows and columns of the tile repeat the last input and node.
@@ -72,13 +78,17 @@ template <class Tile> INLINE void tally(const Pass &pass, uint32_t first) {
     Tile tile;
     for (uint32_t start = 0; start < slice.tiles * LANES; start += DEPTH) {
         const Lane lane{pass, slice.first_tile + start / LANES, start % LANES + 4 * quarter};
-        const auto load = [&](uint32_t place) { return __ldg(reinterpret_cast<const float4 *>(lane.at(place))); };
+        const auto load = [&](uint32_t place) {
+            return __ldg(reinterpret_cast<const float4 *>(lane.at(place)));
+        };
         float4 values[4], gradients[OWN_NODES];
 #pragma unroll
-        for (uint32_t i = 0; i < 4; i++) values[i] = term.left == NOWHERE ? load(rights[i]) : load(lefts[i]) * load(rights[i]);
+        for (uint32_t i = 0; i < 4; i++)
+            values[i] = term.left == NOWHERE ? load(rights[i]) : load(lefts[i]) * load(rights[i]);
 #pragma unroll
         for (uint32_t i = 0; i < OWN_NODES; i++) {
-            gradients[i] = load(patch.gradient + HEADER_ROWS + min(patch.first_node + own(i), patch.width - 1));
+            gradients[i] =
+                load(patch.gradient + HEADER_ROWS + min(patch.first_node + own(i), patch.width - 1));
         }
         __syncthreads();
 #pragma unroll
@@ -94,28 +104,46 @@ template <class Tile> INLINE void tally(const Pass &pass, uint32_t first) {
     publish(tile, staged);
     for (uint32_t i = threadIdx.x; i < M * N; i += M) {
         const uint32_t input = patch.first_input + i / N, node = patch.first_node + i % N;
-        if (input < inputs && node < patch.width) add_count(pass, patch, input, node, staged.results[i % N][i / N]);
+        if (input < inputs && node < patch.width)
+            add_count(pass, patch, input, node, staged.results[i % N][i / N]);
     }
 }
 
-KERNEL(tally_small, WARP) { tally<FullTile<WARP, 32>>(pass, first); }
-KERNEL(tally_16, LANES) { tally<FullTile<LANES, 16>>(pass, first); }
-KERNEL(tally_32, LANES) { tally<FullTile<LANES, 32>>(pass, first); }
-KERNEL(tally_64, LANES) { tally<FullTile<LANES, 64>>(pass, first); }
-KERNEL(tally_tensor_16, LANES) { tally<TensorTile<LANES, 16>>(pass, first); }
-KERNEL(tally_tensor_32, LANES) { tally<TensorTile<LANES, 32>>(pass, first); }
-KERNEL(tally_tensor_64, LANES) { tally<TensorTile<LANES, 64>>(pass, first); }
+KERNEL(tally_small, WARP) {
+    tally<FullTile<WARP, 32>>(pass, first);
+}
+KERNEL(tally_16, LANES) {
+    tally<FullTile<LANES, 16>>(pass, first);
+}
+KERNEL(tally_32, LANES) {
+    tally<FullTile<LANES, 32>>(pass, first);
+}
+KERNEL(tally_64, LANES) {
+    tally<FullTile<LANES, 64>>(pass, first);
+}
+KERNEL(tally_tensor_16, LANES) {
+    tally<TensorTile<LANES, 16>>(pass, first);
+}
+KERNEL(tally_tensor_32, LANES) {
+    tally<TensorTile<LANES, 32>>(pass, first);
+}
+KERNEL(tally_tensor_64, LANES) {
+    tally<TensorTile<LANES, 64>>(pass, first);
+}
 
 // Calls use(cell, flow) for the observed cells of a slice. Flows are made with a thread per observation
 // and used with a thread per node, so that reading them and adding them both coalesce.
-template <class Use> INLINE void for_each_leaf_flow(const Pass &pass, const Slice &slice, uint32_t nodes,
-                                                    float (&flows)[WARP][LANES + 1], double (&cells)[LANES], Use use) {
+template <class Use>
+INLINE void for_each_leaf_flow(const Pass &pass, const Slice &slice, uint32_t nodes,
+                               float (&flows)[WARP][LANES + 1], double (&cells)[LANES], Use use) {
     const Patch &patch = slice.patch;
     for (uint32_t t = 0; t < slice.tiles; t++) {
         const Lane lane{pass, slice.first_tile + t, threadIdx.x};
         const Block values{lane.at(patch.term.right)}, gradient{lane.at(patch.gradient)};
         const float factor = flow_factor(lane, patch);
-        const auto flow = [&](uint32_t n) { return values[patch.first_node + n] * gradient[patch.first_node + n] * factor; };
+        const auto flow = [&](uint32_t n) {
+            return values[patch.first_node + n] * gradient[patch.first_node + n] * factor;
+        };
         __syncwarp();
         for_each_loaded(nodes, flow, [&](uint32_t n, float value) { flows[n][threadIdx.x] = value; });
         cells[threadIdx.x] = lane.cell(patch.parameters.column);

@@ -9,7 +9,8 @@ INLINE double own_step(const Pass &pass, const Owner &owner, uint32_t node, doub
     const Update &rule = pass.update;
     if (!rule.needs_priors) return rule.step;
     double prior = 0;
-    for (uint32_t i = 0; i < owner.readers; i++) prior += priors_at(pass, pass.readers[owner.first_reader + i])[node];
+    for (uint32_t i = 0; i < owner.readers; i++)
+        prior += priors_at(pass, pass.readers[owner.first_reader + i])[node];
     const double seen = rule.step * flow;
     return seen > 0 ? seen / ((1 - rule.step) * prior * rule.rows + seen) : 0;
 }
@@ -25,7 +26,8 @@ KERNEL(update_weights, LANES) {
     const uint32_t nodes = min(WARP, owner.width - owner.first_node);
     uint32_t span = 1;
     while (span < nodes) span *= 2;
-    const uint32_t node = owner.first_node + threadIdx.x % span, inputs = node < owner.width ? owner.inputs : 0;
+    const uint32_t node = owner.first_node + threadIdx.x % span,
+                   inputs = node < owner.width ? owner.inputs : 0;
     const auto count = [&](uint32_t edge) {
         return pass.worth * pass.recent_counts[edge] + (pass.counts ? pass.counts[edge] : 0);
     };
@@ -47,10 +49,13 @@ KERNEL(update_weights, LANES) {
 
     const double step = own_step(pass, owner, node, sum.flow), pseudocount = pass.update.pseudocount;
     const bool is_reached = sum.flow > 0 && sum.flow + pseudocount >= LEAST_NORMAL;
-    const double keep = is_reached ? (1 - step) / sum.mass : 1, gain = is_reached ? step / (sum.flow + pseudocount) : 0;
+    const double keep = is_reached ? (1 - step) / sum.mass : 1,
+                 gain = is_reached ? step / (sum.flow + pseudocount) : 0;
     const double smoothing = gain * pseudocount / sum.edges;
     const uint32_t own_first = threadIdx.x / span, stride = LANES / span;
-    const auto edge_at = [&](uint32_t i) { return owner.parameters.first + (own_first + i * stride) * owner.width + node; };
+    const auto edge_at = [&](uint32_t i) {
+        return owner.parameters.first + (own_first + i * stride) * owner.width + node;
+    };
     const auto blend = [&](uint32_t i) {
         const float old = pass.weights[edge_at(i)];
         // The floor lifts no weight that was set below it, and so no zero.
@@ -64,11 +69,14 @@ KERNEL(update_weights, LANES) {
     });
 }
 
-INLINE double clamp(double value, double low, double high) { return fmin(fmax(value, low), high); }
+INLINE double clamp(double value, double low, double high) {
+    return fmin(fmax(value, low), high);
+}
 
 INLINE double variance_of(uint32_t family, const Column &column, const Component &leaf) {
     if (family == GAUSSIAN) return leaf.parameters[1] * leaf.parameters[1];
-    return family == POISSON ? leaf.parameters[0] : column.high * leaf.parameters[0] * (1 - leaf.parameters[0]);
+    return family == POISSON ? leaf.parameters[0]
+                             : column.high * leaf.parameters[0] * (1 - leaf.parameters[0]);
 }
 
 // The member of a family nearest to these moments that has not collapsed onto a point.
@@ -76,14 +84,16 @@ INLINE Component match_moments(uint32_t family, const Column &column, double mea
     if (family == GAUSSIAN) {
         mean = clamp(mean, column.low, column.high);
         deviation = clamp(deviation, LEAST_DEVIATION, column.high);
-        return {{mean, deviation}, {mean, -log(deviation) - LOG_NORMALIZER, 0, -0.5 / (deviation * deviation)}};
+        return {{mean, deviation},
+                {mean, -log(deviation) - LOG_NORMALIZER, 0, -0.5 / (deviation * deviation)}};
     }
     if (family == POISSON) {
         const double rate = clamp(mean, LEAST_RATE, column.high);
         return {{rate, 0}, {rate, rate * log(rate) - rate, log(rate), 0}};
     }
     const double trials = column.high, p = clamp(mean / fmax(trials, 1.0), LEAST_RATE, 1 - LEAST_RATE);
-    return {{p, 0}, {trials * p, trials * p * log(p) + (trials - trials * p) * log(1 - p), log(p) - log(1 - p), 0}};
+    return {{p, 0},
+            {trials * p, trials * p * log(p) + (trials - trials * p) * log(1 - p), log(p) - log(1 - p), 0}};
 }
 
 KERNEL(update_leaves, WARP) {
@@ -100,8 +110,10 @@ KERNEL(update_leaves, WARP) {
     const double pseudocount = rule.pseudocount * (rule.is_pseudocount_chosen ? column.local_share : 1);
     const double offset = column.mean - leaf.curve.mean, flow = seen.flow + pseudocount;
     const double shift = (seen.first + pseudocount * offset) / flow;
-    const double squares = seen.second + pseudocount * (offset * offset + column.deviation * column.deviation);
-    const double variance = fmax(squares / flow - shift * shift, 0.0), old = variance_of(family, column, leaf);
+    const double squares =
+        seen.second + pseudocount * (offset * offset + column.deviation * column.deviation);
+    const double variance = fmax(squares / flow - shift * shift, 0.0),
+                 old = variance_of(family, column, leaf);
 
     const double step = own_step(pass, owner, node, seen.flow);
     const double deviation = rule.blends_moments

@@ -23,7 +23,7 @@ bool faulty;
 
 void check(CUresult result) {
     if (result == CUDA_SUCCESS) return;
-    printf("error %u\n", result);
+    printf("error %d\n", int(result));
     exit(1);
 }
 
@@ -60,9 +60,7 @@ struct Device {
         check(cuMemFree_v2(out));
     }
 
-    void upload(const Floats &values) {
-        check(cuMemcpyHtoDAsync_v2(in, values.data(), bytes, stream));
-    }
+    void upload(const Floats &values) { check(cuMemcpyHtoDAsync_v2(in, values.data(), bytes, stream)); }
 
     Floats download(size_t length = count) {
         Floats values(length);
@@ -78,9 +76,7 @@ struct Device {
         check(cuLaunchKernel(function, blocks, 1, 1, threads, 1, 1, 0, stream, parameters, nullptr));
     }
 
-    void copy(int32_t shift = 0) {
-        launch("copy", count / 64, 64, shift);
-    }
+    void copy(int32_t shift = 0) { launch("copy", count / 64, 64, shift); }
 
     void order(CUstream earlier, CUstream later) {
         check(cuEventRecord(event, earlier));
