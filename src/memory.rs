@@ -7,9 +7,25 @@ use crate::error::error;
 
 /// `len` zeros. The system provides the pages when they are first written.
 pub(crate) fn zeros<T: Zeroable>(len: usize, purpose: &str) -> Result<Vec<T>> {
-    bytemuck::try_zeroed_vec(len).map_err(|()| {
-        error!(Memory, "cannot allocate {} bytes for {purpose}", len.saturating_mul(size_of::<T>()))
-    })
+    let bytes = len.saturating_mul(size_of::<T>());
+    let buffer = bytemuck::try_zeroed_vec(len).map_err(|()| error!(Memory, "cannot allocate {bytes} bytes for {purpose}"))?;
+    #[cfg(target_os = "linux")]
+    ask_for_huge_pages(&buffer);
+    Ok(buffer)
+}
+
+/// Passes sweep tens of megabytes, and would otherwise spend much of their time translating addresses.
+#[cfg(target_os = "linux")]
+#[expect(unsafe_code)]
+fn ask_for_huge_pages<T>(buffer: &[T]) {
+    const HUGE_PAGE: usize = 2 << 20;
+    let start = buffer.as_ptr().cast::<u8>();
+    let skipped = start.align_offset(HUGE_PAGE);
+    let len = size_of_val(buffer).saturating_sub(skipped) / HUGE_PAGE * HUGE_PAGE;
+    if len > 0 {
+        // SAFETY: the range lies within the buffer, and this advice does not change its contents.
+        unsafe { libc::madvise(start.add(skipped).cast_mut().cast(), len, libc::MADV_HUGEPAGE) };
+    }
 }
 
 pub(crate) fn copy<T: Zeroable + Copy>(values: &[T], purpose: &str) -> Result<Vec<T>> {
@@ -25,4 +41,18 @@ pub(crate) fn reserve<T: Zeroable>(buffer: &mut Vec<T>, len: usize, purpose: &st
         *buffer = zeros(len, purpose)?;
     }
     Ok(())
+}
+
+/// Starts bringing memory into the cache, where the processor has an instruction for that.
+#[inline(always)]
+pub(crate) fn prefetch<T>(items: &[T]) {
+    #[cfg(target_arch = "x86_64")]
+    for offset in (0..size_of_val(items)).step_by(64) {
+        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+        #[expect(unsafe_code)]
+        // SAFETY: every x86-64 processor has this instruction, which cannot fault.
+        unsafe { _mm_prefetch::<_MM_HINT_T1>(items.as_ptr().cast::<i8>().wrapping_add(offset)) };
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = items;
 }

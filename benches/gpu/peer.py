@@ -13,7 +13,7 @@ from workload import Figures, Workload, median_seconds
 
 def batches(workload: Workload, device: torch.device) -> Sequence[torch.Tensor]:
     rows = torch.from_numpy(workload.data()).to(device).long()
-    return torch.split(rows, workload.batch)[: workload.batches]
+    return list(torch.split(rows, workload.batch)[: workload.batches])
 
 
 def synchronize(device: torch.device) -> None:

@@ -220,7 +220,7 @@ impl Engine {
             let passes = || self.exact.iter().zip(group);
             passes().for_each(|(pass, &position)| out[position] = pass.log_likelihood(model));
             let mut all = self.backend.host_statistics()?.share();
-            let shares = graph.owners.iter().map(|&id| (&graph[id], all.take([&graph[id]])));
+            let shares = graph.owners.iter().map(|&id| (&graph[id], all.take(&graph[id])));
             self.workers.for_each(&mut idle, shares, |(), (block, mut tally)| {
                 passes().for_each(|(pass, &position)| {
                     pass.tally(model, block, batch.weight(position), &mut tally)

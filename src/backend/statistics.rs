@@ -34,9 +34,9 @@ pub(super) struct Share<'a, W, C> {
 pub(super) type Tally<'a> = Share<'a, f64, Moments>;
 
 impl<'a, W, C> Share<'a, W, C> {
-    /// Splits off what belongs to the next blocks.
-    pub fn take<'b>(&mut self, blocks: impl IntoIterator<Item = &'b Block>) -> Self {
-        let (weights, components) = sizes(blocks);
+    /// Splits off what belongs to the next block.
+    pub fn take(&mut self, block: &Block) -> Self {
+        let (weights, components) = sizes(block);
         let (own_weights, own_components);
         (own_weights, self.weights) = std::mem::take(&mut self.weights).split_at_mut(weights);
         (own_components, self.components) = std::mem::take(&mut self.components).split_at_mut(components);
@@ -44,11 +44,11 @@ impl<'a, W, C> Share<'a, W, C> {
     }
 }
 
-/// How many weights and how many components these blocks have.
-pub(super) fn sizes<'b>(blocks: impl IntoIterator<Item = &'b Block>) -> (usize, usize) {
-    blocks.into_iter().fold((0, 0), |(weights, components), block| match block.storage() {
-        Storage::Weights(range) => (weights + range.len(), components),
-        Storage::Components(range) => (weights, components + range.len()),
-        Storage::None => (weights, components),
-    })
+/// How many weights and how many components a block has.
+pub(super) fn sizes(block: &Block) -> (usize, usize) {
+    match block.storage() {
+        Storage::Weights(range) => (range.len(), 0),
+        Storage::Components(range) => (0, range.len()),
+        Storage::None => (0, 0),
+    }
 }

@@ -154,7 +154,7 @@ fn every_backend_trains_on_ordinary_rows_itself() {
             scores.push(pass.log_likelihood(subject));
             let mut statistics = plain.host_statistics().unwrap().share();
             for block in graph.owners.iter().map(|&id| &graph[id]) {
-                pass.tally(subject, block, 1.0, &mut statistics.take([block]));
+                pass.tally(subject, block, 1.0, &mut statistics.take(block));
             }
         });
         let mut workers = Workers::new(Some(2)).unwrap();

@@ -14,6 +14,9 @@ pub(crate) use layout::{HEADER_ROWS, Layout};
 
 use crate::circuit::{BlockId, Graph, Leaf};
 
+/// The most steps that are fetched into the cache before their turn.
+const LOOK_AHEAD: usize = 4;
+
 /// A step's place in its plan.
 pub(crate) type StepId = usize;
 
@@ -78,6 +81,10 @@ pub(crate) struct Step {
 }
 
 impl Step {
+    pub fn is_sum(&self) -> bool {
+        matches!(self.op, Op::Sum { .. })
+    }
+
     /// The steps that this one reads.
     pub fn inputs(&self) -> Vec<StepId> {
         let operands = |term: Term| std::iter::once(term.operands().0).chain(term.operands().1);
@@ -135,6 +142,13 @@ impl Plan {
 
     pub fn root(&self) -> StepId {
         self.outputs[self.outputs.len() - 1]
+    }
+
+    /// The kept layout's rows from a step's end to the end of the next sum, which are the next to be used.
+    pub fn rows_after(&self, step: StepId) -> Range<usize> {
+        let following = self.steps.iter().enumerate().skip(step + 1).take(LOOK_AHEAD);
+        let last = following.clone().find(|(_, step)| step.is_sum()).or(following.last());
+        self.kept.places[step].end..self.kept.places[last.map_or(step, |last| last.0)].end
     }
 
     pub fn depth(&self) -> usize {

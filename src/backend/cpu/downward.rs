@@ -9,7 +9,7 @@ use fearless_simd_macros::simd;
 use super::math::mul_add;
 use super::matrix;
 use super::scaled::{self, Block, Row, Scale, lanes};
-use super::tile::{Scratch, Stored, Subject, Tile};
+use super::tile::{Buffer, Scratch, Stored, Subject};
 use crate::plan::{Layout, Op, StepId, Term};
 
 /// The gradients of a tile, which add up where a step has several readers.
@@ -36,25 +36,42 @@ impl<const L: usize> Gradients<'_, L> {
     }
 }
 
-/// Needs the tile's values, in a layout that has kept them all.
+/// Needs the tile's values, in a layout that has kept them all. `visit` is shown each term that has
+/// parameters, a sum's or a leaf's, with the gradient above it.
 #[simd]
 pub(super) fn run<S: Simd, const L: usize>(
     simd: S,
     subject: Subject,
-    tile: &mut Tile,
+    values: Stored<L>,
+    out: &mut Buffer,
     scratch: &mut Scratch,
+    mut visit: impl FnMut(Term, &Block<L>),
 ) {
     let Subject { plan, layout, .. } = subject;
     let ([to_left, to_right, spare], _, is_reached) = scratch.split::<L>(plan);
     is_reached.fill(false);
-    let values = Stored::<L>::new(&tile.values, layout);
-    let mut gradients = Gradients { rows: tile.gradients.rows_mut(), layout, is_reached };
+    let mut gradients = Gradients { rows: out.rows_mut(), layout, is_reached };
     gradients.add(simd, plan.root(), &Block { scale: Scale::UNIT, rows: &[[1.0; L]] }, spare);
 
     for (id, step) in plan.steps.iter().enumerate().rev() {
+        if let Some(ahead) = layout.places.get(id.wrapping_sub(7)) {
+ crate::memory::prefetch(&values.rows[ahead.clone()]);
+ crate::memory::prefetch(&gradients.rows[ahead.clone()]);
+ }
         if !gradients.is_reached[id] {
             to_left[..step.width].fill([0.0; L]);
             gradients.add(simd, id, &Block { scale: Scale::UNIT, rows: &to_left[..step.width] }, spare);
+        }
+        match &step.op {
+            Op::Sum { summands, .. } => {
+                for summand in summands {
+                    visit(summand.term, &gradients.of(id));
+                }
+            }
+            Op::Leaves(factors) if factors.iter().any(|factor| !factor.parameters.is_empty()) => {
+                visit(Term::Plain(id), &gradients.of(id));
+            }
+            _ => {}
         }
         let mut pass_down = |term: Term, weights: Option<&[f32]>| {
             let (left, right) = term.operands();

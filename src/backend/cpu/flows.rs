@@ -5,11 +5,11 @@ use fearless_simd_macros::simd;
 
 use super::math::{exponent_of, power_of_two};
 use super::scaled::{Block, Row, lanes};
-use super::scorer;
-use super::tile::{Stored, Subject, Tile, WIDE};
+use super::{downward, scorer};
+use super::tile::{Scratch, Stored, Subject, Tile, WIDE};
 use crate::backend::bounds::{FLOW_SHIFT, MOST_HIDDEN, MOST_LEVERAGE, TOP};
 use crate::data::Batch;
-use crate::plan::{Op, Term};
+use crate::plan::Term;
 
 /// The most rows whose flows are summed in f32.
 pub(super) const MOST_ROWS: usize = 4096;
@@ -50,18 +50,18 @@ impl Normalizer {
     }
 }
 
-/// After both passes, writes each row's log-likelihood, or NaN if its flows cannot be trusted. Weights
-/// are taken relative to `unit`.
+/// Runs the downward pass, and writes each row's log-likelihood, or NaN if its flows cannot be trusted.
+/// Weights are taken relative to `unit`.
 #[simd]
-pub(super) fn normalize<S: Simd, const L: usize>(
-    _: S,
+pub(super) fn differentiate<S: Simd, const L: usize>(
+    simd: S,
     subject: Subject,
-    tile: &Tile,
+    tile: &mut Tile,
+    scratch: &mut Scratch,
     (batch, unit): (&Batch, f64),
     out: &mut [f64],
 ) -> Normalizer {
-    let (values, gradients) =
-        (Stored::<L>::new(&tile.values, subject.layout), Stored::new(&tile.gradients, subject.layout));
+    let values = Stored::<L>::new(&tile.values, subject.layout);
     let root = values.block(subject.plan.root());
     let mut normalizer = Normalizer::default();
     for l in 0..L {
@@ -69,24 +69,14 @@ pub(super) fn normalize<S: Simd, const L: usize>(
     }
 
     let mut excess = [0; L];
-    for (id, step) in subject.plan.steps.iter().enumerate() {
-        let gradient = gradients.block(id);
-        let mut check = |term: Term| {
-            let exponent = normalizer.exponent(values, term, &gradient);
-            let tops = TOP * (2 + i32::from(term.operands().1.is_some()));
-            for l in 0..L {
-                let hidden = exponent_of(gradient.scale.loss[l].to_bits() as i32) - TOP;
-                excess[l] = excess[l].max(exponent[l] + tops - MOST_LEVERAGE.min(MOST_HIDDEN - hidden));
-            }
-        };
-        match &step.op {
-            Op::Sum { summands, .. } => summands.iter().for_each(|summand| check(summand.term)),
-            Op::Leaves(factors) if factors.iter().any(|factor| !factor.parameters.is_empty()) => {
-                check(Term::Plain(id))
-            }
-            _ => {}
-        }
-    }
+    downward::run(simd, subject, values, &mut tile.gradients, scratch, #[inline(always)] |term, gradient| {
+        let exponent = normalizer.exponent(values, term, gradient);
+        let tops = TOP * (2 + i32::from(term.operands().1.is_some()));
+        excess = lanes(|l| {
+            let hidden = exponent_of(gradient.scale.loss[l].to_bits() as i32) - TOP;
+            excess[l].max(exponent[l] + tops - MOST_LEVERAGE.min(MOST_HIDDEN - hidden))
+        });
+    });
 
     let logs = scorer::logs(&root, 0);
     for (l, out) in out.iter_mut().enumerate() {

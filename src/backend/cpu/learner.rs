@@ -11,10 +11,10 @@ use super::flows::{self, MOST_ROWS, Normalizer};
 use super::prior::{self, Priors};
 use super::tally::{self, Chunk};
 use super::tile::{Buffer, NARROW, Scratch, Subject, Tile, WIDE, with_lanes};
-use super::{Budget, downward, scorer, update, upward};
+use super::{Budget, scorer, update, upward};
 use crate::backend::statistics::{Share, Statistics, Tally, sizes};
 use crate::backend::{Rule, Workers};
-use crate::circuit::{BlockId, Graph};
+use crate::circuit::{Block, BlockId, Graph};
 use crate::data::Batch;
 use crate::leaf::{Component, Moments};
 use crate::model::Parameters;
@@ -26,7 +26,7 @@ use crate::{Result, memory};
 const CHUNK_ROWS_PER_THREAD: usize = 128;
 const LEAST_CHUNK_ROWS: usize = 512;
 /// Groups of blocks per thread in the second phase: enough to even out their costs.
-const GROUPS_PER_THREAD: usize = 128;
+const GROUPS_PER_THREAD: usize = 32;
 
 /// One thread's memory.
 #[derive(Default)]
@@ -119,17 +119,8 @@ impl Learner {
         let (phase, desks) =
             Phase::new(level, graph, subject.plan, &self.tiles, self.pending, &mut self.desks, workers)?;
         let mut all = self.statistics.as_mut().expect("they were just made").share();
-        let tasks =
-            phase.groups(desks.len()).map(|group| (group, all.take(group.iter().map(|&id| &graph[id]))));
-        workers.for_each(desks, tasks, |desk, (group, mut tally)| {
-            for &id in group {
-                phase.tally(
-                    id,
-                    subject.parameters.of(&graph[id]),
-                    &mut tally.take([&graph[id]]),
-                    &mut desk.rows,
-                );
-            }
+        phase.for_each_owner(workers, desks, |block| all.take(block), |desk, id, tally| {
+            phase.tally(id, subject.parameters.of(&graph[id]), tally, &mut desk.rows);
         });
         self.pending = Pending::default();
         Ok(())
@@ -152,7 +143,7 @@ impl Learner {
         let mut stored = self.statistics.as_mut().filter(|_| self.has_statistics).map(Statistics::share);
         if stored.is_none() {
             let larger = |a: (usize, usize), b: (usize, usize)| (a.0.max(b.0), a.1.max(b.1));
-            let (counts, moments) = graph.owners.iter().map(|&id| sizes([&graph[id]])).fold((0, 0), larger);
+            let (counts, moments) = graph.owners.iter().map(|&id| sizes(&graph[id])).fold((0, 0), larger);
             for desk in &mut *desks {
                 memory::reserve(&mut desk.counts, counts, "the statistics")?;
                 memory::reserve(&mut desk.moments, moments, "the statistics")?;
@@ -160,30 +151,21 @@ impl Learner {
         }
 
         let mut all = Share { weights: &mut parameters.weights, components: &mut parameters.components };
-        let tasks = phase.groups(desks.len()).map(|group| {
-            let blocks = || group.iter().map(|&id| &graph[id]);
-            (group, all.take(blocks()), stored.as_mut().map(|stored| stored.take(blocks())))
-        });
+        let split = |block: &Block| (all.take(block), stored.as_mut().map(|stored| stored.take(block)));
         let priors = &self.priors;
-        workers.for_each(desks, tasks, |desk, (group, mut parameters, mut stored)| {
-            for &id in group {
-                let block = &graph[id];
-                let own = parameters.take([block]);
-                let mut local = Share { weights: &mut desk.counts, components: &mut desk.moments };
-                let mut tally = match &mut stored {
-                    Some(stored) => stored.take([block]),
-                    None => local.take([block]),
-                };
-                phase.tally(id, (own.weights, own.components), &mut tally, &mut desk.rows);
-                let prior = |node| if rule.needs_priors() { priors.of(plan, id, node) } else { 0.0 };
-                if let Some(family) = block.parametric() {
-                    for (node, (leaf, moments)) in own.components.iter_mut().zip(tally.components).enumerate() {
-                        rule.update_leaf(family, leaf, std::mem::take(moments), prior(node));
-                    }
-                } else {
-                    let nodes = (block.width, &prior as &dyn Fn(usize) -> f64);
-                    dispatch!(level, simd => update::weights(simd, rule, nodes, own.weights, tally.weights, &mut desk.blends));
+        phase.for_each_owner(workers, desks, split, |desk, id, (own, stored)| {
+            let block = &graph[id];
+            let mut local = Share { weights: &mut desk.counts, components: &mut desk.moments };
+            let mut tally = stored.take().unwrap_or_else(|| local.take(block));
+            phase.tally(id, (own.weights, own.components), &mut tally, &mut desk.rows);
+            let prior = |node| if rule.needs_priors() { priors.of(plan, id, node) } else { 0.0 };
+            if let Some(family) = block.parametric() {
+                for (node, (leaf, moments)) in own.components.iter_mut().zip(tally.components).enumerate() {
+                    rule.update_leaf(family, leaf, std::mem::take(moments), prior(node));
                 }
+            } else {
+                let nodes = (block.width, &prior as &dyn Fn(usize) -> f64);
+                dispatch!(level, simd => update::weights(simd, rule, nodes, own.weights, tally.weights, &mut desk.blends));
             }
         });
         (self.pending, self.has_statistics) = (Pending::default(), false);
@@ -207,8 +189,7 @@ fn both_passes<S: Simd, const L: usize>(
 ) -> Normalizer {
     tile.load::<L>(batch, subject.variables);
     upward::run::<S, L>(simd, subject, tile, scratch);
-    downward::run::<S, L>(simd, subject, tile, scratch);
-    flows::normalize::<S, L>(simd, subject, tile, (batch, unit), out)
+    flows::differentiate::<S, L>(simd, subject, tile, scratch, (batch, unit), out)
 }
 
 /// The second phase of one chunk.
@@ -238,8 +219,21 @@ impl<'a> Phase<'a> {
         Ok((Self { level, graph, chunk, lanes: pending.lanes }, desks))
     }
 
-    fn groups(&self, threads: usize) -> std::slice::Chunks<'a, BlockId> {
-        self.graph.owners.chunks((self.graph.owners.len() / (threads * GROUPS_PER_THREAD)).max(1))
+    /// Runs a task on every block that has parameters, with what `split` has cut off for it in the order
+    /// of their storage. They are visited in the plan's order, so a sum finds its leaves still in cache.
+    fn for_each_owner<T: Send>(
+        &self,
+        workers: &mut Workers,
+        desks: &mut [Desk],
+        mut split: impl FnMut(&Block) -> T,
+        task: impl Fn(&mut Desk, BlockId, &mut T) + Sync,
+    ) {
+        let mut owners: Vec<_> = self.graph.owners.iter().map(|&id| (id, split(&self.graph[id]))).collect();
+        owners.sort_by_cached_key(|(id, _)| self.chunk.plan.readers[*id].first());
+        let group_len = (owners.len() / (desks.len() * GROUPS_PER_THREAD)).max(1);
+        workers.for_each(desks, owners.chunks_mut(group_len), |desk, group| {
+            group.iter_mut().for_each(|(id, share)| task(desk, *id, share));
+        });
     }
 
     fn tally(

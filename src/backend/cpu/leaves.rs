@@ -72,7 +72,7 @@ pub(super) fn store<S: Simd, const L: usize>(
             (has_logs, lookups) = (true, 0);
         }
     }
-    exponentiate::<S, L>(logs, &base, place);
+    exponentiate::<S, L>(logs, &base, raw, place);
 }
 
 /// The values of an indicator or categorical block.
@@ -137,7 +137,7 @@ fn add_curves<S: Simd, const L: usize>(
 
 /// Stores `exp(logs + base)`. The exponent is taken out in f64, so f32 sees only what is left.
 #[inline(always)]
-fn exponentiate<S: Simd, const L: usize>(logs: &[[f64; L]], base: &[f64; L], place: &mut [Row<L>]) {
+fn exponentiate<S: Simd, const L: usize>(logs: &[[f64; L]], base: &[f64; L], raw: &mut [Row<L>], place: &mut [Row<L>]) {
     let mut most = [f64::NEG_INFINITY; L];
     for logs in logs {
         most = lanes(|l| larger(logs[l], most[l]));
@@ -148,12 +148,14 @@ fn exponentiate<S: Simd, const L: usize>(logs: &[[f64; L]], base: &[f64; L], pla
         let (whole, integer) = math::round(top);
         (exponent[l], offset[l]) = (integer - TOP, base[l] * LOG2_E - whole);
     }
+    // In a loop of their own, the f64s do not halve the width of the vectors that follow.
+    for (row, logs) in raw.iter_mut().zip(logs) {
+        *row = lanes(|l| mul_add_f64::<S>(logs[l], LOG2_E, offset[l]) as f32);
+    }
     let mut least = [i32::MAX; L];
-    for (row, logs) in place[HEADER_ROWS..].iter_mut().zip(logs) {
-        for l in 0..L {
-            row[l] = math::mantissa::<S>(mul_add_f64::<S>(logs[l], LOG2_E, offset[l]) as f32);
-            least[l] = least[l].min(row[l].to_bits() as i32);
-        }
+    for (row, raw) in place[HEADER_ROWS..].iter_mut().zip(&*raw) {
+        *row = lanes(|l| math::mantissa::<S>(raw[l]));
+        least = lanes(|l| least[l].min(row[l].to_bits() as i32));
     }
     Scale { exponent, loss: lanes(|l| if least[l] == 0 { 1.0 } else { 0.0 }) }.write(place);
 }

@@ -99,13 +99,14 @@ impl<'a, const L: usize> Block<'a, L> {
     pub fn rescale(&self, exponent: &[i32; L], mut write: impl FnMut(usize, Row<L>)) -> Row<L> {
         let shift: [i32; L] = lanes(|l| (self.scale.exponent[l] - exponent[l]).clamp(-128, 200));
         let threshold: [i32; L] = lanes(|l| shift_bits(1f32.to_bits() as i32, -shift[l]).max(1));
-        let mut flushed = [0; L];
+        // One less than the least that is not zero.
+        let mut least = [u32::MAX; L];
         let mut moved = |row: &Row<L>| {
             let mut out = [0.0; L];
             for l in 0..L {
                 let bits = row[l].to_bits() as i32;
                 let is_kept = bits >= threshold[l];
-                flushed[l] |= if is_kept { 0 } else { bits };
+                least[l] = least[l].min((bits as u32).wrapping_sub(1));
                 out[l] = f32::from_bits(if is_kept { shift_bits(bits, shift[l]) as u32 } else { 0 });
             }
             out
@@ -114,7 +115,7 @@ impl<'a, const L: usize> Block<'a, L> {
         for (node, row) in self.rows.iter().enumerate() {
             write(node, moved(row));
         }
-        lanes(|l| loss[l] + if flushed[l] == 0 { 0.0 } else { 2.0 })
+        lanes(|l| loss[l] + if least[l] < threshold[l] as u32 - 1 { 2.0 } else { 0.0 })
     }
 }
 

@@ -97,7 +97,8 @@ fn score<S: Simd, const L: usize>(
     upward::run::<S, L>(simd, subject, tile, scratch);
     let mut found = &tile.values;
     if const { L > 1 } && wanted.quantity == Quantity::Gradient {
-        downward::run::<S, L>(simd, subject, tile, scratch);
+        let values = Stored::<L>::new(&tile.values, subject.layout);
+        downward::run(simd, subject, values, &mut tile.gradients, scratch, |_, _| ());
         found = &tile.gradients;
     }
     let nodes = out.len() / batch.len();

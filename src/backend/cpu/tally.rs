@@ -13,6 +13,7 @@ use crate::backend::bounds::FLOW_SHIFT;
 use crate::backend::statistics::Tally;
 use crate::circuit::{Block, Kind, Leaf};
 use crate::leaf::{Component, Moments};
+use crate::memory;
 use crate::plan::{Op, Plan, StepId, Summand, Term};
 
 /// Tiles that have been through both passes.
@@ -100,7 +101,14 @@ fn edges<S: Simd, const L: usize>(
 
     let (worth, right_width) = (chunk.worth(), operands[0].1.len());
     let groups = counts.chunks_mut(INPUT_GROUP * width).zip(weights.chunks(INPUT_GROUP * width));
+    let ahead = chunk.plan.rows_after(sum);
+    let rows_per_group = ahead.len().div_ceil(groups.len());
     for (group, (counts, weights)) in groups.enumerate() {
+        // The next blocks come from memory while this one's arithmetic goes on.
+        let first = (ahead.start + group * rows_per_group).min(ahead.end);
+        for buffer in chunk.tiles.iter().flat_map(|(tile, _)| [&tile.values, &tile.gradients]) {
+            memory::prefetch(&buffer.rows::<f32, L>()[first..ahead.end.min(first + rows_per_group)]);
+        }
         for slot in 0..INPUT_GROUP {
             // A short last group repeats its last input.
             let input = group * INPUT_GROUP + slot.min(counts.len() / width - 1);

@@ -19,7 +19,10 @@ pub(super) fn run<S: Simd, const L: usize>(
     let ([raw, spare, staging], logs, _) = scratch.split::<L>(subject.plan);
     let (cells, values, layout) =
         (tile.cells.rows::<f64, L>(), tile.values.rows_mut::<f32, L>(), subject.layout);
-    for (step, place) in subject.plan.steps.iter().zip(&layout.places) {
+    for (id, (step, place)) in subject.plan.steps.iter().zip(&layout.places).enumerate() {
+        if let Some(ahead) = layout.places.get(id + 3) && std::ptr::eq(layout, &subject.plan.kept) {
+            crate::memory::prefetch(&values[ahead.clone()]);
+        }
         let raw = &mut raw[..step.width];
         let scale = match &step.op {
             Op::Leaves(factors) => {
