@@ -151,6 +151,15 @@ impl Plan {
         self.kept.places[step].end..self.kept.places[last.map_or(step, |last| last.0)].end
     }
 
+    /// The first steps that the sum before this step reads, which a downward pass is next to use.
+    pub fn operands_before(&self, step: StepId) -> [Option<StepId>; 2] {
+        let operands = self.steps[..step].iter().rev().take(LOOK_AHEAD).find_map(|step| match &step.op {
+            Op::Sum { summands, .. } => Some(summands[0].term.operands()),
+            _ => None,
+        });
+        operands.map_or([None; 2], |(left, right)| [Some(left), right])
+    }
+
     pub fn depth(&self) -> usize {
         self.levels[self.root()] + 1
     }

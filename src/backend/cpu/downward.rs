@@ -10,6 +10,7 @@ use super::math::mul_add;
 use super::matrix;
 use super::scaled::{self, Block, Row, Scale, lanes};
 use super::tile::{Buffer, Scratch, Stored, Subject};
+use crate::memory;
 use crate::plan::{Layout, Op, StepId, Term};
 
 /// The gradients of a tile, which add up where a step has several readers.
@@ -54,16 +55,13 @@ pub(super) fn run<S: Simd, const L: usize>(
     gradients.add(simd, plan.root(), &Block { scale: Scale::UNIT, rows: &[[1.0; L]] }, spare);
 
     for (id, step) in plan.steps.iter().enumerate().rev() {
-        if let Some(ahead) = layout.places.get(id.wrapping_sub(7)) {
- crate::memory::prefetch(&values.rows[ahead.clone()]);
- crate::memory::prefetch(&gradients.rows[ahead.clone()]);
- }
-        if !gradients.is_reached[id] {
-            to_left[..step.width].fill([0.0; L]);
-            gradients.add(simd, id, &Block { scale: Scale::UNIT, rows: &to_left[..step.width] }, spare);
-        }
         match &step.op {
             Op::Sum { summands, .. } => {
+                // What the next sum reads and writes comes from memory during this one's arithmetic.
+                for step in plan.operands_before(id).into_iter().flatten() {
+                    memory::prefetch(&values.rows[layout.places[step].clone()]);
+                    memory::prefetch(&gradients.rows[layout.places[step].clone()]);
+                }
                 for summand in summands {
                     visit(summand.term, &gradients.of(id));
                 }

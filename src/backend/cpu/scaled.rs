@@ -76,10 +76,8 @@ impl<'a, const L: usize> Block<'a, L> {
     fn extremes(&self) -> ([i32; L], [i32; L]) {
         let (mut least, mut most) = ([i32::MAX; L], [0; L]);
         for row in self.rows {
-            for l in 0..L {
-                least[l] = least[l].min(row[l].to_bits() as i32);
-                most[l] = most[l].max(row[l].to_bits() as i32);
-            }
+            least = lanes(|l| least[l].min(row[l].to_bits() as i32));
+            most = lanes(|l| most[l].max(row[l].to_bits() as i32));
         }
         (least, most)
     }

@@ -36,6 +36,13 @@ pub(super) struct Subject<'a> {
     pub parameters: &'a Parameters,
 }
 
+impl Subject<'_> {
+    /// Whether every step has a place of its own, so that a pass runs through more memory than a cache.
+    pub fn keeps_all(&self) -> bool {
+        std::ptr::eq(self.layout, &self.plan.kept)
+    }
+}
+
 /// Memory that starts on a cache line, and is read as rows of any length.
 #[derive(Default)]
 pub(super) struct Buffer(Vec<u64>);

@@ -7,6 +7,7 @@ use super::scaled::{self, Block, Row, Scale, lanes};
 use super::tile::{Scratch, Stored, Subject, Tile};
 use super::{leaves, matrix};
 use crate::backend::bounds::LEAST_EXPONENT;
+use crate::memory;
 use crate::plan::{Op, RUN_INPUTS, StepId, Term};
 
 #[simd]
@@ -20,9 +21,6 @@ pub(super) fn run<S: Simd, const L: usize>(
     let (cells, values, layout) =
         (tile.cells.rows::<f64, L>(), tile.values.rows_mut::<f32, L>(), subject.layout);
     for (id, (step, place)) in subject.plan.steps.iter().zip(&layout.places).enumerate() {
-        if let Some(ahead) = layout.places.get(id + 3) && std::ptr::eq(layout, &subject.plan.kept) {
-            crate::memory::prefetch(&values[ahead.clone()]);
-        }
         let raw = &mut raw[..step.width];
         let scale = match &step.op {
             Op::Leaves(factors) => {
@@ -30,6 +28,9 @@ pub(super) fn run<S: Simd, const L: usize>(
                 continue;
             }
             Op::Sum { summands, .. } => {
+                if L > 1 && subject.keeps_all() {
+                    memory::prefetch(&values[subject.plan.rows_after(id)]);
+                }
                 for (index, summand) in summands.iter().enumerate() {
                     let weights = &subject.parameters.weights[summand.weights.clone()];
                     let scale = weigh(
