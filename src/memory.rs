@@ -8,7 +8,8 @@ use crate::error::error;
 /// `len` zeros. The system provides the pages when they are first written.
 pub(crate) fn zeros<T: Zeroable>(len: usize, purpose: &str) -> Result<Vec<T>> {
     let bytes = len.saturating_mul(size_of::<T>());
-    let buffer = bytemuck::try_zeroed_vec(len).map_err(|()| error!(Memory, "cannot allocate {bytes} bytes for {purpose}"))?;
+    let buffer = bytemuck::try_zeroed_vec(len)
+        .map_err(|()| error!(Memory, "cannot allocate {bytes} bytes for {purpose}"))?;
     #[cfg(target_os = "linux")]
     ask_for_huge_pages(&buffer);
     Ok(buffer)
@@ -41,18 +42,4 @@ pub(crate) fn reserve<T: Zeroable>(buffer: &mut Vec<T>, len: usize, purpose: &st
         *buffer = zeros(len, purpose)?;
     }
     Ok(())
-}
-
-/// Starts bringing memory into the cache, where the processor has an instruction for that.
-#[inline(always)]
-pub(crate) fn prefetch<T>(items: &[T]) {
-    #[cfg(target_arch = "x86_64")]
-    for offset in (0..size_of_val(items)).step_by(64) {
-        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
-        #[expect(unsafe_code)]
-        // SAFETY: every x86-64 processor has this instruction, which cannot fault.
-        unsafe { _mm_prefetch::<_MM_HINT_T1>(items.as_ptr().cast::<i8>().wrapping_add(offset)) };
-    }
-    #[cfg(not(target_arch = "x86_64"))]
-    let _ = items;
 }

@@ -6,11 +6,11 @@
 use fearless_simd::Simd;
 use fearless_simd_macros::simd;
 
+use super::ahead::Ahead;
 use super::math::mul_add;
 use super::matrix;
 use super::scaled::{self, Block, Row, Scale, lanes};
 use super::tile::{Buffer, Scratch, Stored, Subject};
-use crate::memory;
 use crate::plan::{Layout, Op, StepId, Term};
 
 /// The gradients of a tile, which add up where a step has several readers.
@@ -57,11 +57,6 @@ pub(super) fn run<S: Simd, const L: usize>(
     for (id, step) in plan.steps.iter().enumerate().rev() {
         match &step.op {
             Op::Sum { summands, .. } => {
-                // What the next sum reads and writes comes from memory during this one's arithmetic.
-                for step in plan.operands_before(id).into_iter().flatten() {
-                    memory::prefetch(&values.rows[layout.places[step].clone()]);
-                    memory::prefetch(&gradients.rows[layout.places[step].clone()]);
-                }
                 for summand in summands {
                     visit(summand.term, &gradients.of(id));
                 }
@@ -73,6 +68,15 @@ pub(super) fn run<S: Simd, const L: usize>(
         }
         let mut pass_down = |term: Term, weights: Option<&[f32]>| {
             let (left, right) = term.operands();
+            let [first, second] =
+                plan.operands_before(id).map(|step| step.map_or(0..0, |step| layout.places[step].clone()));
+            let next = [
+                &values.rows[first.clone()],
+                &values.rows[second.clone()],
+                &gradients.rows[first],
+                &gradients.rows[second],
+            ];
+            let weights = weights.map(|weights| (weights, Ahead(&next)));
             let scales =
                 differentiate(simd, values, term, &gradients.of(id), weights, [to_left, to_right, spare]);
             let sides = [(Some(left), &*to_left), (right, &*to_right)];
@@ -116,7 +120,7 @@ fn differentiate<S: Simd, const L: usize>(
     values: Stored<L>,
     term: Term,
     gradient: &Block<L>,
-    weights: Option<&[f32]>,
+    weights: Option<(&[f32], Ahead<L>)>,
     [to_left, to_right, spare]: [&mut [Row<L>]; 3],
 ) -> [Scale<L>; 2] {
     let (left, right) = term.operands();
@@ -127,17 +131,18 @@ fn differentiate<S: Simd, const L: usize>(
             to_left.fill([0.0; L]);
             to_right.fill([0.0; L]);
             match weights {
-                Some(weights) => matrix::downward(
+                Some((weights, ahead)) => matrix::downward(
                     simd,
                     gradient.rows,
                     weights,
                     (left.rows, to_left),
                     (right.rows, to_right),
+                    ahead,
                 ),
                 None => split_outer::<S, L>(gradient.rows, (left.rows, to_left), (right.rows, to_right)),
             }
         }
-        (_, Some(weights)) => {
+        (_, Some((weights, ahead))) => {
             to_left.fill([0.0; L]);
             // A plain sum is a sum over an outer product with a single 1, whose gradient goes unused.
             matrix::downward(
@@ -146,6 +151,7 @@ fn differentiate<S: Simd, const L: usize>(
                 weights,
                 (&[[1.0; L]], &mut spare[..1]),
                 (left.rows, to_left),
+                ahead,
             );
         }
         (_, None) => to_left.copy_from_slice(gradient.rows),

@@ -5,8 +5,8 @@ use fearless_simd_macros::simd;
 
 use super::math::{exponent_of, power_of_two};
 use super::scaled::{Block, Row, lanes};
-use super::{downward, scorer};
 use super::tile::{Scratch, Stored, Subject, Tile, WIDE};
+use super::{downward, scorer};
 use crate::backend::bounds::{FLOW_SHIFT, MOST_HIDDEN, MOST_LEVERAGE, TOP};
 use crate::data::Batch;
 use crate::plan::Term;
@@ -69,14 +69,22 @@ pub(super) fn differentiate<S: Simd, const L: usize>(
     }
 
     let mut excess = [0; L];
-    downward::run(simd, subject, values, &mut tile.gradients, scratch, #[inline(always)] |term, gradient| {
-        let exponent = normalizer.exponent(values, term, gradient);
-        let tops = TOP * (2 + i32::from(term.operands().1.is_some()));
-        excess = lanes(|l| {
-            let hidden = exponent_of(gradient.scale.loss[l].to_bits() as i32) - TOP;
-            excess[l].max(exponent[l] + tops - MOST_LEVERAGE.min(MOST_HIDDEN - hidden))
-        });
-    });
+    downward::run(
+        simd,
+        subject,
+        values,
+        &mut tile.gradients,
+        scratch,
+        #[inline(always)]
+        |term, gradient| {
+            let exponent = normalizer.exponent(values, term, gradient);
+            let tops = TOP * (2 + i32::from(term.operands().1.is_some()));
+            excess = lanes(|l| {
+                let hidden = exponent_of(gradient.scale.loss[l].to_bits() as i32) - TOP;
+                excess[l].max(exponent[l] + tops - MOST_LEVERAGE.min(MOST_HIDDEN - hidden))
+            });
+        },
+    );
 
     let logs = scorer::logs(&root, 0);
     for (l, out) in out.iter_mut().enumerate() {

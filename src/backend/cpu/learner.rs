@@ -119,9 +119,14 @@ impl Learner {
         let (phase, desks) =
             Phase::new(level, graph, subject.plan, &self.tiles, self.pending, &mut self.desks, workers)?;
         let mut all = self.statistics.as_mut().expect("they were just made").share();
-        phase.for_each_owner(workers, desks, |block| all.take(block), |desk, id, tally| {
-            phase.tally(id, subject.parameters.of(&graph[id]), tally, &mut desk.rows);
-        });
+        phase.for_each_owner(
+            workers,
+            desks,
+            |block| all.take(block),
+            |desk, id, tally| {
+                phase.tally(id, subject.parameters.of(&graph[id]), tally, &mut desk.rows);
+            },
+        );
         self.pending = Pending::default();
         Ok(())
     }

@@ -137,7 +137,12 @@ fn add_curves<S: Simd, const L: usize>(
 
 /// Stores `exp(logs + base)`. The exponent is taken out in f64, so f32 sees only what is left.
 #[inline(always)]
-fn exponentiate<S: Simd, const L: usize>(logs: &[[f64; L]], base: &[f64; L], raw: &mut [Row<L>], place: &mut [Row<L>]) {
+fn exponentiate<S: Simd, const L: usize>(
+    logs: &[[f64; L]],
+    base: &[f64; L],
+    raw: &mut [Row<L>],
+    place: &mut [Row<L>],
+) {
     let mut most = [f64::NEG_INFINITY; L];
     for logs in logs {
         most = lanes(|l| larger(logs[l], most[l]));

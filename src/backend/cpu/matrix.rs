@@ -6,6 +6,7 @@
 use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
 
+use super::ahead::Ahead;
 use super::math::mul_add;
 use super::scaled::Row;
 
@@ -83,7 +84,7 @@ fn tile<S: Simd, const L: usize, const N: usize>(
 
 /// Cuts `0..len` into nearly equal runs of at most `most`, as (start, length).
 #[inline(always)]
-fn runs(len: usize, most: usize) -> impl Iterator<Item = (usize, usize)> + Clone {
+fn runs(len: usize, most: usize) -> impl ExactSizeIterator<Item = (usize, usize)> + Clone {
     let count = len.div_ceil(most);
     let (short, longer) = (len / count, len % count);
     (0..count).map(move |run| (run * short + run.min(longer), short + usize::from(run < longer)))
@@ -111,11 +112,14 @@ pub(super) fn upward<S: Simd, const L: usize>(
     right: &[Row<L>],
     weights: &[f32],
     out: &mut [Row<L>],
+    ahead: Ahead<L>,
 ) {
     let width = out.len();
     let runs = runs(width, MOST_NODES);
+    let mut fetch = ahead.spread_over(left.len() * runs.len());
     for (left, weights) in left.iter().zip(weights.chunks(right.len() * width)) {
         for (first, len) in runs.clone() {
+            fetch();
             with_length!(len, N in [1, 2, 3, 4, 5, 6] => for lane in strips::<S, L>() {
                 let sums = tile::<S, L, N>(simd, right, lane, |j| {
                     *weights[j * width + first..].first_chunk().expect("a run lies within the width")
@@ -138,11 +142,14 @@ pub(super) fn downward<S: Simd, const L: usize>(
     weights: &[f32],
     (left, to_left): (&[Row<L>], &mut [Row<L>]),
     (right, to_right): (&[Row<L>], &mut [Row<L>]),
+    ahead: Ahead<L>,
 ) {
     let width = gradient.len();
     let runs = runs(right.len(), MOST_NODES);
+    let mut fetch = ahead.spread_over(left.len() * runs.len());
     for ((left, to_left), weights) in left.iter().zip(to_left).zip(weights.chunks(right.len() * width)) {
         for (first, len) in runs.clone() {
+            fetch();
             with_length!(len, N in [1, 2, 3, 4, 5, 6] => for lane in strips::<S, L>() {
                 let mut inputs = [&weights[..width]; N];
                 for n in 0..N {

@@ -2,6 +2,7 @@
 
 #![expect(clippy::needless_range_loop, reason = "kernels index several arrays by one lane or node")]
 
+mod ahead;
 mod downward;
 mod flows;
 mod learner;

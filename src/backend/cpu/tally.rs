@@ -3,6 +3,7 @@
 use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
 
+use super::ahead::Ahead;
 use super::flows::Normalizer;
 use super::leaves::{FEW_VALUES, MISSING, codes};
 use super::math::mul_add_f64;
@@ -13,7 +14,6 @@ use crate::backend::bounds::FLOW_SHIFT;
 use crate::backend::statistics::Tally;
 use crate::circuit::{Block, Kind, Leaf};
 use crate::leaf::{Component, Moments};
-use crate::memory;
 use crate::plan::{Op, Plan, StepId, Summand, Term};
 
 /// Tiles that have been through both passes.
@@ -101,14 +101,12 @@ fn edges<S: Simd, const L: usize>(
 
     let (worth, right_width) = (chunk.worth(), operands[0].1.len());
     let groups = counts.chunks_mut(INPUT_GROUP * width).zip(weights.chunks(INPUT_GROUP * width));
-    let ahead = chunk.plan.rows_after(sum);
-    let rows_per_group = ahead.len().div_ceil(groups.len());
+    let buffers = chunk.tiles.iter().flat_map(|(tile, _)| [&tile.values, &tile.gradients]);
+    let rows = chunk.plan.rows_after(sum);
+    let next: Vec<_> = buffers.map(|buffer| &buffer.rows::<f32, L>()[rows.clone()]).collect();
+    let mut fetch = Ahead(&next).spread_over(groups.len());
     for (group, (counts, weights)) in groups.enumerate() {
-        // The next blocks come from memory while this one's arithmetic goes on.
-        let first = (ahead.start + group * rows_per_group).min(ahead.end);
-        for buffer in chunk.tiles.iter().flat_map(|(tile, _)| [&tile.values, &tile.gradients]) {
-            memory::prefetch(&buffer.rows::<f32, L>()[first..ahead.end.min(first + rows_per_group)]);
-        }
+        fetch();
         for slot in 0..INPUT_GROUP {
             // A short last group repeats its last input.
             let input = group * INPUT_GROUP + slot.min(counts.len() / width - 1);

@@ -3,11 +3,11 @@
 use fearless_simd::Simd;
 use fearless_simd_macros::simd;
 
+use super::ahead::Ahead;
 use super::scaled::{self, Block, Row, Scale, lanes};
 use super::tile::{Scratch, Stored, Subject, Tile};
 use super::{leaves, matrix};
 use crate::backend::bounds::LEAST_EXPONENT;
-use crate::memory;
 use crate::plan::{Op, RUN_INPUTS, StepId, Term};
 
 #[simd]
@@ -28,11 +28,13 @@ pub(super) fn run<S: Simd, const L: usize>(
                 continue;
             }
             Op::Sum { summands, .. } => {
-                if L > 1 && subject.keeps_all() {
-                    memory::prefetch(&values[subject.plan.rows_after(id)]);
-                }
                 for (index, summand) in summands.iter().enumerate() {
                     let weights = &subject.parameters.weights[summand.weights.clone()];
+                    let next = [if index == 0 && subject.keeps_all() {
+                        &values[subject.plan.rows_after(id)]
+                    } else {
+                        &[]
+                    }];
                     let scale = weigh(
                         simd,
                         Stored { rows: values, layout },
@@ -40,6 +42,7 @@ pub(super) fn run<S: Simd, const L: usize>(
                         weights,
                         raw,
                         [spare, staging],
+                        Ahead(&next),
                     );
                     if index == 0 {
                         scaled::store(simd, &Block { scale, rows: raw }, &mut values[place.clone()]);
@@ -114,6 +117,7 @@ fn weigh<S: Simd, const L: usize>(
     weights: &[f32],
     out: &mut [Row<L>],
     [spare, staging]: [&mut [Row<L>]; 2],
+    mut ahead: Ahead<L>,
 ) -> Scale<L> {
     out.fill([0.0; L]);
     let (inputs, scale) = match term {
@@ -122,7 +126,7 @@ fn weigh<S: Simd, const L: usize>(
             if L == 1 {
                 weigh_lone(simd, left.rows, right.rows, weights, out, [spare, staging]);
             } else {
-                matrix::upward(simd, left.rows, right.rows, weights, out);
+                matrix::upward(simd, left.rows, right.rows, weights, out, ahead);
             }
             return left.scale.times(&right.scale);
         }
@@ -137,7 +141,14 @@ fn weigh<S: Simd, const L: usize>(
         if L == 1 {
             add_combination(simd, inputs.as_flattened(), weights, out, staging);
         } else {
-            matrix::upward(simd, &[[1.0; L]], inputs, weights, out);
+            matrix::upward(
+                simd,
+                &[[1.0; L]],
+                inputs,
+                weights,
+                out,
+                std::mem::replace(&mut ahead, Ahead::NOTHING),
+            );
         }
     }
     scale
