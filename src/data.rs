@@ -2,9 +2,11 @@
 
 use std::ops::Range;
 
-use ndarray::{Array2, ArrayView1, ArrayView2};
+use fearless_simd::{Level, dispatch};
+use ndarray::{Array2, ArrayView1, ArrayView2, Axis, s};
 
 use crate::error::ensure;
+use crate::leaf::Domain;
 use crate::limits::MAX_ROW_WEIGHT;
 use crate::{Error, ErrorKind, Result, Variable};
 
@@ -129,6 +131,26 @@ impl Data<'_> {
         Ok(())
     }
 
+    /// Refuses the first cell that lies outside its variable's domain.
+    fn check_cells(&self, variables: &[Variable]) -> Result<()> {
+        /// Cells that are looked at together: few enough to stay in cache.
+        const BAND: usize = 1 << 15;
+        let band_rows = (BAND / variables.len()).max(32);
+        for first in (0..self.rows()).step_by(band_rows) {
+            let mut rows = first..self.rows().min(first + band_rows);
+            let mut start = 0;
+            let is_valid = variables.chunk_by(|a, b| a == b).all(|alike| {
+                start += alike.len();
+                let part = s![rows.clone(), start - alike.len()..start];
+                with_view!(self, view => admits_all(alike[0].domain(), view.slice(part)))
+            });
+            if !is_valid {
+                rows.try_for_each(|row| self.check_row(row, variables))?;
+            }
+        }
+        Ok(())
+    }
+
     /// Refuses the first cell of a row that lies outside its variable's domain.
     pub(crate) fn check_row(&self, row: usize, variables: &[Variable]) -> Result<()> {
         let is_bad = |(cell, variable): (f64, &Variable)| !variable.domain().admits(cell);
@@ -139,6 +161,26 @@ impl Data<'_> {
         let message = format!("{:?} is not {}", self.cell(row, column), variables[column].domain());
         Err(Error::new(ErrorKind::Data, message).at(row, Some(column)))
     }
+}
+
+fn admits_all<T: Element>(domain: Domain, cells: ArrayView2<T>) -> bool {
+    let of_slice = |cells: &[T]| {
+        dispatch!(Level::new(), _ => {
+            let mut refused = 0u64;
+            for cell in cells {
+                refused |= u64::from(!domain.admits(cell.to_f64()));
+            }
+            refused == 0
+        })
+    };
+    if let Some(cells) = cells.as_slice_memory_order() {
+        return of_slice(cells);
+    }
+    let is_by_row = cells.ncols() >= 16 && cells.stride_of(Axis(1)) == 1;
+    cells.lanes(Axis(is_by_row.into())).into_iter().all(|line| match line.as_slice() {
+        Some(line) => of_slice(line),
+        None => line.fold(true, |all, cell| all & domain.admits(cell.to_f64())),
+    })
 }
 
 /// Which rows of a table, in which order.
@@ -192,7 +234,7 @@ impl<'a> Batch<'a> {
                 return Err(Error::new(ErrorKind::Argument, message).at(row, None));
             }
         }
-        (0..rows).try_for_each(|row| data.check_row(row, variables))?;
+        data.check_cells(variables)?;
         Ok(batch)
     }
 

@@ -150,11 +150,22 @@ impl Pass {
             _ => {
                 let weights = model.parameters.weights[block.parameters()].chunks(block.width);
                 let inputs = input_nodes(&model.circuit.graph, block).map(|input| self.values[input]);
+                // One `exp` per input and one per node serve all edges, unless their product could underflow.
+                let shift = gradients.iter().copied().fold(f64::MIN, f64::max);
+                let shifted: Vec<f64> = gradients.iter().map(|gradient| (gradient - shift).exp()).collect();
                 for ((counts, weights), input) in
                     tally.weights.chunks_mut(block.width).zip(weights).zip(inputs)
                 {
-                    for ((count, &weight), gradient) in counts.iter_mut().zip(weights).zip(gradients) {
-                        *count += flow(f64::from(weight).ln() + input + gradient);
+                    let edges = counts.iter_mut().zip(weights.iter().map(|&weight| f64::from(weight)));
+                    let scale = (input + shift - root).exp();
+                    if scale < 1e100 {
+                        edges.zip(&shifted).for_each(|((count, weight), shifted)| {
+                            *count += row_weight * (weight * shifted * scale).min(1.0)
+                        });
+                    } else {
+                        edges.zip(gradients).for_each(|((count, weight), gradient)| {
+                            *count += flow(weight.ln() + input + gradient)
+                        });
                     }
                 }
             }

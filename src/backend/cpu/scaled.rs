@@ -97,24 +97,24 @@ impl<'a, const L: usize> Block<'a, L> {
     pub fn rescale(&self, exponent: &[i32; L], mut write: impl FnMut(usize, Row<L>)) -> Row<L> {
         let shift: [i32; L] = lanes(|l| (self.scale.exponent[l] - exponent[l]).clamp(-128, 200));
         let threshold: [i32; L] = lanes(|l| shift_bits(1f32.to_bits() as i32, -shift[l]).max(1));
-        // One less than the least that is not zero.
-        let mut least = [u32::MAX; L];
-        let mut moved = |row: &Row<L>| {
-            let mut out = [0.0; L];
-            for l in 0..L {
-                let bits = row[l].to_bits() as i32;
-                let is_kept = bits >= threshold[l];
-                least[l] = least[l].min((bits as u32).wrapping_sub(1));
-                out[l] = f32::from_bits(if is_kept { shift_bits(bits, shift[l]) as u32 } else { 0 });
-            }
-            out
-        };
-        let loss = moved(&self.scale.loss);
+        // One less than the least bits that are not zero.
+        let mut least: [u32; L] = lanes(|l| self.scale.loss[l].to_bits().wrapping_sub(1));
         for (node, row) in self.rows.iter().enumerate() {
-            write(node, moved(row));
+            least = lanes(|l| least[l].min(row[l].to_bits().wrapping_sub(1)));
+            write(node, lanes(|l| shifted(row[l], shift[l], threshold[l])));
         }
-        lanes(|l| loss[l] + if least[l] < threshold[l] as u32 - 1 { 2.0 } else { 0.0 })
+        lanes(|l| {
+            let has_flushed = least[l] < threshold[l] as u32 - 1;
+            shifted(self.scale.loss[l], shift[l], threshold[l]) + if has_flushed { 2.0 } else { 0.0 }
+        })
     }
+}
+
+/// `x * 2^shift`, or zero if the bits of `x` are below the threshold.
+#[inline(always)]
+fn shifted(x: f32, shift: i32, threshold: i32) -> f32 {
+    let bits = x.to_bits() as i32;
+    f32::from_bits(if bits >= threshold { shift_bits(bits, shift) as u32 } else { 0 })
 }
 
 /// Stores a raw block, whose mantissas are zero or normal, at a place of a layout.
