@@ -1,8 +1,8 @@
 //! How far f32 rounding may move a log value, so that rows whose tolerance is less can be redone.
 //!
-//! Most blocks round now up and now down, and get an estimate. Blocks with equal parameters can all round
-//! the same way, as do sums whose weights are too small to register, and those get their worst case.
-//! Charging every block its worst case would send most rows of a large model down the slow path.
+//! Most blocks round now up and now down, and their errors add up like a random walk. Blocks with equal
+//! parameters can all round the same way, as do sums whose weights are too small to register, and those get
+//! their worst case. Charging every block that would send most rows of a large model down the slow path.
 
 use std::collections::HashMap;
 
@@ -22,6 +22,10 @@ const BESIDE_ADDITIONS: usize = 4;
 const WORST_EXP: f64 = 25.0;
 /// With more additions than this, one sum's worst case matters by itself.
 const MANY_ADDITIONS: usize = 256;
+/// The share of any block's worst case that is taken to go one way.
+const LEAST_BIAS: f64 = 0.01;
+/// The standard deviations that are allowed for roundings that go either way.
+const DEVIATIONS: f64 = 4.0;
 /// A block is judged by its last so many parameters, which keeps evaluators cheap to make.
 const SAMPLED: usize = 64;
 
@@ -60,29 +64,68 @@ impl Drift {
 
     /// Errors add up over a product's factors, while a sum has at worst the largest of its children's.
     fn upward(&self, plan: &Plan) -> f64 {
-        let mut drifts: Vec<f64> = Vec::with_capacity(plan.steps.len());
+        let mut errors: Vec<Rounding> = Vec::with_capacity(plan.steps.len());
         for step in &plan.steps {
-            let of_term =
-                |term: Term| drifts[term.operands().0] + term.operands().1.map_or(0.0, |right| drifts[right]);
-            drifts.push(match &step.op {
-                Op::Ones => 0.0,
+            let of_term = |term: Term| {
+                let (left, right) = term.operands();
+                errors[left] + right.map_or(Rounding::NONE, |right| errors[right])
+            };
+            errors.push(match &step.op {
+                Op::Ones => Rounding::NONE,
                 Op::Leaves(factors) => self.of_leaves(factors),
-                Op::Product(term) => of_term(*term),
-                Op::Concat(parts) => parts.iter().map(|&part| drifts[part]).fold(0.0, f64::max),
+                Op::Product(term) => of_term(*term) + Rounding::new(1.0, 0.0),
+                Op::Concat(parts) => {
+                    parts.iter().map(|&part| errors[part]).fold(Rounding::NONE, Rounding::max)
+                }
                 Op::Sum { block, summands } => {
                     let own = |summand| of_summand(plan, step, summand, self.biases[*block]);
                     let each = summands.iter().map(|summand| of_term(summand.term) + own(summand));
-                    each.fold(0.0, f64::max) + (summands.len() as f64 - 0.5)
+                    each.fold(Rounding::NONE, Rounding::max) + Rounding::new(summands.len() as f64 - 1.0, 1.0)
                 }
             });
         }
-        drifts.into_iter().fold(0.0, f64::max)
+        errors.into_iter().map(Rounding::bound).fold(0.0, f64::max)
     }
 
-    fn of_leaves(&self, factors: &[Factor]) -> f64 {
-        let takes_exp = !matches!(factors, [factor] if factor.is_lookup());
+    fn of_leaves(&self, factors: &[Factor]) -> Rounding {
         let is_tied = |factor: &Factor| factor.parameters.is_empty() || self.biases[factor.block] == 1.0;
-        if takes_exp && factors.iter().all(is_tied) { WORST_EXP } else { factors.len() as f64 }
+        match factors {
+            // A look-up is exact.
+            [factor] if factor.is_lookup() => Rounding::NONE,
+            _ => Rounding::new(WORST_EXP, if factors.iter().all(is_tied) { 1.0 } else { 0.0 }),
+        }
+    }
+}
+
+/// The errors of some operations: those that may all go one way, and the variance of the others.
+#[derive(Clone, Copy)]
+struct Rounding {
+    bias: f64,
+    variance: f64,
+}
+
+impl Rounding {
+    const NONE: Self = Self { bias: 0.0, variance: 0.0 };
+
+    /// Of so many roundings, of which a share goes one way.
+    fn new(count: f64, share: f64) -> Self {
+        Self { bias: count * share.max(LEAST_BIAS), variance: count / 3.0 }
+    }
+
+    fn max(self, other: Self) -> Self {
+        Self { bias: self.bias.max(other.bias), variance: self.variance.max(other.variance) }
+    }
+
+    fn bound(self) -> f64 {
+        self.bias + DEVIATIONS * self.variance.sqrt()
+    }
+}
+
+impl std::ops::Add for Rounding {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self { bias: self.bias + other.bias, variance: self.variance + other.variance }
     }
 }
 
@@ -96,14 +139,14 @@ fn swallowed_share(weights: &[f32]) -> f64 {
     (2.0 * lost / ROUNDING / weights.len().max(1) as f64).min(1.0)
 }
 
-fn of_summand(plan: &Plan, sum: &Step, summand: &Summand, bias: f64) -> f64 {
+fn of_summand(plan: &Plan, sum: &Step, summand: &Summand, bias: f64) -> Rounding {
     let inputs = summand.weights.len() / sum.width;
     let additions = match summand.term {
         Term::Outer(left, right) => plan.steps[left].width + plan.steps[right].width,
         _ => inputs.min(RUN_INPUTS) + inputs / RUN_INPUTS,
     };
     let bias = if additions > MANY_ADDITIONS { 1.0 } else { bias };
-    (bias * (additions + BESIDE_ADDITIONS) as f64).max((inputs as f64).sqrt() / 4.0)
+    Rounding::new((additions + BESIDE_ADDITIONS) as f64, bias)
 }
 
 /// The additions along a path from the root, which a gradient suffers beside the errors of the values.

@@ -146,8 +146,8 @@ impl Plan {
 
     /// The kept layout's rows from a step's end to the end of the next sum, which are the next to be used.
     pub fn rows_after(&self, step: StepId) -> Range<usize> {
-        let following = self.steps.iter().enumerate().skip(step + 1).take(LOOK_AHEAD);
-        let last = following.clone().find(|(_, step)| step.is_sum()).or(following.last());
+        let mut following = self.steps.iter().enumerate().skip(step + 1).take(LOOK_AHEAD);
+        let last = following.clone().find(|(_, step)| step.is_sum()).or(following.next_back());
         self.kept.places[step].end..self.kept.places[last.map_or(step, |last| last.0)].end
     }
 
