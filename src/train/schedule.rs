@@ -5,6 +5,12 @@ use super::{BatchSize, FitOptions};
 /// With fewer rows than this, holding some out would cost more than it tells.
 const LEAST_ROWS_TO_SPLIT: usize = 50;
 const MOST_HELD_OUT: usize = 20_000;
+/// In rows, per node and epoch. At 2, the validation likelihood of nltcs is 0.1 nats worse.
+const PSEUDOCOUNT: f64 = 0.1;
+const GAIN_PER_VARIABLE: f64 = 2e-5;
+const FIRST_STEP: f64 = 0.8;
+const STALLS_PER_CUT: u32 = 3;
+const MOST_CUTS: i32 = 5;
 
 /// How many of the rows to hold out for validation.
 pub(super) fn held_out_rows(rows: usize, options: &FitOptions) -> usize {
@@ -23,7 +29,7 @@ pub(super) fn batch_rows(rows: usize, batch: BatchSize) -> usize {
 
 /// The pseudocount per update that smooths as much as a fixed one over all the rows would.
 pub(super) fn pseudocount(batch_rows: usize, rows: usize) -> f64 {
-    2.0 * batch_rows as f64 / rows as f64
+    PSEUDOCOUNT * batch_rows as f64 / rows as f64
 }
 
 /// The step size of each update, and the end of open-ended training.
@@ -46,7 +52,7 @@ impl Schedule {
         Self {
             num_iter: options.num_iter,
             fixed_step: options.step_size.or(is_full_batch.then_some(1.0)),
-            tolerance: 2e-5 * variables as f64,
+            tolerance: GAIN_PER_VARIABLE * variables as f64,
             mark: f64::NEG_INFINITY,
             stalls: 0,
             cuts: 0,
@@ -57,7 +63,7 @@ impl Schedule {
         match (self.fixed_step, self.num_iter) {
             (Some(step), _) => step,
             (None, Some(count)) => 0.9 - 0.85 * iteration as f64 / (count - 1).max(1) as f64,
-            (None, None) => 0.8 * 0.5f64.powi(self.cuts),
+            (None, None) => FIRST_STEP * 0.5f64.powi(self.cuts),
         }
     }
 
@@ -71,9 +77,9 @@ impl Schedule {
         if self.fixed_step.is_some() {
             return self.num_iter.is_none() && self.stalls >= 10;
         }
-        if self.stalls >= 2 {
+        if self.stalls >= STALLS_PER_CUT {
             (self.cuts, self.stalls) = (self.cuts + 1, 0);
         }
-        self.num_iter.is_none() && self.cuts > 5
+        self.num_iter.is_none() && self.cuts > MOST_CUTS
     }
 }
