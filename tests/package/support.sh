@@ -1,0 +1,67 @@
+# shellcheck shell=bash
+# What the tests that use blockspn from outside the checkout share. Sourcing it sets root, target_dir and
+# version, and enters a scratch folder.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." >/dev/null && pwd)
+# shellcheck source=scripts/tools.sh
+source "$root/scripts/tools.sh"
+
+target_dir=${CARGO_TARGET_DIR:-target}
+[[ $target_dir == /* ]] || target_dir=$root/$target_dir
+export CARGO_TARGET_DIR=$target_dir
+version=$(sed -n 's/^version = "\(.*\)"/\1/p' "$root/Cargo.toml")
+
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+cd "$scratch" || exit
+
+fail() {
+    echo "$0: $1" >&2
+    exit 1
+}
+
+# quietly COMMAND...: shows the command's output only if it fails.
+quietly() {
+    local output
+    output=$("$@" 2>&1) || fail "failed: $*"$'\n'"$output"
+}
+
+# same WHAT FOUND EXPECTED
+same() {
+    [[ $2 == "$3" ]] || fail "$1: found"$'\n'"$2"$'\n'"but expected"$'\n'"$3"
+}
+
+need_cmake() {
+    need cmake --debian cmake --conda cmake
+    need make --debian make --conda make
+}
+
+# cmake_build SOURCE BUILD [ARGUMENT...]
+cmake_build() {
+    quietly cmake -S "$1" -B "$2" -Werror=dev "${@:3}"
+    quietly cmake --build "$2" --config Release
+}
+
+# snapshot FOLDER: makes a git repository of the working tree, with its uncommitted changes. The files keep
+# their times, so cargo takes its earlier builds for theirs.
+snapshot() {
+    local file
+    git -C "$root" rev-parse 2>/dev/null || skip "it needs git, and a checkout made with git clone"
+    git -c init.defaultBranch=main init --quiet "$1"
+    git -C "$root" ls-files -z --cached --others --exclude-standard |
+        while IFS= read -rd '' file; do [[ ! -e $root/$file ]] || printf '%s\0' "$file"; done |
+        tar -C "$root" --format=pax --null -T - -cf - | tar -C "$1" -xf -
+    git -C "$1" add --all
+    git -C "$1" -c user.name=test -c user.email=test@example.invalid commit --quiet --no-gpg-sign -m Snapshot
+}
+
+# Has cargo's dev profile compile as quickly as it can, in a target directory of its own.
+use_unoptimised_builds() {
+    export CARGO_TARGET_DIR=$target_dir/unoptimised CARGO_INCREMENTAL=0
+    export CARGO_PROFILE_DEV_OPT_LEVEL=0 CARGO_PROFILE_DEV_DEBUG=false
+}
+
+declared_functions() {
+    "${CC:-cc}" -E -P -x c "$root/include/blockspn.h" | grep -v '^typedef' | grep -o 'bspn_[a-z0-9_]*(' |
+        tr -d '(' | sort
+}

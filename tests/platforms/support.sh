@@ -1,0 +1,17 @@
+# shellcheck shell=bash
+# What the tests of other platforms share.
+
+# shellcheck source=tests/package/support.sh
+source "$(dirname "${BASH_SOURCE[0]}")/../package/support.sh"
+
+# need_rust_target TRIPLE: where the target is not installed, has cargo compile its standard library.
+need_rust_target() {
+    [[ ! -d $(rustc --print target-libdir --target "$1") ]] || return 0
+    local library=lib/rustlib/src/rust/library sources
+    sources=$(rustc --print sysroot)
+    [[ -d $sources/$library ]] ||
+        sources=$(conda_prefix "rust-src=$(rustc -vV | sed -n 's/^release: //p')" --no-deps) ||
+        skip "Rust's $1 is missing: run 'rustup target add $1', or install micromamba"
+    # Cargo has no other setting for sources outside the toolchain, and a second toolchain is 170 MB.
+    export RUSTC_BOOTSTRAP=1 CARGO_UNSTABLE_BUILD_STD=std __CARGO_TESTS_ONLY_SRC_ROOT=$sources/$library
+}
