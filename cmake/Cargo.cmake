@@ -9,7 +9,13 @@ if(rust_target STREQUAL rust_host)
     set(cargo_output "${BLOCKSPN_CARGO_TARGET_DIR}")
 else()
     # With only an archive to make, cargo needs no linker for the target.
-    set(cargo_arguments rustc --crate-type staticlib --target ${rust_target})
+    set(cargo_arguments
+        rustc
+        --crate-type
+        staticlib
+        --target
+        ${rust_target}
+    )
     set(cargo_output "${BLOCKSPN_CARGO_TARGET_DIR}/${rust_target}")
 endif()
 string(REGEX REPLACE "^dev$" debug profile_dir "${BLOCKSPN_CARGO_PROFILE}")

@@ -3,7 +3,15 @@
 
 set(BLOCKSPN_RUST_TARGET "" CACHE STRING "Rust's target triple; empty to match the C compiler")
 
-find_program(BLOCKSPN_CARGO cargo PATHS ENV CARGO_HOME "$ENV{HOME}/.cargo" PATH_SUFFIXES bin NO_CMAKE_FIND_ROOT_PATH)
+find_program(
+    BLOCKSPN_CARGO
+    cargo
+    PATHS
+    ENV CARGO_HOME
+    "$ENV{HOME}/.cargo"
+    PATH_SUFFIXES bin
+    NO_CMAKE_FIND_ROOT_PATH
+)
 if(NOT BLOCKSPN_CARGO)
     message(FATAL_ERROR "Building blockspn needs Rust: put cargo on PATH, or set BLOCKSPN_CARGO to it")
 endif()
@@ -42,7 +50,10 @@ function(blockspn_match_c_compiler out)
     endif()
 
     if(NOT system OR NOT processor MATCHES "^(x86_64|aarch64)$" OR NOT CMAKE_SIZEOF_VOID_P EQUAL 8)
-        message(FATAL_ERROR "Set BLOCKSPN_RUST_TARGET to Rust's triple for ${CMAKE_SYSTEM_NAME} on '${processor}'")
+        message(
+            FATAL_ERROR
+            "Set BLOCKSPN_RUST_TARGET to Rust's triple for ${CMAKE_SYSTEM_NAME} on '${processor}'"
+        )
     endif()
     set(${out} ${processor}-${system} PARENT_SCOPE)
 endfunction()
@@ -63,7 +74,13 @@ if(WIN32)
 elseif(APPLE)
     set(system_libraries iconv)
 elseif(CMAKE_SYSTEM_NAME STREQUAL "Linux")
-    set(system_libraries util rt pthread m dl)
+    set(system_libraries
+        util
+        rt
+        pthread
+        m
+        dl
+    )
 else()
     set(system_libraries pthread m ${CMAKE_DL_LIBS})
 endif()

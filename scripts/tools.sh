@@ -8,9 +8,9 @@
 
 tools_dir=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." >/dev/null && pwd)/.tools
 
-# skip REASON: ends the calling script, which counts as a failure in CI.
+# skip REASON: ends the calling script, which counts as a failure in CI. tests/run repeats the log at its end.
 skip() {
-    echo "skipped $0: $1" >&2
+    echo "skipped ${TEST_PART:-$0}: $1" | tee -a "${SKIPPED_LOG:-/dev/null}" >&2
     [[ -n ${CI-} ]] || exit 0
     echo "nothing may be skipped in CI" >&2
     exit 1

@@ -59,6 +59,8 @@ snapshot() {
 use_unoptimised_builds() {
     export CARGO_TARGET_DIR=$target_dir/unoptimised CARGO_INCREMENTAL=0
     export CARGO_PROFILE_DEV_OPT_LEVEL=0 CARGO_PROFILE_DEV_DEBUG=false
+    # The cross builds need this, and cargo would compile the procedural macros again whenever it changed.
+    export RUSTC_BOOTSTRAP=1
 }
 
 declared_functions() {
