@@ -171,6 +171,15 @@
 // Layer kind: as from `bspn_add_selection`.
 #define BSPN_LAYER_SELECTION 11
 
+// Out of domain, the default: the call fails with `BSPN_ERROR_DATA`.
+#define BSPN_OUT_OF_DOMAIN_ERROR 0
+
+// Out of domain: the cell counts as missing.
+#define BSPN_OUT_OF_DOMAIN_MISSING 1
+
+// Out of domain: the cell has probability zero.
+#define BSPN_OUT_OF_DOMAIN_IMPOSSIBLE 2
+
 // Flag of `bspn_log_matmul`: each matrix of `a` is stored as k x m.
 #define BSPN_TRANSPOSE_A 1
 
@@ -192,7 +201,7 @@
 // Method: DeeProb-kit's EM, in which every parameter moves by the step towards its estimate.
 #define BSPN_METHOD_EM_BLEND 1
 
-// Method: reserved.
+// Method: LibSPN's hard EM, in which a row counts only along its max-product path.
 #define BSPN_METHOD_HARD_EM 2
 
 // Method: reserved.
@@ -246,6 +255,19 @@ typedef struct {
     ptrdiff_t row_stride;
     ptrdiff_t col_stride;
 } bspn_matrix;
+
+// A table for results, described like a `bspn_matrix`; no two of its cells may be one element. A result that
+// its type cannot hold (0.5 or NaN in an integer, 1e300 in a `float`) is `BSPN_ERROR_DATA`. It may be the
+// call's input exactly, which fills that in place, and must not overlap it otherwise.
+typedef struct {
+    void *data;
+    uint32_t type;
+    uint32_t memory;
+    size_t rows;
+    size_t cols;
+    ptrdiff_t row_stride;
+    ptrdiff_t col_stride;
+} bspn_matrix_mut;
 
 // Where, and with what resources, an evaluator or trainer runs. Every field after `size` defaults to 0.
 typedef struct {
@@ -393,6 +415,9 @@ void bspn_error_free(bspn_error *error);
 
 // Describes a dense array that lies row after row.
 bspn_matrix bspn_row_major(const void *data, uint32_t type, size_t rows, size_t cols);
+
+// Describes a dense array for results that lies row after row.
+bspn_matrix_mut bspn_row_major_mut(void *data, uint32_t type, size_t rows, size_t cols);
 
 // Sets the defaults. `size` is `sizeof *options`.
 void bspn_device_options_init(bspn_device_options *options, size_t size);
@@ -592,6 +617,10 @@ const char *bspn_evaluator_device(const bspn_evaluator *evaluator);
 // Queries another model from now on, with the same threads and device.
 bspn_error *bspn_evaluator_set_model(bspn_evaluator *evaluator, const bspn_model *model);
 
+// Decides, by one of `BSPN_OUT_OF_DOMAIN_*`, what later queries make of a cell that is not one of its
+// variable's values, such as an unseen category. The two layer queries always refuse one.
+bspn_error *bspn_evaluator_set_out_of_domain(bspn_evaluator *evaluator, uint32_t policy);
+
 // Frees an evaluator, with its threads and scratch memory.
 void bspn_evaluator_free(bspn_evaluator *evaluator);
 
@@ -615,6 +644,58 @@ bspn_error *bspn_layer_log_gradients(bspn_evaluator *evaluator,
                                      double *out,
                                      size_t capacity,
                                      size_t *needed);
+
+// log p(query's observed cells | given's observed cells) for each row. A cell that both observe is certain
+// if they agree on it, and impossible if not. Here and in the calls below, a result that is conditioned on
+// something of probability zero is NaN, and other rows are unaffected.
+bspn_error *bspn_log_conditional(bspn_evaluator *evaluator,
+                                 const bspn_matrix *query,
+                                 const bspn_matrix *given,
+                                 double *out,
+                                 size_t len);
+
+// log P(lower <= X <= upper) for each row. A bound is any number; NaN leaves that side open. An empty range,
+// or a single point of a Gaussian variable, gives -inf. `value_weights` is NULL, or has a column for each
+// value of each variable with `num_values`, in order, that multiplies its probability: IN, != and soft
+// evidence.
+bspn_error *bspn_log_interval(bspn_evaluator *evaluator,
+                              const bspn_matrix *lower,
+                              const bspn_matrix *upper,
+                              const bspn_matrix *value_weights,
+                              double *out,
+                              size_t len);
+
+// `out[row, v]` = P(the column's cell is v | the row's other observed cells), whatever that cell holds:
+// classification. The variable must have `num_values`, and `out` as many columns.
+bspn_error *bspn_posterior(bspn_evaluator *evaluator,
+                           const bspn_matrix *data,
+                           uint32_t column,
+                           const bspn_matrix_mut *out);
+
+// The mean and variance of every cell, given its row's observed cells: imputation with its uncertainty. An
+// observed cell is its own mean, with variance 0. `variance` may be NULL.
+bspn_error *bspn_moments(bspn_evaluator *evaluator,
+                         const bspn_matrix *data,
+                         const bspn_matrix_mut *mean,
+                         const bspn_matrix_mut *variance);
+
+// `out[row, c]` = log p(that cell | the row's other observed cells), or NaN where it is missing: which cell
+// is the anomaly.
+bspn_error *bspn_cell_log_conditionals(bspn_evaluator *evaluator,
+                                       const bspn_matrix *data,
+                                       const bspn_matrix_mut *out);
+
+// The rows completed by max-product: their missing cells are those of the most probable joint state of
+// cells and sums. Observed cells come back unchanged.
+bspn_error *bspn_mpe(bspn_evaluator *evaluator, const bspn_matrix *data, const bspn_matrix_mut *out);
+
+// Exact samples. `evidence` is NULL, or has one row, or as many as `out`; its observed cells come back
+// unchanged. On one device, row i depends only on `seed`, on `first_row + i` and on its evidence.
+bspn_error *bspn_sample(bspn_evaluator *evaluator,
+                        const bspn_matrix *evidence,
+                        uint64_t seed,
+                        uint64_t first_row,
+                        const bspn_matrix_mut *out);
 
 // `out[i] = log(exp(a[i]) exp(b[i]))` for i < batch, on the CPU. Matrices are row-major; after transposing,
 // `a[i]` is m x k, `b[i]` is k x n and `out[i]` is m x n. Entries may be -inf and lie any distance apart,

@@ -3,12 +3,12 @@
 use std::ops::Range;
 
 use fearless_simd::{Level, dispatch};
-use ndarray::{Array2, ArrayView1, ArrayView2, Axis, s};
+use ndarray::{Array2, ArrayView1, ArrayView2, ArrayViewMut2, Axis, s};
 
 use crate::error::ensure;
 use crate::leaf::Domain;
 use crate::limits::MAX_ROW_WEIGHT;
-use crate::{Error, ErrorKind, Result, Variable};
+use crate::{DataMut, Error, ErrorKind, Result, Variable};
 
 /// A borrowed table with one observation per row, in any memory layout. NaN means missing.
 #[derive(Clone, Copy, Debug)]
@@ -27,10 +27,14 @@ pub trait Element: Copy {
     fn data(view: ArrayView2<'_, Self>) -> Data<'_>;
     /// The cell as the engine reads it.
     fn to_f64(self) -> f64;
+    /// Wraps a view to write such cells to.
+    fn data_mut(view: ArrayViewMut2<'_, Self>) -> DataMut<'_>;
+    /// A result as a cell, if the type can hold it. `f32` may round.
+    fn from_f64(value: f64) -> Option<Self>;
 }
 
 macro_rules! elements {
-    ($($type:ty => $variant:ident),+) => {$(
+    ($($type:ty => $variant:ident, $holds:expr);+) => {$(
         impl Element for $type {
             fn data(view: ArrayView2<'_, Self>) -> Data<'_> {
                 Data::$variant(view)
@@ -40,10 +44,27 @@ macro_rules! elements {
             fn to_f64(self) -> f64 {
                 self as f64
             }
+
+            fn data_mut(view: ArrayViewMut2<'_, Self>) -> DataMut<'_> {
+                DataMut::$variant(view)
+            }
+
+            #[inline(always)]
+            fn from_f64(value: f64) -> Option<Self> {
+                $holds(value, (value as Self).to_f64()).then_some(value as Self)
+            }
         }
     )+};
 }
-elements!(f32 => F32, f64 => F64, u8 => U8, i32 => I32, i64 => I64);
+elements!(f32 => F32, has_range; f64 => F64, has_range; u8 => U8, is_exact; i32 => I32, is_exact; i64 => I64, is_exact);
+
+fn has_range(value: f64, held: f64) -> bool {
+    held.is_finite() == value.is_finite()
+}
+
+fn is_exact(value: f64, held: f64) -> bool {
+    held == value
+}
 
 impl<'a, T: Element> From<ArrayView2<'a, T>> for Data<'a> {
     fn from(view: ArrayView2<'a, T>) -> Self {
@@ -84,6 +105,11 @@ impl Data<'_> {
     /// The same table under a shorter lifetime, which `ndarray` views do not coerce to by themselves.
     pub(crate) fn reborrow(&self) -> Data<'_> {
         with_view!(self, view => view.view().into())
+    }
+
+    /// Its only row, so many times.
+    pub(crate) fn repeated(&self, rows: usize) -> Option<Data<'_>> {
+        with_view!(self, view => view.broadcast((rows, view.ncols())).map(Data::from))
     }
 
     pub(crate) fn cell(&self, row: usize, column: usize) -> f64 {
@@ -131,8 +157,8 @@ impl Data<'_> {
         Ok(())
     }
 
-    /// Refuses the first cell that lies outside its variable's domain.
-    fn check_cells(&self, variables: &[Variable]) -> Result<()> {
+    /// Refuses the first cell that lies outside its variable's domain, but for those of one column.
+    pub(crate) fn check_cells(&self, variables: &[Variable], ignored: Option<usize>) -> Result<()> {
         /// Cells that are looked at together: few enough to stay in cache.
         const BAND: usize = 1 << 15;
         let band_rows = (BAND / variables.len()).max(32);
@@ -145,18 +171,18 @@ impl Data<'_> {
                 with_view!(self, view => admits_all(alike[0].domain(), view.slice(part)))
             });
             if !is_valid {
-                rows.try_for_each(|row| self.check_row(row, variables))?;
+                rows.try_for_each(|row| self.check_row(row, variables, ignored))?;
             }
         }
         Ok(())
     }
 
     /// Refuses the first cell of a row that lies outside its variable's domain.
-    pub(crate) fn check_row(&self, row: usize, variables: &[Variable]) -> Result<()> {
-        let is_bad = |(cell, variable): (f64, &Variable)| !variable.domain().admits(cell);
-        let bad = with_view!(self, view => {
-            view.row(row).iter().map(|cell| cell.to_f64()).zip(variables).position(is_bad)
-        });
+    pub(crate) fn check_row(&self, row: usize, variables: &[Variable], ignored: Option<usize>) -> Result<()> {
+        let is_bad = |(column, cell): (usize, f64)| {
+            !variables[column].domain().admits(cell) && Some(column) != ignored
+        };
+        let bad = with_view!(self, view => view.row(row).iter().map(|cell| cell.to_f64()).enumerate().position(is_bad));
         let Some(column) = bad else { return Ok(()) };
         let message = format!("{:?} is not {}", self.cell(row, column), variables[column].domain());
         Err(Error::new(ErrorKind::Data, message).at(row, Some(column)))
@@ -212,7 +238,16 @@ impl<'a> Batch<'a> {
     /// Every row, with weight 1. The cells are left for the passes to check.
     pub fn new(data: Data<'a>, variables: &[Variable]) -> Result<Self> {
         data.check_columns(variables)?;
-        Ok(Self { data, visits: Visits::Once, weights: None, rows: Rows::Range(0..data.rows()) })
+        Ok(Self::whole(data))
+    }
+
+    pub fn whole(data: Data<'a>) -> Self {
+        Self { data, visits: Visits::Once, weights: None, rows: Rows::Range(0..data.rows()) }
+    }
+
+    /// Rows of so many numbers, one after another.
+    pub fn of_cells(cells: &'a [f64], columns: usize) -> Self {
+        Self::whole(ArrayView2::from_shape((cells.len() / columns, columns), cells).expect("it fits").into())
     }
 
     /// Every row, with all cells and weights checked, so that training cannot fail half-way.
@@ -234,7 +269,7 @@ impl<'a> Batch<'a> {
                 return Err(Error::new(ErrorKind::Argument, message).at(row, None));
             }
         }
-        data.check_cells(variables)?;
+        data.check_cells(variables, None)?;
         Ok(batch)
     }
 

@@ -21,5 +21,5 @@ pub const MAX_COUNT: f64 = 4_294_967_295.0;
 /// The magnitude of a Gaussian's value, mean or standard deviation. Its reciprocal is the least
 /// deviation, so that every log density is a finite f64.
 pub const MAX_MAGNITUDE: f64 = 1e75;
-/// A row weight or pseudocount, so that weighted second moments stay finite.
+/// A row weight, value weight or pseudocount, so that weighted second moments stay finite.
 pub const MAX_ROW_WEIGHT: f64 = 1e75;

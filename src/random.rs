@@ -15,11 +15,48 @@ pub(crate) enum Purpose {
     StartingLeaves,
     HoldOut,
     Epoch,
+    Paths,
+    Cells,
 }
 
 /// The `index`th stream for a purpose.
 pub(crate) fn stream(seed: u64, purpose: Purpose, index: usize) -> Rng {
-    Rng::seed_from_u64(scramble(scramble(seed) ^ purpose as u64) ^ index as u64)
+    Rng::seed_from_u64(key(seed, purpose) ^ index as u64)
+}
+
+/// The stream for the cells of one sampled row.
+pub(crate) fn row_stream(seed: u64, row: u64) -> Rng {
+    Rng::seed_from_u64(scramble(key(seed, Purpose::Cells) ^ row))
+}
+
+pub(crate) fn key(seed: u64, purpose: Purpose) -> u64 {
+    scramble(scramble(seed) ^ purpose as u64)
+}
+
+/// The `draw`th number in [0, 1) of a row. It needs no state, so rows and draws can come in any order.
+pub(crate) fn uniform(key: u64, row: u64, draw: u64) -> f64 {
+    (scramble(scramble(key ^ row) ^ scramble(draw)) >> 11) as f64 / (1u64 << 53) as f64
+}
+
+/// The index that a number in [0, 1) falls on, when each takes its share of the masses.
+#[inline]
+pub(crate) fn pick(masses: impl Iterator<Item = f64> + Clone, uniform: f64) -> usize {
+    let mut rest = uniform * masses.clone().sum::<f64>();
+    let mut picked = 0;
+    // Rounding may leave a rest, which must not go to an index without mass.
+    for (index, mass) in masses.enumerate().filter(|(_, mass)| *mass > 0.0) {
+        (picked, rest) = (index, rest - mass);
+        if rest < 0.0 {
+            break;
+        }
+    }
+    picked
+}
+
+/// The first index of the greatest mass.
+#[inline]
+pub(crate) fn greatest(masses: impl Iterator<Item = f64>) -> usize {
+    masses.enumerate().fold((0, 0.0), |best, next| if next.1 > best.1 { next } else { best }).0
 }
 
 /// SplitMix64's bijective bit mixer.

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::cpu::Cpu;
 use super::cuda::{self, Cuda};
-use super::{Backend, DeviceOptions, Quantity, Rule, Statistics, Workers};
+use super::{Backend, Choice, DeviceOptions, Question, Rule, Statistics, Workers};
 use crate::data::Batch;
 use crate::model::Parameters;
 use crate::plan::Plan;
@@ -90,24 +90,26 @@ impl Backend for Auto {
         self.home().parameters()
     }
 
-    fn node_logs(
+    fn answer(
         &mut self,
-        plan: &Plan,
-        blocks: usize,
-        quantity: Quantity,
+        question: Question,
         batch: &Batch,
         out: &mut [f64],
         workers: &mut Workers,
     ) -> Result<()> {
-        if self.gains(plan, 1, batch, workers)
+        let own = self.cpu.model().plan.clone();
+        // The devices round differently, and a sample must not depend on the size of its batch.
+        let may_move = !matches!(question, Question::Path { choice: Choice::Random { .. }, .. });
+        if may_move
+            && self.gains(question.plan(&own), 1 + usize::from(question.needs_gradients()), batch, workers)
             && let Gpu::Ready(cuda) = &mut self.gpu
         {
-            match cuda.node_logs(plan, blocks, quantity, batch, out, workers) {
+            match cuda.answer(question, batch, out, workers) {
                 Ok(()) => return Ok(()),
                 Err(reason) => self.gpu = Gpu::Unusable(reason),
             }
         }
-        self.home().node_logs(plan, blocks, quantity, batch, out, workers)
+        self.home().answer(question, batch, out, workers)
     }
 
     fn accumulate(&mut self, batch: &Batch, out: &mut [f64], workers: &mut Workers) -> Result<()> {
@@ -129,6 +131,15 @@ impl Backend for Auto {
     }
 
     fn host_statistics(&mut self) -> Result<&mut Statistics> {
+        // Hard EM has no other statistics, and follows its passes to the GPU.
+        self.gpu = match std::mem::replace(&mut self.gpu, Gpu::Untried) {
+            Gpu::Ready(mut cuda) if !self.cpu_has_statistics => match cuda.host_statistics() {
+                Ok(_) => Gpu::Training(cuda),
+                Err(reason) => Gpu::Unusable(reason),
+            },
+            other => other,
+        };
+        self.cpu_has_statistics = true;
         self.home().host_statistics()
     }
 

@@ -17,3 +17,11 @@ pub const FLOW_SHIFT: i32 = 72;
 pub const MOST_LEVERAGE: i32 = 36;
 /// log2 of the flow that a gradient's loss may hide at one step.
 pub const MOST_HIDDEN: i32 = -20;
+
+/// When a cell is left out of a product, another leaf's log counts as at least this, so that it can be
+/// subtracted again. No root is that small.
+pub const LEAST_LOG: f64 = -1e9;
+/// The bits of a node's number within its block.
+pub const NODE_BITS: u32 = 24;
+/// When a path picks a sum's input, exponents are kept this near the sum's, so that masses stay finite.
+pub const PATH_RANGE: i32 = 800;

@@ -7,19 +7,22 @@ use fearless_simd::Level;
 use super::auto::Auto;
 use super::cpu::Cpu;
 use super::cuda::Cuda;
-use super::{Backend, Device, DeviceOptions, Quantity, Rule, Workers, exact};
+use super::question::tolerance;
+use super::{Backend, Device, DeviceOptions, Quantity, Question, Rule, Workers, exact, hard_em};
 use crate::circuit::{BlockId, Circuit};
 use crate::data::Batch;
-use crate::model::Parameters;
+use crate::model::{Parameters, SummedOut};
 use crate::plan::{Drift, Plan};
 use crate::{Model, Result, memory};
 
 /// Rows handed to the backend at a time, which bounds the buffers here and finds a bad cell early.
 const PIECE_ROWS: usize = 1 << 16;
 
-/// The exactness contract: how far a log-probability may be from its f64 value.
-fn tolerance(log_probability: f64) -> f64 {
-    1e-4 + 1e-5 * log_probability.abs()
+/// How many rows to take at a time, if each needs so many f64s on the host.
+pub(crate) fn rows_for(numbers: usize) -> usize {
+    const MOST_NUMBERS: usize = 2 << 20;
+    // A power of two fills whole tiles.
+    1 << (MOST_NUMBERS / numbers).clamp(1, PIECE_ROWS).ilog2()
 }
 
 /// Weighted sums over rows.
@@ -62,6 +65,8 @@ pub(crate) struct Engine {
     circuit: Arc<Circuit>,
     plan: Arc<Plan>,
     drift: Drift,
+    /// Of the model's own gradients, once a query has needed it.
+    gradient_drift: Option<f64>,
     backend: Box<dyn Backend>,
     workers: Workers,
     /// One per thread that has redone a row.
@@ -82,6 +87,7 @@ impl Engine {
             circuit: model.circuit.clone(),
             plan: model.plan.clone(),
             drift: Drift::new(model),
+            gradient_drift: None,
             workers,
             backend,
             exact: Vec::new(),
@@ -96,7 +102,7 @@ impl Engine {
     pub fn load(&mut self, model: &Model) -> Result<()> {
         self.backend.load(model)?;
         (self.circuit, self.plan) = (model.circuit.clone(), model.plan.clone());
-        self.drift = Drift::new(model);
+        (self.drift, self.gradient_drift) = (Drift::new(model), None);
         self.exact.clear();
         Ok(())
     }
@@ -105,12 +111,48 @@ impl Engine {
         self.backend.parameters()
     }
 
+    pub fn workers(&mut self) -> &mut Workers {
+        &mut self.workers
+    }
+
+    /// Writes an exact answer for each row.
+    pub fn ask(&mut self, question: Question, batch: &Batch, out: &mut [f64]) -> Result<()> {
+        let drift = match question {
+            Question::Nodes { plan, quantity, .. } => self.drift.of(plan, quantity),
+            Question::Conditionals | Question::Shares(_) => {
+                *self.gradient_drift.get_or_insert_with(|| self.drift.of(&self.plan, Quantity::Gradient))
+            }
+            _ => self.drift.of_root,
+        };
+        self.backend.answer(question, batch, out, &mut self.workers)?;
+        self.redo(Some(question), drift, batch, out)
+    }
+
     pub fn log_likelihood(&mut self, batch: &Batch, out: &mut [f64]) -> Result<()> {
         for (piece, out) in batch.pieces(PIECE_ROWS).zip(out.chunks_mut(PIECE_ROWS)) {
-            self.backend.node_logs(&self.plan, 1, Quantity::Value, &piece, out, &mut self.workers)?;
-            self.redo_nodes(&[self.circuit.root], Quantity::Value, self.drift.of_root, &piece, out)?;
+            self.backend.answer(
+                Question::log_likelihood(&self.circuit, &self.plan),
+                &piece,
+                out,
+                &mut self.workers,
+            )?;
+            self.redo(None, self.drift.of_root, &piece, out)?;
         }
         Ok(())
+    }
+
+    /// Log-likelihoods of pairs of rows, whose difference keeps to the tolerance of the first.
+    pub fn log_likelihood_pairs(&mut self, batch: &Batch, out: &mut [f64]) -> Result<()> {
+        self.backend.answer(
+            Question::log_likelihood(&self.circuit, &self.plan),
+            batch,
+            out,
+            &mut self.workers,
+        )?;
+        let drift = 2.0 * self.drift.of_root;
+        let doubtful = out.chunks_mut(2).filter(|pair| pair[0].is_nan() || tolerance(pair[0]) < drift);
+        doubtful.for_each(|pair| pair.fill(f64::NAN));
+        self.redo(None, 0.0, batch, out)
     }
 
     /// Calls `sink` with consecutive rows of the logs of some blocks' nodes, as `[row, node]`.
@@ -124,14 +166,12 @@ impl Engine {
         let graph = &self.circuit.graph;
         let root = (quantity == Quantity::Gradient).then_some(self.circuit.root);
         let plan = Plan::new(graph, &[blocks, root.as_slice()].concat());
-        let drift = self.drift.of(&plan, quantity);
         let nodes = graph.total_width(blocks);
-        let rows = (PIECE_ROWS * 32 / nodes).clamp(1, PIECE_ROWS);
+        let rows = rows_for(nodes);
         let mut logs = memory::zeros(rows.min(batch.len()) * nodes, "a layer's nodes")?;
         for piece in batch.pieces(rows) {
             let out = &mut logs[..piece.len() * nodes];
-            self.backend.node_logs(&plan, blocks.len(), quantity, &piece, out, &mut self.workers)?;
-            self.redo_nodes(blocks, quantity, drift, &piece, out)?;
+            self.ask(Question::Nodes { plan: &plan, blocks, quantity }, &piece, out)?;
             sink(out);
         }
         Ok(())
@@ -148,6 +188,24 @@ impl Engine {
             engine.backend.accumulate(piece, out, &mut engine.workers)?;
             engine.redo_statistics(piece, out)
         })
+    }
+
+    /// Like [`Self::accumulate`], but a row counts only along its max-product path.
+    pub fn accumulate_hard(&mut self, batch: &Batch, totals: &mut Totals) -> Result<()> {
+        let (circuit, parameters) = (self.circuit.clone(), self.backend.parameters()?);
+        let summed_out = SummedOut::new(&circuit.graph, &parameters)?;
+        let question = hard_em::question(&self.plan, summed_out.as_ref());
+        let len = question.answer_len(&circuit);
+        let rows = rows_for(len).min(batch.len().max(1));
+        let mut paths = memory::zeros(rows * len, "the paths")?;
+        self.score(batch, totals)?;
+        for piece in batch.pieces(rows) {
+            let paths = &mut paths[..piece.len() * len];
+            self.ask(question, &piece, paths)?;
+            let model = exact::Subject { circuit: &circuit, parameters: &parameters };
+            hard_em::tally(model, summed_out.as_ref(), &piece, paths, self.backend.host_statistics()?);
+        }
+        Ok(())
     }
 
     pub fn update(&mut self, rule: &Rule) -> Result<()> {
@@ -170,34 +228,30 @@ impl Engine {
         Ok(())
     }
 
-    fn redo_nodes(
-        &mut self,
-        blocks: &[BlockId],
-        quantity: Quantity,
-        drift: f64,
-        batch: &Batch,
-        out: &mut [f64],
-    ) -> Result<()> {
-        let is_doubtful = |log: &f64| log.is_nan() | (tolerance(*log) < drift);
-        if !out.iter().fold(false, |any, log| any | is_doubtful(log)) {
+    /// Judges a backend's answers to a question, or its log-likelihoods, and replaces those in doubt.
+    fn redo(&mut self, question: Option<Question>, drift: f64, batch: &Batch, out: &mut [f64]) -> Result<()> {
+        if question.is_none() && out.iter().fold(true, |all, &log| all & (tolerance(log) >= drift)) {
             return Ok(());
         }
-        let rows = out.chunks_mut(self.circuit.graph.total_width(blocks)).enumerate();
-        let doubtful: Vec<_> = rows.filter(|(_, logs)| logs.iter().any(is_doubtful)).collect();
-        for (position, _) in &doubtful {
-            batch.data.check_row(batch.row(*position), &self.circuit.variables)?;
+        let (circuit, plan) = (self.circuit.clone(), self.plan.clone());
+        let question = question.unwrap_or(Question::log_likelihood(&circuit, &plan));
+        let answers = out.chunks_mut(question.answer_len(&circuit)).enumerate();
+        let doubtful: Vec<_> = answers
+            .filter_map(|(position, answer)| {
+                (!question.judge(answer, drift)).then(|| (batch.row(position), answer))
+            })
+            .collect();
+        if doubtful.is_empty() {
+            return Ok(());
+        }
+        if !matches!(question, Question::Range { .. }) {
+            doubtful.iter().try_for_each(|(row, _)| batch.data.check_row(*row, &circuit.variables, None))?;
         }
         let parameters = self.backend.parameters()?;
         let threads = self.prepare_exact(doubtful.len())?;
-        let model = exact::Subject { circuit: &self.circuit, parameters: &parameters };
-        let last = blocks.iter().copied().max().unwrap_or(0);
-        self.workers.for_each(&mut self.exact[..threads], doubtful.into_iter(), |pass, (position, logs)| {
-            match quantity {
-                Quantity::Value => pass.values(model, &batch.data, batch.row(position), last),
-                Quantity::Gradient => pass.gradients(model, &batch.data, batch.row(position)),
-            }
-            let found = blocks.iter().flat_map(|&block| pass.logs(&model.circuit.graph[block], quantity));
-            logs.iter_mut().zip(found).for_each(|(log, found)| *log = *found);
+        let model = exact::Subject { circuit: &circuit, parameters: &parameters };
+        self.workers.for_each(&mut self.exact[..threads], doubtful.into_iter(), |pass, (row, answer)| {
+            pass.answer(model, question, &batch.data, row, answer);
         });
         Ok(())
     }

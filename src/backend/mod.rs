@@ -7,7 +7,9 @@ mod cpu;
 mod cuda;
 mod engine;
 mod exact;
+mod hard_em;
 mod options;
+mod question;
 mod rule;
 mod statistics;
 #[cfg(test)]
@@ -17,24 +19,16 @@ mod workers;
 use std::sync::Arc;
 
 pub(crate) use cpu::math;
-pub(crate) use engine::{Engine, Totals};
+pub(crate) use engine::{Engine, Totals, rows_for};
 pub use options::{Device, DeviceOptions, Precision};
+pub(crate) use question::{Choice, Focus, Quantity, Question, leaf_of};
 pub(crate) use rule::Rule;
 use statistics::Statistics;
 pub(crate) use workers::Workers;
 
 use crate::data::Batch;
 use crate::model::Parameters;
-use crate::plan::Plan;
 use crate::{Model, Result};
-
-/// Which of a node's two numbers is wanted.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Quantity {
-    Value,
-    /// The derivative of the root's value by the node's.
-    Gradient,
-}
 
 /// Whole passes in f32 over one model, whose parameters the backend holds.
 ///
@@ -49,12 +43,10 @@ trait Backend: Send {
 
     fn parameters(&mut self) -> Result<Arc<Parameters>>;
 
-    /// Writes the log of a quantity for the nodes of the plan's first `blocks` outputs, as `[row, node]`.
-    fn node_logs(
+    /// Writes an answer for each row.
+    fn answer(
         &mut self,
-        plan: &Plan,
-        blocks: usize,
-        quantity: Quantity,
+        question: Question,
         batch: &Batch,
         out: &mut [f64],
         workers: &mut Workers,

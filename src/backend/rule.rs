@@ -28,7 +28,7 @@ pub(super) struct Blend {
 impl Rule<'_> {
     /// Whether a node's step depends on its flow with nothing observed.
     pub(super) fn needs_priors(&self) -> bool {
-        self.method == Method::Em && self.step < 1.0
+        self.method != Method::EmBlend && self.step < 1.0
     }
 
     /// How far a node moves towards its estimate.
@@ -78,7 +78,9 @@ impl Rule<'_> {
         let least_deviation = profile.least_deviation().min(old_variance.sqrt());
         let between = |old: f64, new: f64| (1.0 - step) * old + step * new;
         let variance = match self.method {
-            Method::Em => between(old_variance, variance) + step * (1.0 - step) * shift * shift,
+            Method::Em | Method::HardEm => {
+                between(old_variance, variance) + step * (1.0 - step) * shift * shift
+            }
             Method::EmBlend => between(old_variance.sqrt(), variance.max(0.0).sqrt()).powi(2),
         };
         let parameters = family.match_moments(variable, old_mean + step * shift, variance, least_deviation);

@@ -9,9 +9,10 @@ use rand::{RngExt, SeedableRng};
 
 use super::cpu::Cpu;
 use super::cuda::Cuda;
-use super::{Backend, Quantity, Rule, Workers, exact};
+use super::{Backend, Choice, Focus, Quantity, Question, Rule, Workers, exact};
 use crate::circuit::BlockId;
 use crate::data::Batch;
+use crate::model::facts;
 use crate::plan::{Drift, Plan};
 use crate::random::Rng;
 use crate::{DeviceOptions, FitOptions, Method, Model, Product, StructureOptions, Variable, fit};
@@ -94,7 +95,7 @@ fn assert_close(found: f64, exact: f64, what: &str) {
     );
 }
 
-/// Every backend answers for every row, and rightly.
+/// Every backend answers rightly. It may decline only a node that is far below its block's greatest.
 fn check_logs(model: &Model, blocks: &[BlockId], quantity: Quantity, rows: usize) {
     let (graph, data) = (&model.circuit.graph, table(model.variables(), rows));
     let batch = Batch::new((&data).into(), model.variables()).unwrap();
@@ -105,9 +106,20 @@ fn check_logs(model: &Model, blocks: &[BlockId], quantity: Quantity, rows: usize
     let plan = Plan::new(graph, &[blocks, &[model.circuit.root]].concat());
     for (name, mut backend) in backends(model) {
         let (mut found, mut workers) = (vec![f64::NAN; expected.len()], Workers::new(Some(2)).unwrap());
-        backend.node_logs(&plan, blocks.len(), quantity, &batch, &mut found, &mut workers).unwrap();
+        backend
+            .answer(Question::Nodes { plan: &plan, blocks, quantity }, &batch, &mut found, &mut workers)
+            .unwrap();
         let what = format!("{name}, {rows} rows");
-        found.iter().zip(&expected).for_each(|(&found, &expected)| assert_close(found, expected, &what));
+        let mut nodes = found.iter().zip(&expected);
+        for block in blocks.iter().cycle().take(rows * blocks.len()) {
+            let nodes: Vec<_> = nodes.by_ref().take(graph[*block].width).collect();
+            let greatest = nodes.iter().map(|node| *node.1).fold(f64::MIN, f64::max);
+            for (&found, &expected) in nodes {
+                if !found.is_nan() || expected > greatest - 15.0 {
+                    assert_close(found, expected, &what);
+                }
+            }
+        }
     }
 }
 
@@ -125,6 +137,57 @@ fn every_backend_differentiates_ordinary_rows_itself() {
     for model in ordinary_models() {
         let leaves = &model.circuit.grids[0].blocks;
         ROW_COUNTS[..3].iter().for_each(|&rows| check_logs(&model, leaves, Quantity::Gradient, rows));
+    }
+}
+
+/// Every backend's answers stand the engine's judgement, in all but a few rows, and are the exact path's.
+fn check_answers(
+    model: &Model,
+    question: Question,
+    data: &Array2<f64>,
+    compared: impl Fn(usize, usize) -> bool,
+) {
+    let (batch, len) = (Batch::whole(data.into()), question.answer_len(&model.circuit));
+    let subject = exact::Subject { circuit: &model.circuit, parameters: &model.parameters };
+    let (mut pass, mut expected) = (exact::Pass::new(&model.circuit).unwrap(), vec![0.0; batch.len() * len]);
+    for (row, answer) in expected.chunks_mut(len).enumerate() {
+        pass.answer(subject, question, &batch.data, row, answer);
+    }
+    for (name, mut backend) in backends(model) {
+        let (mut found, mut workers) = (vec![f64::NAN; expected.len()], Workers::new(Some(2)).unwrap());
+        backend.answer(question, &batch, &mut found, &mut workers).unwrap();
+        let mut declined = 0;
+        for (row, (found, expected)) in found.chunks_mut(len).zip(expected.chunks(len)).enumerate() {
+            if !question.judge(found, 0.0) {
+                declined += 1;
+                continue;
+            }
+            for place in (0..len).filter(|&place| place == 0 || compared(row, place - 1)) {
+                assert_close(found[place], expected[place], &format!("{name}, row {row}, place {place}"));
+            }
+        }
+        assert!(declined * 20 <= batch.len(), "{name} declined {declined} of {} rows", batch.len());
+    }
+}
+
+#[test]
+fn every_backend_answers_queries_on_ordinary_rows_itself() {
+    for model in ordinary_models() {
+        let (mut data, facts) = (table(model.variables(), 70), facts::gather(&model).unwrap());
+        data.column_mut(1).fill(f64::NAN);
+        check_answers(&model, Question::Conditionals, &data, |_, place| place % 2 == 0);
+        check_answers(&model, Question::Moments(&facts), &data, |row, place| {
+            place % 3 < 2 && data[(row, place / 3)].is_nan()
+        });
+        let focus = Focus::new(&model.circuit, &model.plan, 1);
+        check_answers(&model, Question::Shares(&focus), &data, |_, place| place > 0);
+        // Paths may part where two inputs tie, but their values may not.
+        let choice = Choice::Best { summed_out: None, peaks: Some(&facts) };
+        check_answers(&model, Question::Path { choice, edges: 0 }, &data, |_, _| false);
+        // From 0 up to each cell that is at least 1.
+        let highs = data.mapv(|cell| if cell >= 1.0 { cell } else { f64::NAN });
+        let ranges = ndarray::concatenate![ndarray::Axis(1), &highs * 0.0, highs];
+        check_answers(&model, Question::Range { weight_starts: None }, &ranges, |_, _| false);
     }
 }
 
@@ -191,7 +254,9 @@ fn an_outlier_is_answered_until_its_exponent_would_overflow() {
     let batch = Batch::new((&data).into(), model.variables()).unwrap();
     for (name, mut backend) in backends(&model) {
         let (mut found, mut workers) = ([0.0; 3], Workers::new(Some(1)).unwrap());
-        backend.node_logs(&model.plan, 1, Quantity::Value, &batch, &mut found, &mut workers).unwrap();
+        backend
+            .answer(Question::log_likelihood(&model.circuit, &model.plan), &batch, &mut found, &mut workers)
+            .unwrap();
         assert_eq!(found.map(f64::is_nan), [false, true, true], "{name}");
     }
 }

@@ -49,6 +49,8 @@ pub(crate) struct Block {
     pub layer: LayerId,
     /// How many nodes the earlier blocks have.
     first_node: usize,
+    /// How many of those are leaves.
+    pub first_leaf: usize,
     first_parameter: usize,
 }
 
@@ -102,6 +104,7 @@ impl Block {
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Totals {
     pub nodes: usize,
+    pub leaves: usize,
     pub links: usize,
     pub weights: usize,
     pub components: usize,
@@ -143,8 +146,9 @@ impl Graph {
         layer: LayerId,
     ) -> Result<BlockId> {
         ensure!(width <= MAX_WIDTH, Structure, "a block would be too large: more than {MAX_WIDTH} nodes");
-        let first_node = self.totals.nodes;
+        let (first_node, first_leaf) = (self.totals.nodes, self.totals.leaves);
         self.totals.nodes += width;
+        self.totals.leaves += if let Kind::Leaf { .. } = kind { width } else { 0 };
         self.totals.links += children.len();
         ensure!(
             self.totals.nodes <= MAX_NODES,
@@ -156,7 +160,7 @@ impl Graph {
             Structure,
             "the model would be too large: more than {MAX_LINKS} links"
         );
-        self.blocks.push(Block { kind, children, width, layer, first_node, first_parameter: 0 });
+        self.blocks.push(Block { kind, children, width, layer, first_node, first_leaf, first_parameter: 0 });
         Ok(self.blocks.len() - 1)
     }
 

@@ -1,24 +1,32 @@
-//! Queries.
+//! Evaluators, and the queries that read the passes as they are.
 
-use std::cell::OnceCell;
+use std::cell::RefCell;
 use std::ffi::CString;
 
 use libc::{c_char, size_t};
 use safer_ffi::prelude::repr_c;
 
 use super::builder::bspn_layer;
-use super::data::{Table, bspn_matrix};
+use super::data::bspn_matrix;
 use super::device::{bspn_device_options, read_device};
-use super::error::{bspn_error, c_string, guard, guard_or};
+use super::error::{bspn_error, c_string, guard, guard_or, unknown};
 use super::model::{bspn_model, read_model};
 use super::pointer::{Output, new_handle, required};
-use crate::{Data, Evaluator, Result};
+use super::table::Table;
+use crate::{Data, Evaluator, OutOfDomain, Result};
+
+/// Out of domain, the default: the call fails with `BSPN_ERROR_DATA`.
+pub const BSPN_OUT_OF_DOMAIN_ERROR: u32 = 0;
+/// Out of domain: the cell counts as missing.
+pub const BSPN_OUT_OF_DOMAIN_MISSING: u32 = 1;
+/// Out of domain: the cell has probability zero.
+pub const BSPN_OUT_OF_DOMAIN_IMPOSSIBLE: u32 = 2;
 
 /// A model on a device, with threads and scratch memory.
 pub struct bspn_evaluator {
-    inner: Evaluator,
-    /// Made when first asked for, because that may open the GPU's driver.
-    device: OnceCell<CString>,
+    pub(super) inner: Evaluator,
+    /// Every text that `bspn_evaluator_device` has returned. There are few, and callers may keep them.
+    devices: RefCell<Vec<CString>>,
 }
 
 /// Prepares queries on a model. It is cheap: give each of your threads its own.
@@ -32,7 +40,7 @@ pub unsafe extern "C" fn bspn_evaluator_new(
     unsafe {
         new_handle(out, || {
             let inner = Evaluator::new(read_model(model)?, &read_device(device)?)?;
-            Ok(bspn_evaluator { inner, device: OnceCell::new() })
+            Ok(bspn_evaluator { inner, devices: RefCell::default() })
         })
     }
 }
@@ -41,8 +49,12 @@ pub unsafe extern "C" fn bspn_evaluator_new(
 /// GPU's driver. The string is valid until the evaluator is freed.
 #[unsafe(no_mangle)]
 pub extern "C" fn bspn_evaluator_device(evaluator: Option<&bspn_evaluator>) -> *const c_char {
-    let Some(bspn_evaluator { inner, device }) = evaluator else { return c"".as_ptr() };
-    guard_or(c"", || device.get_or_init(|| c_string(&inner.device()))).as_ptr()
+    let Some(bspn_evaluator { inner, devices }) = evaluator else { return c"".as_ptr() };
+    guard_or(c"".as_ptr(), || {
+        let (text, mut devices) = (c_string(&inner.device()), devices.borrow_mut());
+        let known = devices.iter().find(|known| **known == text).map(|known| known.as_ptr());
+        known.unwrap_or_else(|| devices.push_mut(text).as_ptr())
+    })
 }
 
 /// Queries another model from now on, with the same threads and device.
@@ -52,6 +64,24 @@ pub extern "C" fn bspn_evaluator_set_model(
     model: Option<&bspn_model>,
 ) -> Option<repr_c::Box<bspn_error>> {
     guard(|| required("evaluator", evaluator)?.inner.set_model(read_model(model)?))
+}
+
+/// Decides, by one of `BSPN_OUT_OF_DOMAIN_*`, what later queries make of a cell that is not one of its
+/// variable's values, such as an unseen category. The two layer queries always refuse one.
+#[unsafe(no_mangle)]
+pub extern "C" fn bspn_evaluator_set_out_of_domain(
+    evaluator: Option<&mut bspn_evaluator>,
+    policy: u32,
+) -> Option<repr_c::Box<bspn_error>> {
+    guard(|| {
+        required("evaluator", evaluator)?.inner.set_out_of_domain(match policy {
+            BSPN_OUT_OF_DOMAIN_ERROR => OutOfDomain::Error,
+            BSPN_OUT_OF_DOMAIN_MISSING => OutOfDomain::Missing,
+            BSPN_OUT_OF_DOMAIN_IMPOSSIBLE => OutOfDomain::Impossible,
+            other => return Err(unknown("policy", other, "BSPN_OUT_OF_DOMAIN_*")),
+        });
+        Ok(())
+    })
 }
 
 /// Frees an evaluator, with its threads and scratch memory.

@@ -6,12 +6,13 @@ use std::ptr;
 use libc::{c_int, c_void, size_t};
 use safer_ffi::prelude::repr_c;
 
-use super::data::{Table, bspn_matrix};
+use super::data::bspn_matrix;
 use super::device::{bspn_device_options, read_device};
 use super::error::{bspn_error, unknown, unsupported};
 use super::model::{bspn_model, read_model};
 use super::options::{self, Options, nonzero};
 use super::pointer::{new_handle, optional_slice};
+use super::table::Table;
 use crate::error::error;
 use crate::{BatchSize, EmOptions, FitOptions, Init, Method, Progress, Result, State, fit};
 
@@ -26,7 +27,7 @@ pub const BSPN_INIT_RANDOM: u32 = 2;
 pub const BSPN_METHOD_EM: u32 = 0;
 /// Method: DeeProb-kit's EM, in which every parameter moves by the step towards its estimate.
 pub const BSPN_METHOD_EM_BLEND: u32 = 1;
-/// Method: reserved.
+/// Method: LibSPN's hard EM, in which a row counts only along its max-product path.
 pub const BSPN_METHOD_HARD_EM: u32 = 2;
 /// Method: reserved.
 pub const BSPN_METHOD_DISCRIMINATIVE: u32 = 3;
@@ -151,7 +152,7 @@ impl bspn_fit_options {
         let method = match self.method {
             BSPN_METHOD_EM => Ok(Method::Em),
             BSPN_METHOD_EM_BLEND => Ok(Method::EmBlend),
-            BSPN_METHOD_HARD_EM => Err(unsupported("method", "BSPN_METHOD_HARD_EM")),
+            BSPN_METHOD_HARD_EM => Ok(Method::HardEm),
             BSPN_METHOD_DISCRIMINATIVE => Err(unsupported("method", "BSPN_METHOD_DISCRIMINATIVE")),
             other => Err(unknown("method", other, "BSPN_METHOD_*")),
         };

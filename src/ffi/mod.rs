@@ -26,6 +26,8 @@ mod inspect;
 
 mod evaluator;
 
+mod queries;
+
 mod log_matmul;
 
 mod fit;
@@ -34,6 +36,7 @@ mod trainer;
 
 mod options;
 mod pointer;
+mod table;
 
 /// The library's version, such as "0.1.0". The string is static.
 #[unsafe(no_mangle)]

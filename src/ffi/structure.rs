@@ -4,11 +4,12 @@ use libc::size_t;
 use safer_ffi::prelude::repr_c;
 
 use super::builder::{BSPN_PRODUCT_AUTO, read_product};
-use super::data::{Table, bspn_matrix, bspn_variable, read_variables};
+use super::data::{bspn_matrix, bspn_variable, read_variables};
 use super::error::{bspn_error, unknown, unsupported};
 use super::model::bspn_model;
 use super::options::{self, Options, nonzero};
 use super::pointer::new_handle;
+use super::table::Table;
 use crate::{Model, Result, Structure, StructureOptions};
 
 /// Structure: the library's choice.

@@ -4,13 +4,14 @@ use std::cell::RefCell;
 
 use safer_ffi::prelude::repr_c;
 
-use super::data::{Table, bspn_matrix};
+use super::data::bspn_matrix;
 use super::device::{bspn_device_options, read_device};
 use super::error::{bspn_error, guard, guard_or};
 use super::fit::bspn_fit_options;
 use super::model::{bspn_model, read_model};
 use super::options;
 use super::pointer::{new_handle, optional_slice, put_optional, required};
+use super::table::Table;
 use crate::Trainer;
 
 /// EM driven by the host, for data that streams or does not fit in memory: any number of accumulates, then

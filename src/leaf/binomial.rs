@@ -2,7 +2,7 @@
 
 use rand::RngExt;
 
-use super::parametric::{LEAST_RATE, finite_ln, log_factorial, log_power};
+use super::parametric::{LEAST_RATE, finite_ln, log_count_mass, log_factorial, log_power};
 use super::{Curve, Parametric, Profile, Variable};
 use crate::Result;
 use crate::error::ensure;
@@ -48,8 +48,21 @@ impl Parametric for Binomial {
         log_factorial(trials) - log_factorial(x) - log_factorial(trials - x)
     }
 
+    fn log_mass(&self, variable: Variable, parameters @ [p, _]: [f64; 2], low: f64, high: f64) -> f64 {
+        let (trials, odds) = (trials(variable), p / (1.0 - p));
+        log_count_mass((self, variable, parameters), (low, high), |k| odds * (trials - k) / (k + 1.0))
+    }
+
     fn variance(&self, variable: Variable, [p, _]: [f64; 2]) -> f64 {
         trials(variable) * p * (1.0 - p)
+    }
+
+    fn mode(&self, variable: Variable, [p, _]: [f64; 2]) -> f64 {
+        ((trials(variable) + 1.0) * p).floor().min(trials(variable))
+    }
+
+    fn sample(&self, variable: Variable, [p, _]: [f64; 2], rng: &mut Rng) -> f64 {
+        rng.sample(rand_distr::Binomial::new(trials(variable) as u64, p).expect("p was checked")) as f64
     }
 
     fn match_moments(&self, variable: Variable, mean: f64, _: f64, _: f64) -> [f64; 2] {

@@ -3,8 +3,10 @@
 use rand::RngExt;
 use rand_distr::StandardNormal;
 
+use super::range::{LOG_MASS_SCALE, MASS_SCALE};
 use super::{Curve, Parametric, Profile, Variable};
 use crate::Result;
+use crate::backend::math::{self, larger, smaller};
 use crate::error::ensure;
 use crate::limits::MAX_MAGNITUDE;
 use crate::random::Rng;
@@ -12,6 +14,11 @@ use crate::random::Rng;
 pub const LEAST_DEVIATION: f64 = 1e-75;
 /// `ln sqrt(2 pi)`.
 pub const LOG_NORMALIZER: f64 = 0.918_938_533_204_672_7;
+/// Bounds are cut off at this many deviations, which keeps their squares finite.
+pub const FARTHEST: f64 = 1e150;
+/// Where a range's length times one more than its distance is below this, in deviations, its two tails
+/// would cancel, and a series about its middle serves.
+pub const SHORT_RANGE: f64 = 1e-2;
 
 pub(super) struct Gaussian;
 
@@ -42,8 +49,20 @@ impl Parametric for Gaussian {
         0.0
     }
 
+    fn log_mass(&self, _: Variable, parameters: [f64; 2], low: f64, high: f64) -> f64 {
+        log_mass(parameters, low, high)
+    }
+
     fn variance(&self, _: Variable, [_, deviation]: [f64; 2]) -> f64 {
         deviation * deviation
+    }
+
+    fn mode(&self, _: Variable, [mean, _]: [f64; 2]) -> f64 {
+        mean
+    }
+
+    fn sample(&self, _: Variable, [mean, deviation]: [f64; 2], rng: &mut Rng) -> f64 {
+        mean + deviation * rng.sample::<f64, _>(StandardNormal)
     }
 
     fn match_moments(&self, _: Variable, mean: f64, variance: f64, least_deviation: f64) -> [f64; 2] {
@@ -60,4 +79,55 @@ impl Parametric for Gaussian {
         let deviation = column.deviation * rng.random_range(0.4..0.8);
         self.match_moments(variable, cell, deviation * deviation, column.least_deviation())
     }
+}
+
+/// The log probability of `low..=high`, to within 1e-8. Branch-free, so that loops over it vectorise.
+#[inline(always)]
+pub(crate) fn log_mass([mean, deviation]: [f64; 2], low: f64, high: f64) -> f64 {
+    let standard = |distance: f64| smaller(larger(distance * deviation.recip(), -FARTHEST), FARTHEST);
+    let (from, to, length) = (standard(low - mean), standard(high - mean), standard(high - low));
+    // Mirrored so that most of the range lies above the mean.
+    let (near, far) = (larger(from, -to), larger(to, -from));
+    let middle = 0.5 * (near + far);
+    let near_tail = scaled_tail(near.abs());
+    let far_tail = scaled_tail(far) * math::exp(-length * middle);
+    let height = -0.5 * near * near;
+    let straddling = 1.0 - math::exp(height) * (near_tail + far_tail);
+    let (log, mass) = if near < 0.0 { (0.0, straddling) } else { (height, near_tail - far_tail) };
+
+    let series = 1.0 + length * length * (middle * middle - 1.0) * (1.0 / 24.0);
+    let short = (
+        -0.5 * middle * middle - (LOG_NORMALIZER + LOG_MASS_SCALE),
+        (high - low) * (MASS_SCALE * deviation.recip()) * series,
+    );
+    let (log, mass) = if length * (1.0 + middle) < SHORT_RANGE { short } else { (log, mass) };
+    log + math::ln(mass)
+}
+
+/// `P(Z > x) * exp(x² / 2)` for a standard normal Z and `x >= 0`, with a relative error of 1e-10.
+#[inline(always)]
+fn scaled_tail(x: f64) -> f64 {
+    /// A Chebyshev fit, in powers of `2 t - 1`, of this function over `t`.
+    const SERIES: [f64; 14] = [
+        7.94714789060811e-07,
+        2.67892662088112e-08,
+        -7.87855656563228e-06,
+        -3.75881105218287e-07,
+        5.71219382770071e-05,
+        3.32978763248836e-05,
+        -0.00040744710895829,
+        -0.000869915442690866,
+        0.00188499426722113,
+        0.0150991430332224,
+        0.0466304693386548,
+        0.0967843502038207,
+        0.151974160363707,
+        0.188821282603938,
+    ];
+    let t = 4.0 / (4.0 + x);
+    let mut sum = -2.41334371857924e-8;
+    for coefficient in SERIES {
+        sum = sum * (2.0 * t - 1.0) + coefficient;
+    }
+    sum * t
 }

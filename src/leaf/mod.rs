@@ -5,10 +5,11 @@
 //! families are [`Parametric`], with a file each.
 
 mod binomial;
-mod gaussian;
+pub(crate) mod gaussian;
 mod parametric;
 mod poisson;
 mod profile;
+pub(crate) mod range;
 
 use std::fmt;
 

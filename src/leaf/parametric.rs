@@ -25,7 +25,16 @@ pub(crate) trait Parametric: Sync {
     /// The term of the log density that no parameter touches.
     fn log_base(&self, variable: Variable, x: f64) -> f64;
 
+    /// The log probability of `low..=high`, which holds more than a point or, for a count, has whole bounds
+    /// within the domain.
+    fn log_mass(&self, variable: Variable, parameters: [f64; 2], low: f64, high: f64) -> f64;
+
     fn variance(&self, variable: Variable, parameters: [f64; 2]) -> f64;
+
+    /// A most probable value.
+    fn mode(&self, variable: Variable, parameters: [f64; 2]) -> f64;
+
+    fn sample(&self, variable: Variable, parameters: [f64; 2], rng: &mut Rng) -> f64;
 
     /// The member of the family nearest to these moments that has not collapsed onto a point.
     fn match_moments(&self, variable: Variable, mean: f64, variance: f64, least_deviation: f64) -> [f64; 2];
@@ -98,4 +107,30 @@ pub(super) fn log_factorial(count: f64) -> f64 {
     static SMALL: LazyLock<[f64; 1024]> =
         LazyLock::new(|| std::array::from_fn(|n| libm::lgamma(n as f64 + 1.0)));
     SMALL.get(count as usize).copied().unwrap_or_else(|| libm::lgamma(count + 1.0))
+}
+
+/// Beside the greatest term of a sum, this one is lost in rounding.
+pub const NEGLIGIBLE_TERM: f64 = 1e-17;
+
+/// [`Parametric::log_mass`] for a count, where `ratio(k)` is `p(k + 1) / p(k)`. Summing outward from the
+/// range's most probable value keeps far tails accurate, and ends within ten deviations.
+pub(super) fn log_count_mass(
+    (family, variable, parameters): (&dyn Parametric, Variable, [f64; 2]),
+    (low, high): (f64, f64),
+    ratio: impl Fn(f64) -> f64,
+) -> f64 {
+    let top = family.mode(variable, parameters).clamp(low, high);
+    let mut total = 1.0;
+    let (mut count, mut term) = (top, 1.0);
+    while count < high && term > NEGLIGIBLE_TERM {
+        (count, term) = (count + 1.0, term * ratio(count));
+        total += term;
+    }
+    (count, term) = (top, 1.0);
+    while count > low && term > NEGLIGIBLE_TERM {
+        (count, term) = (count - 1.0, term / ratio(count - 1.0));
+        total += term;
+    }
+    let log_top = family.log_density(variable, parameters, top);
+    if log_top == f64::NEG_INFINITY { log_top } else { log_top + f64::ln(total) }
 }

@@ -2,7 +2,7 @@
 
 use rand::RngExt;
 
-use super::parametric::{LEAST_RATE, finite_ln, log_factorial, log_power};
+use super::parametric::{LEAST_RATE, finite_ln, log_count_mass, log_factorial, log_power};
 use super::{Curve, Parametric, Profile, Variable};
 use crate::Result;
 use crate::error::ensure;
@@ -37,8 +37,21 @@ impl Parametric for Poisson {
         -log_factorial(x)
     }
 
+    fn log_mass(&self, variable: Variable, parameters @ [rate, _]: [f64; 2], low: f64, high: f64) -> f64 {
+        log_count_mass((self, variable, parameters), (low, high), |k| rate / (k + 1.0))
+    }
+
     fn variance(&self, _: Variable, [rate, _]: [f64; 2]) -> f64 {
         rate
+    }
+
+    fn mode(&self, _: Variable, [rate, _]: [f64; 2]) -> f64 {
+        rate.floor()
+    }
+
+    fn sample(&self, _: Variable, [rate, _]: [f64; 2], rng: &mut Rng) -> f64 {
+        // Only a rate of zero is refused.
+        rand_distr::Poisson::new(rate).map_or(0.0, |counts| rng.sample(counts))
     }
 
     fn match_moments(&self, _: Variable, mean: f64, _: f64, _: f64) -> [f64; 2] {

@@ -1,11 +1,15 @@
 //! A model: an immutable circuit with its plan and parameters.
 
+mod dummies;
+pub(crate) mod facts;
 mod parameters;
 pub(crate) mod values;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+pub(crate) use dummies::SummedOut;
+pub(crate) use facts::Facts;
 pub(crate) use parameters::{LEAST_TRAINED_WEIGHT, Parameters};
 
 use crate::circuit::{BlockId, Circuit, Grid};

@@ -57,9 +57,7 @@ impl Fuser<'_> {
     fn visit(&mut self, id: BlockId) -> Form {
         let block = &self.graph[id];
         match block.kind {
-            Kind::Leaf { column, leaf } => {
-                Form::Leaves(vec![Factor { block: id, column, leaf, parameters: block.parameters() }])
-            }
+            Kind::Leaf { .. } => Form::Leaves(Factor::new(self.graph, id).into_iter().collect()),
             Kind::Dummy => Form::Ones,
             Kind::Permute if block.width > 1 => {
                 let factors: Vec<StepId> = block.children.iter().map(|&child| self.store(child)).collect();

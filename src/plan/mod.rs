@@ -12,7 +12,7 @@ use std::ops::Range;
 pub(crate) use drift::{Drift, RUN_INPUTS};
 pub(crate) use layout::{HEADER_ROWS, Layout};
 
-use crate::circuit::{BlockId, Graph, Leaf};
+use crate::circuit::{BlockId, Graph, Kind, Leaf};
 
 /// The most steps that are fetched into the cache before their turn.
 const LOOK_AHEAD: usize = 4;
@@ -51,10 +51,18 @@ pub(crate) struct Factor {
     pub block: BlockId,
     pub column: usize,
     pub leaf: Leaf,
+    pub first_leaf: usize,
     pub parameters: Range<usize>,
 }
 
 impl Factor {
+    /// `None` unless the block is a leaf.
+    pub fn new(graph: &Graph, id: BlockId) -> Option<Self> {
+        let block = &graph[id];
+        let Kind::Leaf { column, leaf } = block.kind else { return None };
+        Some(Self { block: id, column, leaf, first_leaf: block.first_leaf, parameters: block.parameters() })
+    }
+
     pub fn is_lookup(&self) -> bool {
         !matches!(self.leaf, Leaf::Parametric(_))
     }

@@ -1,24 +1,45 @@
 //! A model on a device, ready for queries.
 
-use crate::backend::{Engine, Quantity};
+use super::evidence::{self, Evidence, OutOfDomain};
+use super::fill::Desk;
+use crate::backend::{Engine, Focus, Quantity, rows_for};
 use crate::data::Batch;
 use crate::error::{ensure, error};
+use crate::model::{Facts, SummedOut, facts};
 use crate::{Data, DeviceOptions, LayerId, Model, Result, memory};
 
 /// A model on a device, with the threads and scratch memory that queries need. It is cheap to make; give
 /// each of your threads its own.
 ///
 /// A log-probability is within `1e-4 + 1e-5 * |exact|` of its f64 value, and is `-inf` only where the
-/// probability is zero. After an error, an output's contents are unspecified.
+/// probability is zero. A result that is conditioned on something of probability zero is NaN. After an
+/// error, an output's contents are unspecified, except that observed cells filled in place are kept.
 pub struct Evaluator {
-    model: Model,
-    engine: Engine,
+    pub(super) model: Model,
+    pub(super) desk: Desk,
+    pub(super) derived: Derived,
+}
+
+/// What queries have worked out about the model, each when it was first needed.
+#[derive(Default)]
+pub(super) struct Derived {
+    pub facts: Option<Vec<Facts>>,
+    pub summed_out: Option<Option<SummedOut>>,
+    /// Of the latest posterior.
+    pub focus: Option<Focus>,
+}
+
+pub(super) fn facts_of<'a>(model: &Model, known: &'a mut Option<Vec<Facts>>) -> Result<&'a [Facts]> {
+    let facts = known.take().map_or_else(|| facts::gather(model), Ok)?;
+    Ok(known.insert(facts))
 }
 
 impl Evaluator {
     /// Starts no thread and takes no scratch memory until a query needs them.
     pub fn new(model: &Model, device: &DeviceOptions) -> Result<Self> {
-        Ok(Self { model: model.clone(), engine: Engine::new(model, device)? })
+        let (engine, policy) = (Engine::new(model, device)?, OutOfDomain::default());
+        let desk = Desk { engine, policy, evidence: Evidence::default(), numbers: Vec::new() };
+        Ok(Self { model: model.clone(), desk, derived: Derived::default() })
     }
 
     /// The model that is queried.
@@ -28,14 +49,20 @@ impl Evaluator {
 
     /// Where large calls run, starting with "cpu" or "cuda".
     pub fn device(&self) -> String {
-        self.engine.describe()
+        self.desk.engine.describe()
     }
 
     /// Queries another model from now on, with the same threads and device.
     pub fn set_model(&mut self, model: &Model) -> Result<()> {
-        self.engine.load(model)?;
-        self.model = model.clone();
+        self.desk.engine.load(model)?;
+        (self.model, self.derived) = (model.clone(), Derived::default());
         Ok(())
+    }
+
+    /// Decides what later queries make of a cell outside its variable's domain. The two layer queries
+    /// always refuse one.
+    pub fn set_out_of_domain(&mut self, policy: OutOfDomain) {
+        self.desk.policy = policy;
     }
 
     /// The log-probability of each row's observed cells.
@@ -49,7 +76,19 @@ impl Evaluator {
     /// Like [`Self::log_likelihood`], into the start of a buffer.
     pub fn log_likelihood_into<'a>(&mut self, data: impl Into<Data<'a>>, out: &mut [f64]) -> Result<()> {
         let batch = Batch::new(data.into(), self.model.variables())?;
-        self.engine.log_likelihood(&batch, start_of(out, batch.len())?)
+        let (out, variables) = (start_of(out, batch.len())?, self.model.variables());
+        let Desk { engine, policy, evidence, .. } = &mut self.desk;
+        if *policy == OutOfDomain::Error {
+            return engine.log_likelihood(&batch, out);
+        }
+        for piece in evidence::pieces(batch.len(), rows_for(variables.len())) {
+            evidence.read((batch.data, piece.clone()), (variables, *policy), None)?;
+            engine.log_likelihood(&evidence.batch(), &mut out[piece.clone()])?;
+            let impossible =
+                out[piece].iter_mut().enumerate().filter(|(row, _)| !evidence.row(*row).strays.is_empty());
+            impossible.for_each(|(_, log)| *log = f64::NEG_INFINITY);
+        }
+        Ok(())
     }
 
     /// How many numbers the two layer queries write for so many rows.
@@ -88,7 +127,7 @@ impl Evaluator {
         let blocks = &circuit.grid(layer)?.blocks;
         let nodes = circuit.graph.total_width(blocks);
         let mut first_row = 0;
-        self.engine.node_logs(blocks, quantity, &batch, |logs| {
+        self.desk.engine.node_logs(blocks, quantity, &batch, |logs| {
             let mut first_node = 0;
             for width in blocks.iter().map(|&block| circuit.graph[block].width) {
                 let targets = out[first_node * rows + first_row * width..].chunks_mut(width);
@@ -102,7 +141,7 @@ impl Evaluator {
     }
 }
 
-fn start_of(out: &mut [f64], needed: usize) -> Result<&mut [f64]> {
+pub(super) fn start_of(out: &mut [f64], needed: usize) -> Result<&mut [f64]> {
     let len = out.len();
     out.get_mut(..needed)
         .ok_or_else(|| error!(Argument, "out has room for {len} values, but {needed} are needed"))

@@ -6,7 +6,7 @@ use crate::error::ensure;
 use crate::limits::MAX_ROW_WEIGHT;
 use crate::{Data, Result};
 
-/// How a step shorter than 1 moves the parameters.
+/// What a row adds to the statistics, and how a step shorter than 1 moves the parameters.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Method {
@@ -15,6 +15,8 @@ pub enum Method {
     Em,
     /// DeeProb-kit's rule: every parameter moves by the step towards its estimate.
     EmBlend,
+    /// LibSPN's way: a row counts only along its max-product path. Steps are as for `Em`.
+    HardEm,
 }
 
 /// Where training starts.

@@ -118,7 +118,10 @@ impl Trainer {
     /// The E step over checked rows.
     pub(super) fn add(&mut self, batch: &Batch, totals: &mut Totals) -> Result<()> {
         let before = *totals;
-        self.engine.accumulate(batch, totals)?;
+        match self.method {
+            Method::Em | Method::EmBlend => self.engine.accumulate(batch, totals)?,
+            Method::HardEm => self.engine.accumulate_hard(batch, totals)?,
+        }
         self.weight += totals.weight - before.weight;
         self.rows += totals.rows - before.rows;
         Ok(())

@@ -11,6 +11,7 @@ use super::math::mul_add;
 use super::matrix;
 use super::scaled::{self, Block, Row, Scale, lanes};
 use super::tile::{Buffer, Scratch, Stored, Subject};
+use crate::backend::Question;
 use crate::plan::{Layout, Op, StepId, Term};
 
 /// The gradients of a tile, which add up where a step has several readers.
@@ -30,7 +31,7 @@ impl<const L: usize> Gradients<'_, L> {
     fn add<S: Simd>(&mut self, simd: S, step: StepId, raw: &Block<L>, spare: &mut [Row<L>]) {
         let place = &mut self.rows[self.layout.places[step].clone()];
         if std::mem::replace(&mut self.is_reached[step], true) {
-            scaled::add(simd, raw, place, spare);
+            scaled::join::<S, L, false>(simd, raw, place, spare);
         } else {
             scaled::store(simd, raw, place);
         }
@@ -55,6 +56,9 @@ pub(super) fn run<S: Simd, const L: usize>(
     gradients.add(simd, plan.root(), &Block { scale: Scale::UNIT, rows: &[[1.0; L]] }, spare);
 
     for (id, step) in plan.steps.iter().enumerate().rev() {
+        if matches!(subject.question, Question::Shares(focus) if !focus.steps[id]) {
+            continue;
+        }
         match &step.op {
             Op::Sum { summands, .. } => {
                 for summand in summands {

@@ -76,7 +76,7 @@ impl Learner {
         let plan = subject.plan;
         let threads = workers.worth(batch.len().saturating_mul(3 * plan.cost));
         let scratch = Scratch::bytes_per_lane(plan) + threads * tally::bytes_per_lane(plan);
-        let affordable = budget.lanes(Tile::bytes_per_lane(subject, true) + scratch, NARROW)?;
+        let affordable = budget.lanes(Tile::bytes_per_lane(subject) + scratch, NARROW)?;
         let most_rows = (threads * CHUNK_ROWS_PER_THREAD).clamp(LEAST_CHUNK_ROWS, MOST_ROWS).min(affordable);
         let is_wide =
             most_rows >= threads.min(2) * WIDE && scorer::lanes_for(batch.len() / threads, NARROW) == WIDE;
@@ -94,7 +94,7 @@ impl Learner {
         for (chunk, out) in batch.pieces(tiles * lanes).zip(out.chunks_mut(tiles * lanes)) {
             self.settle(level, graph, subject, workers)?;
             self.tiles.resize_with(tiles.max(self.tiles.len()), Default::default);
-            self.tiles[..tiles].iter_mut().try_for_each(|(tile, _)| tile.reserve(subject, lanes, true))?;
+            self.tiles[..tiles].iter_mut().try_for_each(|(tile, _)| tile.reserve(subject, lanes))?;
             let desks = desks(&mut self.desks, threads.min(tiles));
             desks.iter_mut().try_for_each(|desk| desk.scratch.reserve(plan, lanes))?;
 

@@ -6,8 +6,10 @@ use fearless_simd::Simd;
 use fearless_simd_macros::simd;
 
 use super::math::{self, larger, mul_add_f64};
+use super::ranges;
 use super::scaled::{self, Block, Row, Scale, lanes};
 use super::tile::{Buffer, Subject};
+use crate::backend::Question;
 use crate::backend::bounds::{LEAST_EXPONENT, TOP};
 use crate::circuit::Leaf;
 use crate::leaf::{Component, ROUNDING_BIAS};
@@ -37,15 +39,42 @@ pub(super) fn store<S: Simd, const L: usize>(
     place: &mut [Row<L>],
 ) {
     let width = place.len() - HEADER_ROWS;
-    let (raw, weights) = (&mut raw[..width], &subject.parameters.weights);
-    if let [factor] = factors
-        && factor.is_lookup()
-    {
-        look_up(simd, factor, weights, &cells[factor.column], raw);
-        return scaled::store(simd, &Block { scale: Scale::UNIT, rows: raw }, place);
+    let (raw, peaks) = (&mut raw[..width], subject.question.peaks());
+    let (logs, spare) = logs.rows_mut::<f64, L>()[..2 * width].split_at_mut(width);
+    let base = match (subject.question, factors) {
+        (Question::Range { weight_starts }, _) => {
+            ranges::sum_logs(simd, subject, factors, (cells, weight_starts), logs, spare);
+            [0.0; L]
+        }
+        (_, [factor]) if factor.is_lookup() && peaks.is_none() => {
+            look_up(simd, factor, &subject.parameters.weights, &cells[factor.column], raw);
+            return scaled::store(simd, &Block { scale: Scale::UNIT, rows: raw }, place);
+        }
+        _ => sum_logs(simd, subject, factors, cells, raw, (logs, spare)),
+    };
+    if let Some(facts) = peaks {
+        for factor in factors {
+            let cells = &cells[factor.column];
+            for (logs, leaf) in logs.iter_mut().zip(&facts[factor.first_leaf..]) {
+                *logs = lanes(|l| logs[l] + if cells[l].is_nan() { leaf.log_peak } else { 0.0 });
+            }
+        }
     }
+    exponentiate::<S, L>(logs, &base, raw, place);
+}
 
-    let (logs, products) = logs.rows_mut::<f64, L>()[..2 * width].split_at_mut(width);
+/// Writes the logs of an element-wise product of leaf blocks, less a term for all nodes, which it returns.
+/// `raw` and `products` are scratch memory, as long as `logs`.
+#[simd]
+pub(super) fn sum_logs<S: Simd, const L: usize>(
+    simd: S,
+    subject: Subject,
+    factors: &[Factor],
+    cells: &[[f64; L]],
+    raw: &mut [Row<L>],
+    (logs, products): (&mut [[f64; L]], &mut [[f64; L]]),
+) -> [f64; L] {
+    let weights = &subject.parameters.weights;
     let mut base = [0.0; L];
     let mut has_logs = false;
     let mut lookups = 0;
@@ -72,7 +101,7 @@ pub(super) fn store<S: Simd, const L: usize>(
             (has_logs, lookups) = (true, 0);
         }
     }
-    exponentiate::<S, L>(logs, &base, raw, place);
+    base
 }
 
 /// The values of an indicator or categorical block.

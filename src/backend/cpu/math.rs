@@ -26,14 +26,25 @@ pub(super) fn mul_add_f64<S: Simd>(a: f64, b: f64, c: f64) -> f64 {
 
 /// The greater of two numbers that are not NaN, in one instruction.
 #[inline(always)]
-pub(super) fn larger<T: PartialOrd>(a: T, b: T) -> T {
+pub(crate) fn larger<T: PartialOrd>(a: T, b: T) -> T {
     if a > b { a } else { b }
+}
+
+#[inline(always)]
+pub(crate) fn smaller<T: PartialOrd>(a: T, b: T) -> T {
+    if a < b { a } else { b }
 }
 
 /// `2^exponent`, which is zero below the normal range and saturates above it.
 #[inline(always)]
 pub(super) fn power_of_two(exponent: i32) -> f32 {
     f32::from_bits(((exponent + 127).clamp(0, 254) as u32) << MANTISSA_BITS)
+}
+
+/// Like [`power_of_two`] in f64, but infinite above the normal range.
+#[inline(always)]
+pub(super) fn power_of_two_f64(exponent: i32) -> f64 {
+    f64::from_bits(((exponent + 1023).clamp(0, 2047) as u64) << 52)
 }
 
 /// `floor(log2 x)` for a positive normal number, given its bits.
@@ -71,9 +82,24 @@ pub(super) fn mantissa<S: Simd>(x: f32) -> f32 {
     if x >= -TOP as f32 { f32::from_bits(bits as u32) } else { 0.0 }
 }
 
+/// `e^x` to within 1e-12 of itself. It is zero below 1e-300, and stops rising at 1e300.
+#[inline(always)]
+pub(crate) fn exp(x: f64) -> f64 {
+    const BIAS: f64 = (3u64 << 51) as f64;
+    const RANGE: f64 = 691.0;
+    let cut = smaller(larger(x, -RANGE), RANGE);
+    let biased = cut * LOG2_E + BIAS;
+    let rest = cut - (biased - BIAS) * LN_2;
+    let mut series = 1.0 / 3_628_800.0;
+    for factorial in [362_880.0, 40_320.0, 5_040.0, 720.0, 120.0, 24.0, 6.0, 2.0, 1.0, 1.0] {
+        series = series * rest + 1.0 / factorial;
+    }
+    if x < -RANGE { 0.0 } else { f64::from_bits(series.to_bits().wrapping_add(biased.to_bits() << 52)) }
+}
+
 /// The natural logarithm of zero or a positive normal number, to within 1e-12.
 #[inline(always)]
-pub(super) fn ln(x: f64) -> f64 {
+pub(crate) fn ln(x: f64) -> f64 {
     const FRACTION: u64 = (1 << 52) - 1;
     const BIAS: f64 = (1u64 << 52) as f64;
     let exponent = f64::from_bits(x.to_bits() >> 52 | BIAS.to_bits()) - (BIAS + 1023.0);
@@ -85,6 +111,12 @@ pub(super) fn ln(x: f64) -> f64 {
         series = series * (s * s) + 2.0 / odd;
     }
     if x > 0.0 { (exponent + 0.5) * LN_2 + s * series } else { f64::NEG_INFINITY }
+}
+
+/// `ln(e^a + e^b)`.
+pub(crate) fn log_add(a: f64, b: f64) -> f64 {
+    let (high, low) = (a.max(b), a.min(b));
+    if low == f64::NEG_INFINITY { high } else { high + (low - high).exp().ln_1p() }
 }
 
 /// Turns each of `shifts.len()` equal lines of logs into mantissas, and notes the line's largest log.
@@ -130,6 +162,7 @@ mod tests {
         }
         for x in (-3000..3000).map(|i| (f64::from(i) * 0.233).exp()) {
             assert!((ln(x) - x.ln()).abs() < 1e-12, "{x}");
+            assert!((exp(0.9 * x.ln()) / (0.9 * x.ln()).exp() - 1.0).abs() < 1e-12, "{x}");
         }
         assert_eq!(ln(0.0), f64::NEG_INFINITY);
     }

@@ -52,18 +52,30 @@ fn load_strip<S: Simd, const L: usize>(simd: S, row: &Row<L>, lane: usize) -> St
     strip
 }
 
+/// `total + a * b`, or with `MAX` the greater of the two.
+#[inline(always)]
+fn join<S: Simd, const MAX: bool>(total: S::f32s, a: S::f32s, b: S::f32s) -> S::f32s {
+    if MAX { total.max(a * b) } else { a.mul_add(b, total) }
+}
+
 /// `row += a * b` over one strip.
 #[inline(always)]
-fn add_product<S: Simd, const L: usize>(simd: S, row: &mut Row<L>, lane: usize, a: &Strip<S>, b: &Strip<S>) {
+fn add_product<S: Simd, const L: usize, const MAX: bool>(
+    simd: S,
+    row: &mut Row<L>,
+    lane: usize,
+    a: &Strip<S>,
+    b: &Strip<S>,
+) {
     for v in 0..vectors::<S, L>() {
         let at = lane + v * S::f32s::LEN;
-        a[v].mul_add(b[v], load(simd, row, at)).store_slice(&mut row[at..at + S::f32s::LEN]);
+        join::<S, MAX>(load(simd, row, at), a[v], b[v]).store_slice(&mut row[at..at + S::f32s::LEN]);
     }
 }
 
 /// The register tile: `tile[n] = Σ_k weights(k)[n] * rows[k]` over one strip.
 #[inline(always)]
-fn tile<S: Simd, const L: usize, const N: usize>(
+fn tile<S: Simd, const L: usize, const N: usize, const MAX: bool>(
     simd: S,
     rows: &[Row<L>],
     lane: usize,
@@ -75,7 +87,7 @@ fn tile<S: Simd, const L: usize, const N: usize>(
         for n in 0..N {
             let weight = S::f32s::splat(simd, weights[n]);
             for v in 0..vectors::<S, L>() {
-                sums[n][v] = strip[v].mul_add(weight, sums[n][v]);
+                sums[n][v] = join::<S, MAX>(sums[n][v], strip[v], weight);
             }
         }
     }
@@ -104,9 +116,9 @@ macro_rules! with_length {
 }
 
 /// `out[o] += Σ_i Σ_j left[i] * right[j] * weights[i, j, o]`. The outer product is never formed: each
-/// `left[i]` multiplies a finished register tile.
+/// `left[i]` multiplies a finished register tile. With `MAX`, maxima replace the sums.
 #[simd]
-pub(super) fn upward<S: Simd, const L: usize>(
+pub(super) fn upward<S: Simd, const L: usize, const MAX: bool>(
     simd: S,
     left: &[Row<L>],
     right: &[Row<L>],
@@ -121,12 +133,12 @@ pub(super) fn upward<S: Simd, const L: usize>(
         for (first, len) in runs.clone() {
             fetch();
             with_length!(len, N in [1, 2, 3, 4, 5, 6] => for lane in strips::<S, L>() {
-                let sums = tile::<S, L, N>(simd, right, lane, |j| {
+                let sums = tile::<S, L, N, MAX>(simd, right, lane, |j| {
                     *weights[j * width + first..].first_chunk().expect("a run lies within the width")
                 });
                 let (left, out) = (load_strip(simd, left, lane), &mut out[first..first + N]);
                 for n in 0..N {
-                    add_product(simd, &mut out[n], lane, &sums[n], &left);
+                    add_product::<S, L, MAX>(simd, &mut out[n], lane, &sums[n], &left);
                 }
             });
         }
@@ -155,11 +167,11 @@ pub(super) fn downward<S: Simd, const L: usize>(
                 for n in 0..N {
                     inputs[n] = &weights[(first + n) * width..][..width];
                 }
-                let sums = tile::<S, L, N>(simd, gradient, lane, |o| super::scaled::lanes(|n| inputs[n][o]));
+                let sums = tile::<S, L, N, false>(simd, gradient, lane, |o| super::scaled::lanes(|n| inputs[n][o]));
                 let (right, to_right) = (&right[first..first + N], &mut to_right[first..first + N]);
                 let (left, mut total) = (load_strip(simd, left, lane), load_strip(simd, to_left, lane));
                 for n in 0..N {
-                    add_product(simd, &mut to_right[n], lane, &sums[n], &left);
+                    add_product::<S, L, false>(simd, &mut to_right[n], lane, &sums[n], &left);
                     let right = load_strip(simd, &right[n], lane);
                     for v in 0..vectors::<S, L>() {
                         total[v] = sums[n][v].mul_add(right[v], total[v]);

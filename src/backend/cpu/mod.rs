@@ -9,7 +9,10 @@ mod learner;
 mod leaves;
 pub(crate) mod math;
 mod matrix;
+mod path;
 mod prior;
+mod ranges;
+mod readout;
 mod scaled;
 mod scorer;
 mod tally;
@@ -22,16 +25,15 @@ use std::sync::Arc;
 use fearless_simd::Level;
 
 use self::learner::Learner;
-use self::scorer::{Scorer, Wanted};
+use self::scorer::Scorer;
 use self::tile::Subject;
 use super::budget::Budget;
-use super::{Backend, Quantity, Rule, Statistics, Workers};
+use super::{Backend, Quantity, Question, Rule, Statistics, Workers};
 use crate::data::Batch;
 use crate::model::Parameters;
-use crate::plan::Plan;
 use crate::{Model, Result};
 
-/// The memory for rows in flight that we aim for, beyond the size of the weights.
+/// The memory for rows in flight that we aim for. Training adds the size of the weights.
 const BASE_AIM: usize = 150 << 20;
 
 pub(super) struct Cpu {
@@ -58,8 +60,8 @@ impl Cpu {
         &self.model
     }
 
-    fn resources(&self) -> (Level, Budget) {
-        let aim = Budget::Aim(BASE_AIM + size_of_val(&self.model.parameters.weights[..]));
+    fn resources(&self, extra_bytes: usize) -> (Level, Budget) {
+        let aim = Budget::Aim(BASE_AIM + extra_bytes);
         (self.level, self.memory_limit.map_or(aim, Budget::Limit))
     }
 }
@@ -81,29 +83,22 @@ impl Backend for Cpu {
         Ok(self.model.parameters.clone())
     }
 
-    fn node_logs(
+    fn answer(
         &mut self,
-        plan: &Plan,
-        blocks: usize,
-        quantity: Quantity,
+        question: Question,
         batch: &Batch,
         out: &mut [f64],
         workers: &mut Workers,
     ) -> Result<()> {
-        let layout = if quantity == Quantity::Value { &plan.recycled } else { &plan.kept };
-        let subject = Subject {
-            variables: &self.model.circuit.variables,
-            plan,
-            layout,
-            parameters: &self.model.parameters,
-        };
-        self.scorer.run(self.resources(), subject, Wanted { blocks, quantity }, batch, out, workers)
+        self.scorer.run(self.resources(0), Subject::new(&self.model, question), batch, out, workers)
     }
 
     fn accumulate(&mut self, batch: &Batch, out: &mut [f64], workers: &mut Workers) -> Result<()> {
-        let (variables, plan) = (&self.model.circuit.variables, &*self.model.plan);
-        let subject = Subject { variables, plan, layout: &plan.kept, parameters: &self.model.parameters };
-        self.learner.accumulate(self.resources(), (&self.model.circuit.graph, subject), batch, out, workers)
+        let Model { circuit, plan, parameters, .. } = &self.model;
+        let subject =
+            Subject::new(&self.model, Question::Nodes { plan, blocks: &[], quantity: Quantity::Gradient });
+        let resources = self.resources(size_of_val(&parameters.weights[..]));
+        self.learner.accumulate(resources, (&circuit.graph, subject), batch, out, workers)
     }
 
     fn host_statistics(&mut self) -> Result<&mut Statistics> {

@@ -7,10 +7,10 @@ use fearless_simd_macros::simd;
 
 use super::scaled::{Block, lanes};
 use super::tile::{NARROW, Scratch, Stored, Subject, Tile, WIDE, with_lanes};
-use super::{Budget, downward, math, upward};
+use super::{Budget, downward, math, path, readout, upward};
 use crate::Result;
 use crate::backend::bounds::TRUSTED;
-use crate::backend::{Quantity, Workers};
+use crate::backend::{Quantity, Question, Workers};
 use crate::data::Batch;
 
 /// Up to this many rows go faster one by one than in a mostly empty tile.
@@ -22,30 +22,20 @@ pub(super) struct Scorer {
     desks: Vec<(Tile, Scratch)>,
 }
 
-/// Which numbers a query wants of each row.
-#[derive(Clone, Copy)]
-pub(super) struct Wanted {
-    /// How many of the plan's outputs.
-    pub blocks: usize,
-    pub quantity: Quantity,
-}
-
 impl Scorer {
     pub fn run(
         &mut self,
         (level, budget): (Level, Budget),
         subject: Subject,
-        wanted: Wanted,
         batch: &Batch,
         out: &mut [f64],
         workers: &mut Workers,
     ) -> Result<()> {
-        let has_gradients = wanted.quantity == Quantity::Gradient;
         let rows = batch.len();
         let threads = workers.worth(rows.saturating_mul(subject.plan.cost));
-        let bytes_per_lane =
-            Tile::bytes_per_lane(subject, has_gradients) + Scratch::bytes_per_lane(subject.plan);
-        let least = if has_gradients { NARROW } else { 1 };
+        let bytes_per_lane = Tile::bytes_per_lane(subject) + Scratch::bytes_per_lane(subject.plan);
+        // Lone observations have kernels only for the way up.
+        let least = if subject.keeps_all() { NARROW } else { 1 };
         let affordable = budget.lanes(bytes_per_lane, least)?;
         let largest = lanes_for(rows.div_ceil(threads), least);
         let lanes = [WIDE, NARROW]
@@ -56,7 +46,7 @@ impl Scorer {
 
         self.desks.resize_with(threads.max(self.desks.len()), Default::default);
         for (tile, scratch) in &mut self.desks[..threads] {
-            tile.reserve(subject, lanes, has_gradients)?;
+            tile.reserve(subject, lanes)?;
             scratch.reserve(subject.plan, lanes)?;
         }
         let nodes = out.len() / rows;
@@ -66,8 +56,8 @@ impl Scorer {
             let lanes = lanes_for(piece.len(), least).min(lanes);
             for (piece, out) in piece.pieces(lanes).zip(out.chunks_mut(lanes * nodes)) {
                 dispatch!(level, simd => match lanes {
-                    1 => score::<_, 1>(simd, subject, wanted, &piece, desk, out),
-                    _ => with_lanes!(lanes, L => score::<_, L>(simd, subject, wanted, &piece, desk, out)),
+                    1 => score::<_, 1>(simd, subject, &piece, desk, out),
+                    _ => with_lanes!(lanes, L => score::<_, L>(simd, subject, &piece, desk, out)),
                 });
             }
         });
@@ -88,30 +78,63 @@ pub(super) fn lanes_for(rows: usize, least: usize) -> usize {
 fn score<S: Simd, const L: usize>(
     simd: S,
     subject: Subject,
-    wanted: Wanted,
     batch: &Batch,
     (tile, scratch): &mut (Tile, Scratch),
     out: &mut [f64],
 ) {
-    let is_invalid = tile.load::<L>(batch, subject.variables);
-    upward::run::<S, L>(simd, subject, tile, scratch);
-    let mut found = &tile.values;
-    if const { L > 1 } && wanted.quantity == Quantity::Gradient {
-        let values = Stored::<L>::new(&tile.values, subject.layout);
-        downward::run(simd, subject, values, &mut tile.gradients, scratch, |_, _| ());
-        found = &tile.gradients;
+    let Subject { question, plan, layout, .. } = subject;
+    let mut is_invalid = [false; L];
+    if question.needs_values() {
+        match question {
+            Question::Range { .. } => tile.load_ranges::<L>(batch),
+            _ => is_invalid = tile.load::<L>(batch, subject.variables),
+        }
+        upward::run::<S, L>(simd, subject, tile, scratch);
     }
-    let nodes = out.len() / batch.len();
-    let mut column = 0;
-    for &step in &subject.plan.outputs[..wanted.blocks] {
-        let block = Stored::<L>::new(found, subject.layout).block(step);
+    if const { L > 1 } && question.needs_gradients() {
+        let values = Stored::<L>::new(&tile.values, layout);
+        downward::run(simd, subject, values, &mut tile.gradients, scratch, |_, _| ());
+    }
+
+    let mut answers = Answers { len: out.len() / batch.len(), out };
+    let (found, blocks) = match question {
+        Question::Nodes { blocks, quantity: Quantity::Gradient, .. } => (&tile.gradients, blocks.len()),
+        Question::Nodes { blocks, .. } => (&tile.values, blocks.len()),
+        _ => (&tile.values, usize::from(question.needs_values())),
+    };
+    let mut place = 0;
+    for &step in &plan.outputs[..blocks] {
+        let block = Stored::<L>::new(found, layout).block(step);
         for node in 0..block.rows.len() {
             let logs = logs(&block, node);
-            for lane in 0..batch.len() {
-                out[lane * nodes + column] = if is_invalid[lane] { f64::NAN } else { logs[lane] };
-            }
-            column += 1;
+            answers.write(place, &lanes::<_, L>(|l| if is_invalid[l] { f64::NAN } else { logs[l] }));
+            place += 1;
         }
+    }
+    if const { L > 1 } {
+        match question {
+            Question::Conditionals => readout::conditionals::<S, L>(simd, subject, tile, scratch, answers),
+            Question::Moments(facts) => {
+                readout::moments::<S, L>(simd, subject, facts, tile, scratch, answers)
+            }
+            Question::Shares(focus) => readout::shares::<S, L>(simd, subject, focus, tile, scratch, answers),
+            Question::Path { choice, .. } => path::trace::<L>(subject, choice, batch, tile, scratch, answers),
+            Question::Nodes { .. } | Question::Range { .. } => {}
+        }
+    }
+}
+
+/// A tile's answers, row after row.
+pub(super) struct Answers<'a> {
+    pub out: &'a mut [f64],
+    pub len: usize,
+}
+
+impl Answers<'_> {
+    /// Sets one place of every answer.
+    #[inline(always)]
+    pub fn write<const L: usize>(&mut self, place: usize, numbers: &[f64; L]) {
+        self.out.chunks_mut(self.len).zip(numbers).for_each(|(answer, &number)| answer[place] = number);
     }
 }
 

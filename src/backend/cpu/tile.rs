@@ -2,11 +2,13 @@
 
 use bytemuck::Pod;
 
+use super::path;
 use super::scaled::{Block, Row};
+use crate::backend::Question;
 use crate::data::Batch;
 use crate::model::Parameters;
-use crate::plan::{Layout, Plan, StepId};
-use crate::{Result, Variable, memory};
+use crate::plan::{HEADER_ROWS, Layout, Plan, StepId};
+use crate::{Model, Result, Variable, memory};
 
 /// Observations in a full tile: enough for each weight that is read to be used many times.
 pub(super) const WIDE: usize = 64;
@@ -34,9 +36,22 @@ pub(super) struct Subject<'a> {
     pub plan: &'a Plan,
     pub layout: &'a Layout,
     pub parameters: &'a Parameters,
+    pub question: Question<'a>,
 }
 
-impl Subject<'_> {
+impl<'a> Subject<'a> {
+    pub fn new(model: &'a Model, question: Question<'a>) -> Self {
+        let plan = question.plan(&model.plan);
+        let goes_down = question.needs_gradients() || matches!(question, Question::Path { .. });
+        Self {
+            variables: &model.circuit.variables,
+            plan,
+            layout: if goes_down { &plan.kept } else { &plan.recycled },
+            parameters: question.summed_out().unwrap_or(&model.parameters),
+            question,
+        }
+    }
+
     /// Whether every step has a place of its own, so that a pass runs through more memory than a cache.
     pub fn keeps_all(&self) -> bool {
         std::ptr::eq(self.layout, &self.plan.kept)
@@ -88,33 +103,66 @@ impl<'a, const L: usize> Stored<'a, L> {
     pub fn block(self, step: StepId) -> Block<'a, L> {
         Block::at(&self.rows[self.layout.places[step].clone()])
     }
+
+    #[inline(always)]
+    pub fn nodes(self, step: StepId) -> &'a [Row<L>] {
+        &self.rows[self.layout.places[step].clone()][HEADER_ROWS..]
+    }
+
+    #[inline(always)]
+    pub fn exponent(self, step: StepId, lane: usize) -> i32 {
+        self.rows[self.layout.places[step].start][lane].to_bits() as i32
+    }
 }
 
 /// A tile's cells, and its blocks' values and gradients.
 #[derive(Default)]
 pub(super) struct Tile {
-    /// For each variable, a row of cells and, for a count, a row of their `log_base` terms.
+    /// For each variable, a row of cells and, for a count, a row of their `log_base` terms; or else ranges.
     pub cells: Buffer,
     pub values: Buffer,
     pub gradients: Buffer,
+    /// What a query works out on its way down.
+    pub notes: Buffer,
 }
 
-/// The bytes of a tile's three buffers, per observation.
-fn tile_bytes(subject: Subject, has_gradients: bool) -> [usize; 3] {
-    let blocks = subject.layout.rows * size_of::<f32>();
-    [subject.variables.len() * size_of::<[f64; 2]>(), blocks, if has_gradients { blocks } else { 0 }]
+/// The bytes of a tile's buffers, per observation.
+fn tile_bytes(Subject { variables, plan, layout, question, .. }: Subject) -> [usize; 4] {
+    let blocks = layout.rows * size_of::<f32>();
+    let cells = match question {
+        Question::Range { weight_starts: Some(starts) } => starts[variables.len()],
+        _ => 2 * variables.len(),
+    };
+    let notes = match question {
+        Question::Conditionals => (2 * variables.len() + plan.widest) * size_of::<f64>(),
+        Question::Moments(_) => 4 * variables.len() * size_of::<f64>(),
+        Question::Path { .. } => plan.steps.len() * size_of::<u32>(),
+        _ => 0,
+    };
+    let [values, gradients] = [question.needs_values(), question.needs_gradients()].map(usize::from);
+    [cells * size_of::<f64>(), values * blocks, gradients * blocks, notes]
 }
 
 impl Tile {
-    pub fn bytes_per_lane(subject: Subject, has_gradients: bool) -> usize {
-        tile_bytes(subject, has_gradients).iter().sum()
+    pub fn bytes_per_lane(subject: Subject) -> usize {
+        tile_bytes(subject).iter().sum()
     }
 
-    pub fn reserve(&mut self, subject: Subject, lanes: usize, has_gradients: bool) -> Result<()> {
-        let buffers = [&mut self.cells, &mut self.values, &mut self.gradients].into_iter();
-        buffers
-            .zip(tile_bytes(subject, has_gradients))
-            .try_for_each(|(buffer, bytes)| buffer.reserve(bytes * lanes))
+    pub fn reserve(&mut self, subject: Subject, lanes: usize) -> Result<()> {
+        let buffers = [&mut self.cells, &mut self.values, &mut self.gradients, &mut self.notes].into_iter();
+        buffers.zip(tile_bytes(subject)).try_for_each(|(buffer, bytes)| buffer.reserve(bytes * lanes))
+    }
+
+    /// Reads up to `L` rows of ranges. Spare lanes become unrestricted.
+    #[inline(always)]
+    pub fn load_ranges<const L: usize>(&mut self, batch: &Batch) {
+        let cells = &mut self.cells.rows_mut::<f64, L>()[..batch.data.columns()];
+        if batch.len() < L {
+            cells.fill([f64::NAN; L]);
+        }
+        for lane in 0..batch.len() {
+            batch.data.read_row(batch.row(lane), cells.iter_mut().map(|cells| &mut cells[lane]));
+        }
     }
 
     /// Reads up to `L` rows, and says which of them hold an invalid cell. Those cells, and spare lanes,
@@ -150,6 +198,7 @@ pub(super) struct Scratch {
     pub logs: Buffer,
     /// Per step, whether the downward pass has given it a gradient yet.
     pub is_reached: Vec<bool>,
+    pub choices: path::Room,
 }
 
 impl Scratch {

@@ -10,8 +10,23 @@ use super::{leaves, matrix};
 use crate::backend::bounds::LEAST_EXPONENT;
 use crate::plan::{Op, RUN_INPUTS, StepId, Term};
 
-#[simd]
+#[inline(always)]
 pub(super) fn run<S: Simd, const L: usize>(
+    simd: S,
+    subject: Subject,
+    tile: &mut Tile,
+    scratch: &mut Scratch,
+) {
+    if const { L > 1 } && subject.question.maximises() {
+        steps::<S, L, true>(simd, subject, tile, scratch);
+    } else {
+        steps::<S, L, false>(simd, subject, tile, scratch);
+    }
+}
+
+/// With `MAX`, a sum's value is that of its greatest weighted input.
+#[simd]
+fn steps<S: Simd, const L: usize, const MAX: bool>(
     simd: S,
     subject: Subject,
     tile: &mut Tile,
@@ -35,7 +50,7 @@ pub(super) fn run<S: Simd, const L: usize>(
                     } else {
                         &[]
                     }];
-                    let scale = weigh(
+                    let scale = weigh::<S, L, MAX>(
                         simd,
                         Stored { rows: values, layout },
                         summand.term,
@@ -47,7 +62,12 @@ pub(super) fn run<S: Simd, const L: usize>(
                     if index == 0 {
                         scaled::store(simd, &Block { scale, rows: raw }, &mut values[place.clone()]);
                     } else {
-                        scaled::add(simd, &Block { scale, rows: raw }, &mut values[place.clone()], spare);
+                        scaled::join::<S, L, MAX>(
+                            simd,
+                            &Block { scale, rows: raw },
+                            &mut values[place.clone()],
+                            spare,
+                        );
                     }
                 }
                 continue;
@@ -110,7 +130,7 @@ fn concatenate<S: Simd, const L: usize>(
 
 /// Writes one summand's part of a sum. A node's weights add up to at most 1, so the loss cannot grow.
 #[inline(always)]
-fn weigh<S: Simd, const L: usize>(
+fn weigh<S: Simd, const L: usize, const MAX: bool>(
     simd: S,
     values: Stored<L>,
     term: Term,
@@ -126,7 +146,7 @@ fn weigh<S: Simd, const L: usize>(
             if L == 1 {
                 weigh_lone(simd, left.rows, right.rows, weights, out, [spare, staging]);
             } else {
-                matrix::upward(simd, left.rows, right.rows, weights, out, ahead);
+                matrix::upward::<S, L, MAX>(simd, left.rows, right.rows, weights, out, ahead);
             }
             return left.scale.times(&right.scale);
         }
@@ -141,7 +161,7 @@ fn weigh<S: Simd, const L: usize>(
         if L == 1 {
             add_combination(simd, inputs.as_flattened(), weights, out, staging);
         } else {
-            matrix::upward(
+            matrix::upward::<S, L, MAX>(
                 simd,
                 &[[1.0; L]],
                 inputs,

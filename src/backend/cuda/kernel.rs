@@ -26,6 +26,7 @@ macro_rules! kernels {
 kernels! {
     LoadCells: "load_cells", LANES;
     Leaves: "leaves", LANES;
+    RangeLeaves: "range_leaves", LANES;
     Parts: "parts", LANES;
     SumsNarrow: "sums_narrow", LANES;
     Sums16: "sums_16", LANES;
@@ -34,7 +35,16 @@ kernels! {
     SumsTensor16: "sums_tensor_16", LANES;
     SumsTensor32: "sums_tensor_32", LANES;
     SumsTensor64: "sums_tensor_64", LANES;
+    MaximaNarrow: "maxima_narrow", LANES;
+    Maxima32: "maxima_32", LANES;
     Report: "report", LANES;
+    ReadShares: "read_shares", LANES;
+    ReadMoments: "read_moments", LANES;
+    ReadConditionals: "read_conditionals", LANES;
+    StartPaths: "start_paths", LANES;
+    TraceSums: "trace_sums", LANES;
+    TraceParts: "trace_parts", LANES;
+    TraceLeaves: "trace_leaves", LANES;
     CheckFlows: "check_flows", LANES;
     WeighRows: "weigh_rows", LANES;
     TallyNarrow: "tally_narrow", LANES;

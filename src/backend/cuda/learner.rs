@@ -3,7 +3,7 @@
 //! A chunk's counts are summed in f32. They move to f64 totals only if another chunk follows before the
 //! update, so a batch of one chunk never has the larger array.
 
-use bytemuck::{Pod, cast_slice_mut};
+use bytemuck::{Pod, Zeroable, cast_slice_mut};
 
 use super::kernel::{self, Kernel, Launch};
 use super::program::{self, Places};
@@ -11,7 +11,7 @@ use super::resources::{Buffer, Stream};
 use super::tables::{Factor, LANES, Owner, Pass, Patch, SLICE_TILES, Update, WARP};
 use crate::backend::bounds::FLOW_SHIFT;
 use crate::backend::{Rule, Statistics};
-use crate::circuit::{Block, Graph, Kind};
+use crate::circuit::{Block, Graph};
 use crate::leaf::Moments;
 use crate::plan::{self, Op, Plan};
 use crate::{Method, Precision, Result, memory};
@@ -174,7 +174,7 @@ fn list_patches(plan: &Plan, precision: Precision) -> Vec<(usize, Kernel, Patch)
             }
             Op::Leaves(factors) => {
                 for own in factors.iter().filter(|own| !own.parameters.is_empty()) {
-                    let factor = program::factor(own.column, own.leaf, own.parameters.start);
+                    let factor = program::factor(own);
                     cover(places.term(plan::Term::Plain(id)), factor, 1, (Kernel::TallyLeaves, 1, WARP));
                 }
             }
@@ -204,10 +204,9 @@ fn list_owners(graph: &Graph, plan: &Plan, readers: &mut Vec<u32>) -> Vec<(usize
         let block: &Block = &graph[id];
         let range = block.parameters();
         let whole = Owner {
-            parameters: match block.kind {
-                Kind::Leaf { column, leaf } => program::factor(column, leaf, range.start),
-                _ => weights_from(range.start),
-            },
+            parameters: plan::Factor::new(graph, id)
+                .as_ref()
+                .map_or(weights_from(range.start), program::factor),
             inputs: (range.len() / block.width) as u32,
             width: block.width as u32,
             first_node: 0,
@@ -223,5 +222,5 @@ fn list_owners(graph: &Graph, plan: &Plan, readers: &mut Vec<u32>) -> Vec<(usize
 }
 
 fn weights_from(first: usize) -> Factor {
-    Factor { column: 0, family: 0, first: first as u32 }
+    Factor { first: first as u32, ..Factor::zeroed() }
 }

@@ -9,6 +9,7 @@ mod kernel;
 mod learner;
 mod passes;
 mod program;
+mod query;
 mod resources;
 mod tables;
 mod trial;
@@ -17,18 +18,17 @@ mod workspace;
 use std::sync::Arc;
 
 use self::driver::Gpu;
-use self::kernel::Kernel;
 use self::learner::Learner;
 use self::passes::{Passes, Sweep};
 use self::program::Places;
+use self::query::{LeafTables, outputs};
 use self::resources::{Buffer, Stream};
 use self::tables::{Column, Output, Pass};
 use self::workspace::Workspace;
-use super::{Backend, DeviceOptions, Quantity, Rule, Statistics, Workers};
+use super::{Backend, DeviceOptions, Quantity, Question, Rule, Statistics, Workers};
 use crate::data::Batch;
 use crate::leaf::Component;
 use crate::model::Parameters;
-use crate::plan::Plan;
 use crate::{Model, Result, memory};
 
 /// Names a GPU for users, or says why it cannot be used.
@@ -56,6 +56,7 @@ pub(super) struct Cuda {
     root: Buffer<Output>,
     passes: Passes,
     workspace: Workspace,
+    leaves: LeafTables,
     learner: Option<Learner>,
 }
 
@@ -78,6 +79,7 @@ impl Cuda {
             is_model_stale: false,
             options: *options,
             stream,
+            leaves: LeafTables::default(),
             learner: None,
         })
     }
@@ -98,7 +100,7 @@ impl Cuda {
     }
 
     fn take_learner(&mut self) -> Result<Learner> {
-        let (graph, places) = (&self.model.circuit.graph, self.passes.places(Sweep::UpAndDown));
+        let (graph, places) = (&self.model.circuit.graph, self.passes.places(true));
         let new = || Learner::new(&self.stream, graph, &self.model.plan, places, self.options.precision);
         self.learner.take().map_or_else(new, Ok)
     }
@@ -127,38 +129,14 @@ impl Backend for Cuda {
         Ok(self.model.parameters.clone())
     }
 
-    fn node_logs(
-        &mut self,
-        plan: &Plan,
-        blocks: usize,
-        quantity: Quantity,
-        batch: &Batch,
-        out: &mut [f64],
-        _: &mut Workers,
-    ) -> Result<()> {
+    fn answer(&mut self, question: Question, batch: &Batch, out: &mut [f64], _: &mut Workers) -> Result<()> {
         let _current = self.stream.gpu().enter()?;
-        let (mut pass, stream) = (self.pass(), &self.stream);
-        let mut other = None;
-        let passes = if std::ptr::eq(plan, &*self.model.plan) {
-            &mut self.passes
-        } else {
-            let outputs = stream.copy_of(&outputs(plan, blocks, quantity), "the plan")?;
-            (pass.outputs, pass.row_len) = (outputs.pointer(), (out.len() / batch.len()) as u32);
-            &mut other.insert((Passes::new(stream, plan, self.options.precision)?, outputs)).0
-        };
-        let sweep = if quantity == Quantity::Value { Sweep::Upward } else { Sweep::UpAndDown };
-        pass.places = passes.places(sweep) as u32;
-        let rows = self.workspace.reserve(stream, batch, pass, 0)?;
-        self.workspace.run(stream, (batch, rows), pass, out, |chunk| {
-            passes.run(stream, sweep, chunk.pass)?;
-            stream.launch(Kernel::Report, blocks * chunk.pass.tiles as usize, chunk.pass, 0)?;
-            chunk.request_results()
-        })
+        self.run_query(question, batch, out)
     }
 
     fn accumulate(&mut self, batch: &Batch, out: &mut [f64], _: &mut Workers) -> Result<()> {
         let _current = self.stream.gpu().enter()?;
-        let pass = Pass { places: self.passes.places(Sweep::UpAndDown) as u32, ..self.pass() };
+        let pass = Pass { places: self.passes.places(true) as u32, ..self.pass() };
         let learner = self.take_learner()?;
         let (learner, stream) = (self.learner.insert(learner), &self.stream);
         let rows = self.workspace.reserve(stream, batch, pass, self.weights.len() * size_of::<f64>())?;
@@ -173,7 +151,9 @@ impl Backend for Cuda {
     }
 
     fn host_statistics(&mut self) -> Result<&mut Statistics> {
-        let host = &mut self.learner.as_mut().expect("rows are redone after an E step").host;
+        let _current = self.stream.gpu().enter()?;
+        let learner = self.take_learner()?;
+        let host = &mut self.learner.insert(learner).host;
         let statistics = host.take().map_or_else(|| Statistics::zeros(&self.model.circuit.graph), Ok)?;
         Ok(host.insert(statistics))
     }
@@ -204,13 +184,4 @@ fn columns(model: &Model) -> Vec<Column> {
         }
     });
     columns.collect()
-}
-
-fn outputs(plan: &Plan, blocks: usize, quantity: Quantity) -> Vec<Output> {
-    let places = Places(plan);
-    let outputs = program::offsets(places, &plan.outputs[..blocks]).map(|(step, first)| {
-        let place = if quantity == Quantity::Value { places.value(step) } else { places.gradient(step) };
-        Output { place, width: places.width(step), first }
-    });
-    outputs.collect()
 }

@@ -17,6 +17,14 @@ pub(super) enum Sweep {
     Upward,
     UpAndDown,
     Priors,
+    /// Upward, from ranges.
+    Ranges,
+    /// Upward, with maxima for sums.
+    Maxima,
+    /// From the root to the leaves, once the root has been reported.
+    Paths,
+    /// Over the leaves, after `UpAndDown`.
+    Conditionals,
 }
 
 /// All that can differ between two runs of a sweep's launches: the tiles, and where their memory lies.
@@ -52,11 +60,15 @@ impl Passes {
         })
     }
 
-    pub fn places(&self, sweep: Sweep) -> usize {
-        if sweep == Sweep::Upward { self.value_places } else { self.all_places }
+    pub fn places(&self, has_gradients: bool) -> usize {
+        if has_gradients { self.all_places } else { self.value_places }
     }
 
     pub fn run(&mut self, stream: &Stream, sweep: Sweep, pass: Pass) -> Result<()> {
+        if !matches!(sweep, Sweep::Upward | Sweep::UpAndDown | Sweep::Priors) {
+            // Their kernels read what differs from query to query.
+            return self.launch(stream, sweep, pass);
+        }
         let key = (sweep, pass.tiles, [pass.blocks.addr(), pass.cells.addr(), pass.priors.addr()]);
         let Some(known) = self.graphs.iter().position(|(known, _)| *known == key) else {
             if self.graphs.len() == MOST_GRAPHS {
@@ -81,16 +93,41 @@ impl Passes {
             tiles: if sweep == Sweep::Priors { PRIOR_BLOCKS } else { pass.tiles },
             ..pass
         };
-        let upward = if sweep == Sweep::Priors { &[][..] } else { &self.upward };
-        let downward = if sweep == Sweep::Upward { &[][..] } else { &self.downward };
-        upward.iter().chain(downward).try_for_each(|&Launch { kernel, first, count }| {
-            let blocks = count * pass.tiles as usize;
-            match (sweep, kernel) {
-                (Sweep::Priors, Kernel::Leaves) => Ok(()),
-                (Sweep::Priors, Kernel::Parts) => stream.launch(Kernel::PriorParts, count, pass, first),
-                (Sweep::Priors, _) => stream.launch(Kernel::PriorSums, blocks, pass, first),
-                _ => stream.launch(kernel, blocks, pass, first),
+        let run = |&Launch { kernel, first, count }: &Launch| match sweep.kernel_for(kernel) {
+            Some(Kernel::PriorParts) => stream.launch(Kernel::PriorParts, count, pass, first),
+            Some(kernel) => stream.launch(kernel, count * pass.tiles as usize, pass, first),
+            None => Ok(()),
+        };
+        match sweep {
+            Sweep::UpAndDown => self.upward.iter().chain(&self.downward).try_for_each(run),
+            Sweep::Priors => self.downward.iter().try_for_each(run),
+            Sweep::Paths => {
+                let jobs: usize = self.upward.iter().map(|launch| launch.count).sum();
+                stream.launch(Kernel::StartPaths, jobs * pass.tiles as usize, pass, 0)?;
+                self.upward.iter().rev().try_for_each(run)
             }
+            _ => self.upward.iter().try_for_each(run),
+        }
+    }
+}
+
+impl Sweep {
+    /// What takes a pass's kernel's place, on the same jobs.
+    fn kernel_for(self, kernel: Kernel) -> Option<Kernel> {
+        Some(match (self, kernel) {
+            (Self::Priors, Kernel::Leaves) => return None,
+            (Self::Priors, Kernel::Parts) => Kernel::PriorParts,
+            (Self::Priors, _) => Kernel::PriorSums,
+            (Self::Ranges, Kernel::Leaves) => Kernel::RangeLeaves,
+            (Self::Maxima, Kernel::Leaves | Kernel::Parts) => kernel,
+            (Self::Maxima, Kernel::SumsNarrow) => Kernel::MaximaNarrow,
+            (Self::Maxima, _) => Kernel::Maxima32,
+            (Self::Paths, Kernel::Leaves) => Kernel::TraceLeaves,
+            (Self::Paths, Kernel::Parts) => Kernel::TraceParts,
+            (Self::Paths, _) => Kernel::TraceSums,
+            (Self::Conditionals, Kernel::Leaves) => Kernel::ReadConditionals,
+            (Self::Conditionals, _) => return None,
+            (Self::Upward | Self::UpAndDown | Self::Ranges, _) => kernel,
         })
     }
 }

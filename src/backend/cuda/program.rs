@@ -59,15 +59,22 @@ fn plain(place: u32, width: u32) -> Term {
     Term { left: NOWHERE, right: place, is_pairwise: 0, a_count: 1, b_count: width }
 }
 
-pub(super) fn factor(column: usize, leaf: Leaf, first_parameter: usize) -> Factor {
-    let (family, first) = match leaf {
+pub(super) fn factor(own: &plan::Factor) -> Factor {
+    let first_parameter = own.parameters.start;
+    let (family, first) = match own.leaf {
         Leaf::Indicator { first } => (tables::INDICATOR, first),
         Leaf::Categorical { .. } => (tables::CATEGORICAL, first_parameter as u32),
         Leaf::Parametric(Variable::Binomial(_)) => (tables::BINOMIAL, first_parameter as u32),
         Leaf::Parametric(Variable::Poisson) => (tables::POISSON, first_parameter as u32),
         Leaf::Parametric(_) => (tables::GAUSSIAN, first_parameter as u32),
     };
-    Factor { column: column as u32, family, first }
+    Factor {
+        column: own.column as u32,
+        family,
+        first,
+        block: own.block as u32,
+        first_leaf: own.first_leaf as u32,
+    }
 }
 
 const fn walk(first: u32, a_stride: u32, b_stride: u32) -> Walk {
@@ -253,8 +260,7 @@ impl Compiler<'_> {
     }
 
     fn leaves(&mut self, job: Job, factors: &[plan::Factor]) {
-        let factors = factors.iter().map(|own| factor(own.column, own.leaf, own.parameters.start));
-        let job = with_items(job, factors, &mut self.program.factors);
+        let job = with_items(job, factors.iter().map(factor), &mut self.program.factors);
         self.staged.push((self.stage, Kernel::Leaves, job));
     }
 

@@ -8,6 +8,7 @@ use std::ffi::c_void;
 use bytemuck::{Pod, Zeroable};
 
 use crate::leaf::{Component, Moments};
+use crate::model::Facts;
 
 /// Observations in a tile. Most kernels give each one a thread.
 pub const LANES: u32 = 128;
@@ -77,6 +78,19 @@ pub struct Factor {
     pub family: u32,
     /// Its first weight or component; for an indicator, the value of its first node.
     pub first: u32,
+    pub block: u32,
+    pub first_leaf: u32,
+}
+
+/// A step that holds one of a column's leaf blocks.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct Source {
+    pub place: u32,
+    pub width: u32,
+    pub first_leaf: u32,
+    /// How many leaves the column's earlier blocks have.
+    pub offset: u32,
 }
 
 /// Where a result is stored, after an element-wise product with the block at `times`, if any.
@@ -168,6 +182,8 @@ pub struct Verdict {
     pub gain: f32,
     /// The root's value is its significand times `2^exponent`.
     pub exponent: i32,
+    /// How many its path has listed.
+    pub edges: u32,
 }
 
 /// The type of a table's cells.
@@ -192,6 +208,28 @@ pub struct Update {
     pub blends_moments: bool,
     pub needs_priors: bool,
     pub is_pseudocount_chosen: bool,
+}
+
+/// What a query asks for beyond the two passes.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub struct Query {
+    pub facts: *const Facts,
+    /// By column, with where each column's start.
+    pub sources: *const Source,
+    pub source_starts: *const u32,
+    /// How many places a step's gradient lies beyond its values.
+    pub gradient_offset: u32,
+    /// The numbers in a row of ranges; 0 if the table holds cells.
+    pub range_len: u64,
+    /// Null if values have no weights.
+    pub weight_starts: *const u64,
+    pub key: u64,
+    /// The number of the chunk's first row.
+    pub first_row: u64,
+    pub has_values: bool,
+    pub has_peaks: bool,
+    pub maximises: bool,
 }
 
 /// The one argument of every kernel.
@@ -240,4 +278,5 @@ pub struct Pass {
     /// A number per place: each node's flow with nothing observed.
     pub priors: *mut f32,
     pub update: Update,
+    pub query: Query,
 }

@@ -6,7 +6,7 @@ use ndarray::Array2;
 use super::Cuda;
 use super::driver::Gpu;
 use crate::backend::cpu::Cpu;
-use crate::backend::{Backend, Quantity, Rule, Workers};
+use crate::backend::{Backend, Question, Rule, Workers};
 use crate::data::Batch;
 use crate::error::ensure;
 use crate::{DeviceOptions, Method, Model, Result, StructureOptions, Variable};
@@ -43,7 +43,7 @@ fn agrees(gpu: &'static Gpu) -> Result<bool> {
         let (mut out, workers) = ([0.0; ROWS], &mut Workers::new(Some(1))?);
         backend.accumulate(&batch, &mut out, workers)?;
         backend.update(&rule, workers)?;
-        backend.node_logs(&model.plan, 1, Quantity::Value, &batch, &mut out, workers)?;
+        backend.answer(Question::log_likelihood(&model.circuit, &model.plan), &batch, &mut out, workers)?;
         Ok(out)
     };
     let expected = scores(&mut Cpu::new(&model, Level::new(), None))?;

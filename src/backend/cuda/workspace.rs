@@ -3,7 +3,7 @@
 use super::feed::Feed;
 use super::kernel::Kernel;
 use super::resources::{Buffer, Stream};
-use super::tables::{LANES, Pass, Verdict, WARP};
+use super::tables::{LANES, Pass, Query, Verdict, WARP};
 use crate::Result;
 use crate::backend::budget::Budget;
 use crate::data::Batch;
@@ -38,6 +38,10 @@ pub(super) struct Chunk<'a> {
 }
 
 impl Chunk<'_> {
+    pub fn clear_results(&self) -> Result<()> {
+        self.stream.clear(&self.workspace.results, self.pass.rows as usize * self.pass.row_len as usize)
+    }
+
     /// Starts copying the results, once the kernels launched so far have run.
     pub fn request_results(&mut self) -> Result<()> {
         let len = self.pass.rows as usize * self.pass.row_len as usize;
@@ -101,10 +105,21 @@ impl Workspace {
                 blocks: self.blocks.pointer(),
                 verdicts: self.verdicts.pointer(),
                 results: self.results.pointer(),
+                query: Query {
+                    first_row: pass.query.first_row.wrapping_add(piece.row(0) as u64),
+                    ..pass.query
+                },
                 ..self.feed.send(turn, stream, &piece, unit, pass)?
             };
             stream.clear(&self.verdicts, tiles * TILE)?;
-            stream.launch(Kernel::LoadCells, pass.num_columns.div_ceil(WARP) as usize * tiles, pass, 0)?;
+            if pass.query.range_len == 0 {
+                stream.launch(
+                    Kernel::LoadCells,
+                    pass.num_columns.div_ceil(WARP) as usize * tiles,
+                    pass,
+                    0,
+                )?;
+            }
             compute(&mut Chunk { pass, unit, turn, stream, workspace: self })?;
             // With this chunk queued, the GPU has work while the host waits for the one before.
             if let Some((turn, out)) = (turn > 0).then(|| outs.next()).flatten() {

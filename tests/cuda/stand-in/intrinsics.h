@@ -59,6 +59,13 @@ inline double __longlong_as_double(long long x) {
     return __builtin_bit_cast(double, x);
 }
 
+// exp(x^2) erfc(x) for x >= 0.
+inline double erfcx(double x) {
+    if (x < 100) return expl((long double)x * x) * erfcl(x);
+    const double t = 0.5 / x / x;
+    return (1 - t * (1 - 3 * t * (1 - 5 * t))) / (x * sqrt(M_PI));
+}
+
 // As in CUDA, mixed operands take the usual arithmetic conversions.
 template <class A, class B, class Common = decltype(A() | B())> Common min(A a, B b) {
     return Common(a) < Common(b) ? a : b;

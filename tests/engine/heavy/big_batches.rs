@@ -45,7 +45,9 @@ fn the_same_seed_data_and_threads_give_the_same_bits() {
         let train = |seed| {
             let mut options = FitOptions { batch: BatchSize::Rows(1200), ..updates(5) };
             options.em = blockspn::EmOptions { seed, ..keeping(Method::Em, 0.1) };
-            fit(&model, &data, options, &with_threads(threads)).unwrap().to_bytes().unwrap()
+            // A GPU adds its statistics in any order.
+            let device = blockspn::DeviceOptions { device: blockspn::Device::Cpu, ..with_threads(threads) };
+            fit(&model, &data, options, &device).unwrap().to_bytes().unwrap()
         };
         assert!(train(1) == train(1), "on {threads} threads");
         assert!(train(1) != train(2), "the seed decides the batches");

@@ -16,7 +16,7 @@ INLINE double read_cell(const Pass &pass, uint64_t index) {
 KERNEL(load_cells, LANES) {
     const Lane lane = own_lane(pass);
     const uint32_t start = own_record(pass, first) * WARP, end = min(start + WARP, pass.num_columns);
-    const bool is_spare = lane.position() >= pass.rows;
+    const bool is_spare = lane.is_spare();
     const uint64_t row = is_spare ? 0 : pass.observations[lane.position()].row;
     for (uint32_t index = start; index < end; index++) {
         const Column &column = pass.columns[index];

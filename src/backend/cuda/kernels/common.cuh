@@ -18,6 +18,16 @@ INLINE float power_of_two(int exponent) {
     return __int_as_float(min(max(exponent + 127, 0), 254) << 23);
 }
 
+// The same in f64, but infinite above the normal range.
+INLINE double power_of_two_f64(int exponent) {
+    return __longlong_as_double(int64_t(min(max(exponent + 1023, 0), 2047)) << 52);
+}
+
+// total + a * b, or with MAX the greater of the two.
+template <bool MAX> INLINE float join(float total, float a, float b) {
+    return MAX ? fmaxf(total, a * b) : fmaf(a, b, total);
+}
+
 // floor(log2 x) for a normal number; -127 below that.
 INLINE int exponent_of(float x) {
     return (__float_as_int(x) >> 23) - 127;
@@ -39,6 +49,8 @@ struct Lane {
     uint32_t tile, lane;
 
     INLINE uint32_t position() const { return tile * LANES + lane; }
+    INLINE bool is_spare() const { return position() >= pass.rows; }
+    INLINE double *answer() const { return pass.results + uint64_t(position()) * pass.row_len; }
     INLINE float *at(uint32_t place) const {
         return pass.blocks + (uint64_t(tile) * pass.places + place) * LANES + lane;
     }

@@ -55,35 +55,25 @@ INLINE void add_logs(const Pass &pass, Factor factor, uint32_t width, double cel
     }
 }
 
-// The element-wise product of leaf blocks, made in f64 log space; of none, it is all ones.
-KERNEL(leaves, LANES) {
-    const Lane lane = own_lane(pass);
-    const Job job = pass.jobs[own_record(pass, first)];
-    const Factor *factors = pass.factors + job.first;
-    const Block out{lane.at(job.target.place)};
-    if (job.count == 1 && factors[0].family <= CATEGORICAL)
-        return store_lookup(lane, factors[0], job.width, out);
+INLINE double base_of(Lane lane, Factor factor) {
+    const double cell = lane.cell(factor.column);
+    const bool has_base = (factor.family == BINOMIAL || factor.family == POISSON) && !isnan(cell);
+    return has_base ? log_base(factor.family, lane.pass.columns[factor.column].high, cell) : 0;
+}
 
+// Stores exp(logs + base), where add(start, logs) adds to a group of nodes' logs.
+template <class Add> INLINE void store_exp(Block out, uint32_t width, double base, Add add) {
     const auto visit = [&](auto use) {
-        for (uint32_t start = 0; start < job.width; start += LEAF_GROUP) {
+        for (uint32_t start = 0; start < width; start += LEAF_GROUP) {
             double logs[LEAF_GROUP] = {};
-            for (uint32_t i = 0; i < job.count; i++) {
-                const double cell = lane.cell(factors[i].column);
-                if (!isnan(cell)) add_logs(pass, factors[i], job.width, cell, start, logs);
-            }
+            add(start, logs);
 #pragma unroll
             for (uint32_t i = 0; i < LEAF_GROUP; i++) {
-                if (start + i < job.width) use(start + i, logs[i]);
+                if (start + i < width) use(start + i, logs[i]);
             }
         }
     };
-    double base = 0, most = log_zero();
-    for (uint32_t i = 0; i < job.count; i++) {
-        const Factor factor = factors[i];
-        const double cell = lane.cell(factor.column);
-        const bool has_base = (factor.family == BINOMIAL || factor.family == POISSON) && !isnan(cell);
-        if (has_base) base += log_base(factor.family, pass.columns[factor.column].high, cell);
-    }
+    double most = log_zero();
     visit([&](uint32_t, double log) { most = fmax(most, log); });
 
     // The exponent is taken out in f64, so f32 sees only what is left.
@@ -95,4 +85,30 @@ KERNEL(leaves, LANES) {
         out[node] = rest < -TOP ? 0 : exp2f(rest) * power_of_two(TOP);
     });
     out.set({int(whole) - TOP, float(has_flushed)});
+}
+
+// The element-wise product of leaf blocks, made in f64 log space; of none, it is all ones.
+KERNEL(leaves, LANES) {
+    const Lane lane = own_lane(pass);
+    const Job job = pass.jobs[own_record(pass, first)];
+    const Factor *factors = pass.factors + job.first;
+    const Block out{lane.at(job.target.place)};
+    if (job.count == 1 && factors[0].family <= CATEGORICAL && !pass.query.has_peaks)
+        return store_lookup(lane, factors[0], job.width, out);
+
+    double base = 0;
+    for (uint32_t f = 0; f < job.count; f++) base += base_of(lane, factors[f]);
+    store_exp(out, job.width, base, [&](uint32_t start, double (&logs)[LEAF_GROUP]) {
+        for (uint32_t f = 0; f < job.count; f++) {
+            const double cell = lane.cell(factors[f].column);
+            if (!isnan(cell)) {
+                add_logs(pass, factors[f], job.width, cell, start, logs);
+            } else if (pass.query.has_peaks) {
+                const Facts *facts = pass.query.facts + factors[f].first_leaf;
+#pragma unroll
+                for (uint32_t i = 0; i < LEAF_GROUP; i++)
+                    logs[i] += facts[min(start + i, job.width - 1)].log_peak;
+            }
+        }
+    });
 }

@@ -15,7 +15,8 @@ template <uint32_t M, uint32_t N> union alignas(16) Staging {
     float results[N][M + 4];
 };
 
-template <uint32_t M_, uint32_t N_> struct FullTile {
+// With MAX, maxima replace the sums.
+template <uint32_t M_, uint32_t N_, bool MAX = false> struct FullTile {
     static constexpr uint32_t M = M_, N = N_;
     // A warp's threads form a grid, and each holds runs of 4 consecutive m and n.
     static constexpr uint32_t N_THREADS = N < 32 ? N / 4 : 8, M_THREADS = WARP / N_THREADS;
@@ -47,12 +48,14 @@ template <uint32_t M_, uint32_t N_> struct FullTile {
             for (uint32_t i = 0; i < OWN_M; i += 4) load_four(staged.operands.a[k][m_of(i)], a + i);
 #pragma unroll
             for (uint32_t j = 0; j < OWN_N; j += 4) load_four(staged.operands.b[k][n_of(j)], b + j);
-            for_each([&](uint32_t i, uint32_t j) { run[i][j] = fmaf(a[i], b[j], run[i][j]); });
+            for_each([&](uint32_t i, uint32_t j) { run[i][j] = join<MAX>(run[i][j], a[i], b[j]); });
         }
     }
 
     INLINE void end_run() {
-        for_each([&](uint32_t i, uint32_t j) { total[i][j] += run[i][j], run[i][j] = 0; });
+        for_each([&](uint32_t i, uint32_t j) {
+            total[i][j] = join<MAX>(total[i][j], run[i][j], 1), run[i][j] = 0;
+        });
     }
 
     INLINE void write(Staging<M, N> &staged) const {

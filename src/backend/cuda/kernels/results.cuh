@@ -11,10 +11,10 @@ INLINE double log_of(Block block, uint32_t node) {
 
 KERNEL(report, LANES) {
     const Lane lane = own_lane(pass);
-    if (lane.position() >= pass.rows) return;
+    if (lane.is_spare()) return;
     const Output output = pass.outputs[own_record(pass, first)];
     const bool is_invalid = pass.verdicts[lane.position()].is_invalid;
-    double *results = pass.results + uint64_t(lane.position()) * pass.row_len + output.first;
+    double *results = lane.answer() + output.first;
     for (uint32_t node = 0; node < output.width; node++) {
         results[node] = is_invalid ? not_a_number() : log_of(Block{lane.at(output.place)}, node);
     }
@@ -52,7 +52,7 @@ KERNEL(check_flows, LANES) {
 // Writes each row's log-likelihood, or NaN if its flows cannot be trusted, and its share of the statistics.
 KERNEL(weigh_rows, LANES) {
     const Lane lane = own_lane(pass);
-    if (lane.position() >= pass.rows) return;
+    if (lane.is_spare()) return;
     Verdict &verdict = pass.verdicts[lane.position()];
     const Block root{lane.at(pass.root)};
     const double found = log_of(root, 0);

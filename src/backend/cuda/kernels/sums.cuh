@@ -17,7 +17,7 @@ INLINE uint32_t weight_at(const Summand &summand, uint32_t a, uint32_t b, uint32
 }
 
 // Sums too narrow to fill a tile, such as the root and those of node-level circuits.
-KERNEL(sums_narrow, LANES) {
+template <bool MAX> INLINE void narrow_sums(const Pass &pass, uint32_t first) {
     const Lane lane = own_lane(pass);
     const Job job = pass.jobs[own_record(pass, first)];
     const Scale scale = scale_of_sum(lane, job);
@@ -34,12 +34,12 @@ KERNEL(sums_narrow, LANES) {
                 for_each_loaded(min(RUN, summand.term.b_count - start), input, [&](uint32_t i, float value) {
 #pragma unroll
                     for (uint32_t n = 0; n < NARROW; n++) {
-                        if (n < job.width)
-                            run[n] += value * __ldg(pass.weights + weight_at(summand, a, start + i, n));
+                        const float *weight = pass.weights + weight_at(summand, a, start + i, n);
+                        if (n < job.width) run[n] = join<MAX>(run[n], value, __ldg(weight));
                     }
                 });
 #pragma unroll
-                for (uint32_t n = 0; n < NARROW; n++) total[n] += run[n];
+                for (uint32_t n = 0; n < NARROW; n++) total[n] = join<MAX>(total[n], run[n], 1);
             }
         }
     }
@@ -124,6 +124,9 @@ template <class Tile> INLINE void sums(const Pass &pass, uint32_t first) {
     deliver(lane, job, scale, fits ? &staged.results[0][threadIdx.x] : &own[0], stride);
 }
 
+KERNEL(sums_narrow, LANES) {
+    narrow_sums<false>(pass, first);
+}
 KERNEL(sums_16, LANES) {
     sums<FullTile<LANES, 16>>(pass, first);
 }
@@ -141,4 +144,10 @@ KERNEL(sums_tensor_32, LANES) {
 }
 KERNEL(sums_tensor_64, LANES) {
     sums<TensorTile<LANES, 64>>(pass, first);
+}
+KERNEL(maxima_narrow, LANES) {
+    narrow_sums<true>(pass, first);
+}
+KERNEL(maxima_32, LANES) {
+    sums<FullTile<LANES, 32, true>>(pass, first);
 }

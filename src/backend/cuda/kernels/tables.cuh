@@ -38,11 +38,27 @@ constexpr static const int32_t MOST_LEVERAGE = 36;
 
 constexpr static const int32_t MOST_HIDDEN = -20;
 
+constexpr static const double LEAST_LOG = -1e9;
+
+constexpr static const uint32_t NODE_BITS = 24;
+
+constexpr static const int32_t PATH_RANGE = 800;
+
 constexpr static const double LEAST_RATE = 1e-12;
+
+constexpr static const double NEGLIGIBLE_TERM = 1e-17;
 
 constexpr static const double LEAST_DEVIATION = 1e-75;
 
 constexpr static const double LOG_NORMALIZER = 0.9189385332046727;
+
+constexpr static const double FARTHEST = 1e150;
+
+constexpr static const double SHORT_RANGE = 1e-2;
+
+constexpr static const double MASS_SCALE = 2.5822498780869086e120;
+
+constexpr static const double LOG_MASS_SCALE = 277.25887222397813;
 
 constexpr static const float LEAST_TRAINED_WEIGHT = 1e-30;
 
@@ -125,6 +141,8 @@ struct Factor {
     uint32_t column;
     uint32_t family;
     uint32_t first;
+    uint32_t block;
+    uint32_t first_leaf;
 };
 
 struct Output {
@@ -161,6 +179,7 @@ struct Verdict {
     uint32_t has_doubtful_flows;
     float gain;
     int32_t exponent;
+    uint32_t edges;
 };
 
 struct Moments {
@@ -176,6 +195,35 @@ struct Update {
     bool blends_moments;
     bool needs_priors;
     bool is_pseudocount_chosen;
+};
+
+struct Facts {
+    double mean;
+    double variance;
+    double stake;
+    double mode;
+    double log_peak;
+};
+
+struct Source {
+    uint32_t place;
+    uint32_t width;
+    uint32_t first_leaf;
+    uint32_t offset;
+};
+
+struct Query {
+    const Facts *facts;
+    const Source *sources;
+    const uint32_t *source_starts;
+    uint32_t gradient_offset;
+    uint64_t range_len;
+    const uint64_t *weight_starts;
+    uint64_t key;
+    uint64_t first_row;
+    bool has_values;
+    bool has_peaks;
+    bool maximises;
 };
 
 struct Pass {
@@ -210,4 +258,5 @@ struct Pass {
     Moments *moments;
     float *priors;
     Update update;
+    Query query;
 };

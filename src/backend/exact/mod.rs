@@ -2,9 +2,13 @@
 //!
 //! It redoes the rows that a backend cannot vouch for, and is the reference that backends are tested on.
 
-use super::Quantity;
+mod answers;
+
+use super::math::log_add;
 use super::statistics::Tally;
+use super::{Quantity, Question};
 use crate::circuit::{Block, BlockId, Circuit, Graph, Kind, Leaf};
+use crate::leaf::range::{self, LOG_MASS_SCALE, MASS_SCALE};
 use crate::model::Parameters;
 use crate::{Data, Result, memory};
 
@@ -42,16 +46,17 @@ impl Pass {
         })
     }
 
-    /// Computes the values of the blocks up to `last`, for a row whose cells are valid.
-    pub fn values(&mut self, model: Subject, data: &Data, row: usize, last: BlockId) {
+    /// Computes the values of the blocks up to `last` as a question needs them, for a valid row.
+    fn values(&mut self, model: Subject, question: Question, (data, row): (&Data, usize), last: BlockId) {
+        self.cells.resize(data.columns(), 0.0);
         data.read_row(row, &mut self.cells);
-        model.circuit.graph.blocks[..=last].iter().for_each(|block| self.upward(model, block));
+        model.circuit.graph.blocks[..=last].iter().for_each(|block| self.upward(model, question, block));
     }
 
     /// Computes all values and gradients, for a row whose cells are valid.
     pub fn gradients(&mut self, model: Subject, data: &Data, row: usize) {
         let graph = &model.circuit.graph;
-        self.values(model, data, row, graph.blocks.len() - 1);
+        self.values(model, Question::Conditionals, (data, row), graph.blocks.len() - 1);
         self.gradients.fill(LOG_ZERO);
         self.gradients[graph[model.circuit.root].nodes()].fill(0.0);
         graph.blocks.iter().rev().for_each(|block| self.downward(model, block));
@@ -68,13 +73,27 @@ impl Pass {
         self.values[model.circuit.graph[model.circuit.root].nodes().start]
     }
 
-    fn upward(&mut self, model: Subject, block: &Block) {
+    fn upward(&mut self, model: Subject, question: Question, block: &Block) {
         let graph = &model.circuit.graph;
         let (below, rest) = self.values.split_at_mut(block.nodes().start);
         let out = &mut rest[..block.width];
         match block.kind {
             Kind::Dummy => out.fill(0.0),
-            Kind::Leaf { column, leaf } => leaves(model.parameters, block, leaf, self.cells[column], out),
+            Kind::Leaf { column, .. } if self.cells[column].is_nan() => match question.peaks() {
+                Some(facts) => out
+                    .iter_mut()
+                    .zip(&facts[block.first_leaf..])
+                    .for_each(|(out, leaf)| *out = leaf.log_peak),
+                None => out.fill(0.0),
+            },
+            Kind::Leaf { column, leaf } => match question {
+                Question::Range { weight_starts } => {
+                    let bounds = (self.cells[column], self.cells[model.circuit.variables.len() + column]);
+                    let weights = weight_starts.map(|starts| &self.cells[starts[column]..]);
+                    ranges(model.parameters, block, leaf, bounds, weights, out);
+                }
+                _ => leaves(model.parameters, block, leaf, self.cells[column], out),
+            },
             Kind::Permute | Kind::Reduce => {
                 for (node, out) in out.iter_mut().enumerate() {
                     *out = factor_nodes(graph, block, node).map(|factor| below[factor]).sum();
@@ -86,7 +105,11 @@ impl Pass {
             Kind::Sum { .. } => {
                 let inputs: Vec<f64> = input_nodes(graph, block).map(|input| below[input]).collect();
                 let weights = &model.parameters.weights[block.parameters()];
-                log_combine(&inputs, |input, node| weights[input * block.width + node], out);
+                if question.maximises() {
+                    log_maxima(&inputs, weights, out);
+                } else {
+                    log_combine(&inputs, |input, node| weights[input * block.width + node], out);
+                }
             }
         }
     }
@@ -174,9 +197,6 @@ impl Pass {
 }
 
 fn leaves(parameters: &Parameters, block: &Block, leaf: Leaf, cell: f64, out: &mut [f64]) {
-    if cell.is_nan() {
-        return out.fill(0.0);
-    }
     let first = block.parameters().start;
     for (node, out) in out.iter_mut().enumerate() {
         *out = match (leaf, block.parametric()) {
@@ -185,6 +205,34 @@ fn leaves(parameters: &Parameters, block: &Block, leaf: Leaf, cell: f64, out: &m
             }
             (Leaf::Indicator { first }, _) => f64::from(cell as usize == first as usize + node).ln(),
             _ => f64::from(parameters.weights[first + cell as usize * block.width + node]).ln(),
+        };
+    }
+}
+
+fn ranges(
+    parameters: &Parameters,
+    block: &Block,
+    leaf: Leaf,
+    (low, high): (f64, f64),
+    weights: Option<&[f64]>,
+    out: &mut [f64],
+) {
+    let (table, components) = parameters.of(block);
+    let weight = |value: usize| weights.map_or(1.0, |weights| weights[value]);
+    let values = low as usize..=high as usize;
+    for (node, out) in out.iter_mut().enumerate() {
+        *out = match leaf {
+            Leaf::Indicator { first } if values.contains(&(first as usize + node)) => {
+                weight(first as usize + node).ln()
+            }
+            Leaf::Indicator { .. } => LOG_ZERO,
+            Leaf::Categorical { .. } => {
+                let mass = |value| weight(value) * MASS_SCALE * f64::from(table[value * block.width + node]);
+                values.clone().map(mass).sum::<f64>().ln() - LOG_MASS_SCALE
+            }
+            Leaf::Parametric(variable) => {
+                range::log_mass(variable, components[node].parameters, (low, high), weights.and(Some(weight)))
+            }
         };
     }
 }
@@ -223,7 +271,13 @@ fn log_combine(logs: &[f64], weight: impl Fn(usize, usize) -> f32, out: &mut [f6
     }
 }
 
-fn log_add(a: f64, b: f64) -> f64 {
-    let (high, low) = (a.max(b), a.min(b));
-    if low == LOG_ZERO { high } else { high + (low - high).exp().ln_1p() }
+/// `out[o] = ln max_i exp(logs[i]) * weights[i, o]`.
+fn log_maxima(logs: &[f64], weights: &[f32], out: &mut [f64]) {
+    out.fill(LOG_ZERO);
+    for (&log, weights) in logs.iter().zip(weights.chunks(out.len())) {
+        // No weight is above 1 by more than rounding, so most inputs need no logarithm.
+        for (out, &weight) in out.iter_mut().zip(weights).filter(|(out, _)| log > **out) {
+            *out = out.max(log + f64::from(weight).ln());
+        }
+    }
 }

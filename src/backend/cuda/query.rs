@@ -1,0 +1,157 @@
+//! Questions on the device: the tables that each needs, and its launches.
+
+use super::Cuda;
+use super::kernel::Kernel;
+use super::passes::{Passes, Sweep};
+use super::program::{self, Places};
+use super::resources::{Buffer, Stream};
+use super::tables::{Output, Query, Source};
+use crate::backend::{Choice, Quantity, Question};
+use crate::data::Batch;
+use crate::model::Facts;
+use crate::plan::{self, Plan};
+use crate::{Model, Result};
+
+/// Tables that stay empty until a question needs them. Only evaluators ask such questions, so the
+/// parameters behind them do not change.
+#[derive(Default)]
+pub(super) struct LeafTables {
+    facts: Buffer<Facts>,
+    sources: Buffer<Source>,
+    source_starts: Buffer<u32>,
+    weight_starts: Buffer<u64>,
+}
+
+impl LeafTables {
+    fn describe(
+        &mut self,
+        stream: &Stream,
+        model: &Model,
+        question: Question,
+        batch: &Batch,
+    ) -> Result<Query> {
+        let facts = if let Question::Moments(facts) = question { Some(facts) } else { question.peaks() };
+        if let Some(facts) = facts.filter(|_| self.facts.len() == 0) {
+            self.facts = stream.copy_of(facts, "the leaves")?;
+        }
+        if matches!(question, Question::Moments(_) | Question::Shares(_)) && self.source_starts.len() == 0 {
+            let (sources, starts) = sources(model);
+            self.sources = stream.copy_of(&sources, "the plan")?;
+            self.source_starts = stream.copy_of(&starts, "the plan")?;
+        }
+        let mut query = Query {
+            facts: self.facts.pointer(),
+            sources: self.sources.pointer(),
+            source_starts: self.source_starts.pointer(),
+            gradient_offset: model.plan.kept.rows as u32,
+            has_values: question.needs_values(),
+            has_peaks: question.peaks().is_some(),
+            maximises: question.maximises(),
+            ..Query::default()
+        };
+        match question {
+            Question::Range { weight_starts } => {
+                query.range_len = batch.data.columns() as u64;
+                if let Some(starts) = weight_starts {
+                    if self.weight_starts.len() == 0 {
+                        let starts: Vec<u64> = starts.iter().map(|&start| start as u64).collect();
+                        self.weight_starts = stream.copy_of(&starts, "the variables")?;
+                    }
+                    query.weight_starts = self.weight_starts.pointer();
+                }
+            }
+            Question::Path { choice: Choice::Random { key, first_row, .. }, .. } => {
+                (query.key, query.first_row) = (key, first_row);
+            }
+            _ => {}
+        }
+        Ok(query)
+    }
+}
+
+impl Cuda {
+    pub(super) fn run_query(&mut self, question: Question, batch: &Batch, out: &mut [f64]) -> Result<()> {
+        let (mut pass, stream) = (self.pass(), &self.stream);
+        pass.row_len = (out.len() / batch.len()) as u32;
+        pass.query = self.leaves.describe(stream, &self.model, question, batch)?;
+        let summed_out =
+            question.summed_out().map(|own| stream.copy_of(&own.weights, "the weights")).transpose()?;
+        pass.weights = summed_out.as_ref().map_or(pass.weights, Buffer::pointer);
+
+        let mut other = None;
+        let (passes, reported) = match question {
+            Question::Nodes { plan, blocks, quantity } if !std::ptr::eq(plan, &*self.model.plan) => {
+                let outputs = stream.copy_of(&outputs(plan, blocks.len(), quantity), "the plan")?;
+                pass.outputs = outputs.pointer();
+                (
+                    &mut other.insert((Passes::new(stream, plan, self.options.precision)?, outputs)).0,
+                    blocks.len(),
+                )
+            }
+            _ => (&mut self.passes, 1),
+        };
+        let sweep = match question {
+            Question::Range { .. } => Sweep::Ranges,
+            _ if question.maximises() => Sweep::Maxima,
+            _ if question.needs_gradients() => Sweep::UpAndDown,
+            _ => Sweep::Upward,
+        };
+        pass.places = passes.places(question.needs_gradients()) as u32;
+        let rows = self.workspace.reserve(stream, batch, pass, 0)?;
+        self.workspace.run(stream, (batch, rows), pass, out, |chunk| {
+            let (pass, tiles) = (chunk.pass, chunk.pass.tiles as usize);
+            if !matches!(question, Question::Nodes { .. }) {
+                chunk.clear_results()?;
+            }
+            if question.needs_values() {
+                passes.run(stream, sweep, pass)?;
+                stream.launch(Kernel::Report, reported * tiles, pass, 0)?;
+            }
+            match question {
+                Question::Conditionals => passes.run(stream, Sweep::Conditionals, pass)?,
+                Question::Moments(_) => {
+                    stream.launch(Kernel::ReadMoments, pass.num_columns as usize * tiles, pass, 0)?
+                }
+                Question::Shares(focus) => {
+                    stream.launch(Kernel::ReadShares, tiles, pass, focus.column as u32)?
+                }
+                Question::Path { .. } => passes.run(stream, Sweep::Paths, pass)?,
+                Question::Nodes { .. } | Question::Range { .. } => {}
+            }
+            chunk.request_results()
+        })
+    }
+}
+
+pub(super) fn outputs(plan: &Plan, blocks: usize, quantity: Quantity) -> Vec<Output> {
+    let places = Places(plan);
+    let outputs = program::offsets(places, &plan.outputs[..blocks]).map(|(step, first)| {
+        let place = if quantity == Quantity::Value { places.value(step) } else { places.gradient(step) };
+        Output { place, width: places.width(step), first }
+    });
+    outputs.collect()
+}
+
+/// The sources of one column after another, and where each column's start and the last end.
+fn sources(model: &Model) -> (Vec<Source>, Vec<u32>) {
+    let (graph, places) = (&model.circuit.graph, Places(&model.plan));
+    let mut columns = vec![(Vec::new(), 0); model.variables().len()];
+    for factor in (0..graph.blocks.len()).filter_map(|id| plan::Factor::new(graph, id)) {
+        let (sources, offset) = &mut columns[factor.column];
+        let (steps, first_leaf) = (&model.plan.readers[factor.block], factor.first_leaf as u32);
+        let source = |&step| Source {
+            place: places.value(step),
+            width: places.width(step),
+            first_leaf,
+            offset: *offset,
+        };
+        sources.extend(steps.iter().map(source));
+        *offset += steps.first().map_or(0, |&step| places.width(step));
+    }
+    let (mut all, mut starts) = (Vec::new(), vec![0]);
+    for (sources, _) in columns {
+        all.extend(sources);
+        starts.push(all.len() as u32);
+    }
+    (all, starts)
+}

@@ -1,0 +1,162 @@
+//! Conditionals, ranges, completions and samples.
+
+use libc::size_t;
+use safer_ffi::prelude::repr_c;
+
+use super::data::{bspn_matrix, bspn_matrix_mut};
+use super::error::{bspn_error, guard};
+use super::evaluator::bspn_evaluator;
+use super::pointer::{Output, required};
+use super::table::{Table, for_filling};
+use crate::{DataMut, Evaluator, Input, Result};
+
+/// log p(query's observed cells | given's observed cells) for each row. A cell that both observe is certain
+/// if they agree on it, and impossible if not. Here and in the calls below, a result that is conditioned on
+/// something of probability zero is NaN, and other rows are unaffected.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn bspn_log_conditional(
+    evaluator: Option<&mut bspn_evaluator>,
+    query: *const bspn_matrix,
+    given: *const bspn_matrix,
+    out: *mut f64,
+    len: size_t,
+) -> Option<repr_c::Box<bspn_error>> {
+    guard(|| {
+        let evaluator = &mut required("evaluator", evaluator)?.inner;
+        // SAFETY: the matrices describe the only inputs, and `out` has room for `len` elements.
+        unsafe {
+            let (query, given) = (Table::new("query", query)?, Table::new("given", given)?);
+            Output::new(out, len).fill(query.data.rows(), &[query.span, given.span], |out| {
+                evaluator.log_conditional(query.data, given.data, out)
+            })
+        }
+    })
+}
+
+/// log P(lower <= X <= upper) for each row. A bound is any number; NaN leaves that side open. An empty range,
+/// or a single point of a Gaussian variable, gives -inf. `value_weights` is NULL, or has a column for each
+/// value of each variable with `num_values`, in order, that multiplies its probability: IN, != and soft
+/// evidence.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn bspn_log_interval(
+    evaluator: Option<&mut bspn_evaluator>,
+    lower: *const bspn_matrix,
+    upper: *const bspn_matrix,
+    value_weights: *const bspn_matrix,
+    out: *mut f64,
+    len: size_t,
+) -> Option<repr_c::Box<bspn_error>> {
+    guard(|| {
+        let evaluator = &mut required("evaluator", evaluator)?.inner;
+        // SAFETY: the matrices describe the only inputs, and `out` has room for `len` elements.
+        unsafe {
+            let (lower, upper) = (Table::new("lower", lower)?, Table::new("upper", upper)?);
+            let (weights, span) =
+                Table::optional("value_weights", value_weights)?.map(|own| (own.data, own.span)).unzip();
+            Output::new(out, len).fill(
+                lower.data.rows(),
+                &[lower.span, upper.span, span.unwrap_or(0..0)],
+                |out| evaluator.log_interval(lower.data, upper.data, weights, out),
+            )
+        }
+    })
+}
+
+/// `out[row, v]` = P(the column's cell is v | the row's other observed cells), whatever that cell holds:
+/// classification. The variable must have `num_values`, and `out` as many columns.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn bspn_posterior(
+    evaluator: Option<&mut bspn_evaluator>,
+    data: *const bspn_matrix,
+    column: u32,
+    out: *const bspn_matrix_mut,
+) -> Option<repr_c::Box<bspn_error>> {
+    // SAFETY: the matrices describe their cells.
+    guard(|| unsafe {
+        fill(evaluator, ("data", data), out, |own, data, out| {
+            own.posterior(required("data", data)?, column as usize, out)
+        })
+    })
+}
+
+/// The mean and variance of every cell, given its row's observed cells: imputation with its uncertainty. An
+/// observed cell is its own mean, with variance 0. `variance` may be NULL.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn bspn_moments(
+    evaluator: Option<&mut bspn_evaluator>,
+    data: *const bspn_matrix,
+    mean: *const bspn_matrix_mut,
+    variance: *const bspn_matrix_mut,
+) -> Option<repr_c::Box<bspn_error>> {
+    guard(|| {
+        let evaluator = &mut required("evaluator", evaluator)?.inner;
+        let outputs = &[("mean", mean), ("variance", variance)][..2 - usize::from(variance.is_null())];
+        // SAFETY: the matrices describe their cells.
+        let (data, mut outputs) = unsafe { for_filling(("data", data), outputs) }?;
+        evaluator.moments(required("data", data)?, outputs.remove(0), outputs.pop())
+    })
+}
+
+/// `out[row, c]` = log p(that cell | the row's other observed cells), or NaN where it is missing: which cell
+/// is the anomaly.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn bspn_cell_log_conditionals(
+    evaluator: Option<&mut bspn_evaluator>,
+    data: *const bspn_matrix,
+    out: *const bspn_matrix_mut,
+) -> Option<repr_c::Box<bspn_error>> {
+    // SAFETY: the matrices describe their cells.
+    guard(|| unsafe {
+        fill(evaluator, ("data", data), out, |own, data, out| {
+            own.cell_log_conditionals(required("data", data)?, out)
+        })
+    })
+}
+
+/// The rows completed by max-product: their missing cells are those of the most probable joint state of
+/// cells and sums. Observed cells come back unchanged.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn bspn_mpe(
+    evaluator: Option<&mut bspn_evaluator>,
+    data: *const bspn_matrix,
+    out: *const bspn_matrix_mut,
+) -> Option<repr_c::Box<bspn_error>> {
+    // SAFETY: the matrices describe their cells.
+    guard(|| unsafe {
+        fill(evaluator, ("data", data), out, |own, data, out| own.mpe(required("data", data)?, out))
+    })
+}
+
+/// Exact samples. `evidence` is NULL, or has one row, or as many as `out`; its observed cells come back
+/// unchanged. On one device, row i depends only on `seed`, on `first_row + i` and on its evidence.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn bspn_sample(
+    evaluator: Option<&mut bspn_evaluator>,
+    evidence: *const bspn_matrix,
+    seed: u64,
+    first_row: u64,
+    out: *const bspn_matrix_mut,
+) -> Option<repr_c::Box<bspn_error>> {
+    // SAFETY: the matrices describe their cells.
+    guard(|| unsafe {
+        fill(evaluator, ("evidence", evidence), out, |own, evidence, out| {
+            own.sample(evidence, seed, first_row, out)
+        })
+    })
+}
+
+/// Runs a query that has one table of results.
+///
+/// # Safety
+/// As for [`for_filling`].
+unsafe fn fill(
+    evaluator: Option<&mut bspn_evaluator>,
+    input: (&str, *const bspn_matrix),
+    out: *const bspn_matrix_mut,
+    query: impl FnOnce(&mut Evaluator, Option<Input>, DataMut) -> Result<()>,
+) -> Result<()> {
+    let evaluator = &mut required("evaluator", evaluator)?.inner;
+    // SAFETY: the caller's promise is the same.
+    let (input, mut outputs) = unsafe { for_filling(input, &[("out", out)]) }?;
+    query(evaluator, input, outputs.remove(0))
+}

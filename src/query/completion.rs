@@ -1,0 +1,82 @@
+//! Whole rows: the most probable, or random ones. Each follows a path from the root to a leaf per variable.
+
+use ndarray::aview2;
+
+use super::evaluator::{Evaluator, facts_of};
+use super::fill::Outputs;
+use crate::backend::{Choice, Question, leaf_of};
+use crate::error::error;
+use crate::model::{SummedOut, facts};
+use crate::random::{self, Purpose};
+use crate::{Data, DataMut, Input, Result};
+
+impl Evaluator {
+    /// The rows completed by max-product: their missing cells are those of the most probable joint state of
+    /// cells and sums.
+    pub fn mpe<'a, 'o>(&mut self, data: impl Into<Input<'a>>, out: impl Into<DataMut<'o>>) -> Result<()> {
+        let (model, derived) = (&self.model, &mut self.derived);
+        let (graph, facts) = (&model.circuit.graph, facts_of(model, &mut derived.facts)?);
+        let summed_out =
+            derived.summed_out.take().map_or_else(|| SummedOut::new(graph, &model.parameters), Ok)?;
+        let summed_out = derived.summed_out.insert(summed_out).as_ref().map(|own| &own.parameters);
+        let question = Question::Path { choice: Choice::Best { summed_out, peaks: Some(facts) }, edges: 0 };
+
+        let outputs =
+            Outputs { tables: &mut [("out", out.into())], columns: model.variables().len(), ignored: None };
+        self.desk.fill(
+            (model, data.into()),
+            outputs,
+            |_| question,
+            |row, out| {
+                row.complete(out, |column| {
+                    let (block, node) = leaf_of(row.answer[column]);
+                    facts[graph[block].first_leaf + node].mode
+                });
+            },
+        )
+    }
+
+    /// Fills `out` with exact samples, given evidence that has one row or as many as `out`. On one device,
+    /// row `i` depends only on the seed, on `first_row + i` and on its evidence.
+    pub fn sample<'o>(
+        &mut self,
+        evidence: Option<Input>,
+        seed: u64,
+        first_row: u64,
+        out: impl Into<DataMut<'o>>,
+    ) -> Result<()> {
+        let (model, out) = (&self.model, out.into());
+        let (rows, columns) = (out.view().rows(), model.variables().len());
+        let nothing = aview2(&[[f32::NAN]]);
+        let nothing = nothing.broadcast((1, columns)).expect("one cell fills any row");
+        let given = match &evidence {
+            Some(Input::Table(data)) => data.reborrow(),
+            _ => Data::from(nothing),
+        };
+        let input = match evidence {
+            Some(Input::Output(index)) => Input::Output(index),
+            _ => Input::Table(given.repeated(rows).ok_or_else(|| {
+                error!(
+                    Argument,
+                    "evidence has {} rows, but needs one or as many as out, {rows}",
+                    given.rows()
+                )
+            })?),
+        };
+
+        let (key, has_evidence) = (random::key(seed, Purpose::Paths), evidence.is_some());
+        let number = |row: usize| first_row.wrapping_add(row as u64);
+        let question = |row| Question::Path {
+            choice: Choice::Random { key, first_row: number(row), has_evidence },
+            edges: 0,
+        };
+        let outputs = Outputs { tables: &mut [("out", out)], columns, ignored: None };
+        self.desk.fill((model, input), outputs, question, |row, out| {
+            let mut rng = random::row_stream(seed, number(row.index));
+            row.complete(out, |column| {
+                let (block, node) = leaf_of(row.answer[column]);
+                facts::sample(&model.parameters, &model.circuit.graph[block], node, &mut rng)
+            });
+        })
+    }
+}

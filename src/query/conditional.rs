@@ -1,0 +1,148 @@
+//! Distributions of some cells given the others.
+
+use super::evaluator::{Evaluator, facts_of, start_of};
+use super::evidence::{self, Evidence};
+use super::fill::{Desk, Outputs};
+use crate::backend::{Focus, Question, rows_for};
+use crate::data::Batch;
+use crate::error::{ensure, error};
+use crate::model::facts;
+use crate::{Data, DataMut, Input, Result, memory};
+
+impl Evaluator {
+    /// `log p(query's observed cells | given's observed cells)` for each row, into the start of `out`. A cell
+    /// that both observe is certain if they agree on it, and impossible if not.
+    pub fn log_conditional<'a, 'b>(
+        &mut self,
+        query: impl Into<Data<'a>>,
+        given: impl Into<Data<'b>>,
+        out: &mut [f64],
+    ) -> Result<()> {
+        let (query, given, variables) = (query.into(), given.into(), self.model.variables());
+        let Desk { engine, policy, evidence: conditions, numbers } = &mut self.desk;
+        let (rows, columns) = (query.rows(), variables.len());
+        ensure!(given.rows() == rows, Argument, "query has {rows} rows but given has {}", given.rows());
+        let out = start_of(out, rows)?;
+        policy.check(query, variables, None).map_err(|error| error.within("query"))?;
+        policy.check(given, variables, None).map_err(|error| error.within("given"))?;
+
+        let mut events = Evidence::default();
+        for piece in evidence::pieces(rows, rows_for(4 * columns).div_ceil(2)) {
+            events.read((query, piece.clone()), (variables, *policy), None)?;
+            conditions.read((given, piece.clone()), (variables, *policy), None)?;
+            let (out, len) = (&mut out[piece.clone()], 2 * piece.len());
+            memory::reserve(numbers, len * (columns + 1), "working memory")?;
+            let (pairs, logs) = numbers[..len * (columns + 1)].split_at_mut(len * columns);
+            for (row, (pair, out)) in pairs.chunks_mut(2 * columns).zip(&mut *out).enumerate() {
+                let (event, condition) = (events.row(row), conditions.row(row));
+                let (joint, alone) = pair.split_at_mut(columns);
+                alone.copy_from_slice(condition.cells);
+                let mut is_impossible = !event.strays.is_empty();
+                for ((joint, &asked), &known) in joint.iter_mut().zip(event.cells).zip(condition.cells) {
+                    is_impossible |= (asked - known).abs() > 0.0;
+                    *joint = if known.is_nan() { asked } else { known };
+                }
+                *out = if is_impossible { f64::NEG_INFINITY } else { 0.0 };
+                *out = if condition.strays.is_empty() { *out } else { f64::NAN };
+            }
+            engine.log_likelihood_pairs(&Batch::of_cells(pairs, columns), logs)?;
+            out.iter_mut().zip(logs.as_chunks().0).for_each(|(out, [joint, alone])| *out += joint - alone);
+        }
+        Ok(())
+    }
+
+    /// `out[row, v] = P(column = v | the row's other observed cells)`, whatever that cell holds.
+    pub fn posterior<'a, 'o>(
+        &mut self,
+        data: impl Into<Input<'a>>,
+        column: usize,
+        out: impl Into<DataMut<'o>>,
+    ) -> Result<()> {
+        let (model, count) = (&self.model, self.model.variables().len());
+        ensure!(column < count, Argument, "column {column} does not exist: there are {count} variables");
+        let variable = model.variables()[column];
+        let values = variable.num_values().ok_or_else(|| {
+            error!(Argument, "column {column} is {variable:?} and has no list of values; ask for its moments")
+        })?;
+        self.derived.focus.take_if(|focus| focus.column != column);
+        let focus =
+            &*self.derived.focus.get_or_insert_with(|| Focus::new(&model.circuit, &model.plan, column));
+
+        let outputs =
+            Outputs { tables: &mut [("out", out.into())], columns: values as usize, ignored: Some(column) };
+        self.desk.fill(
+            (model, data.into()),
+            outputs,
+            |_| Question::Shares(focus),
+            |row, out| {
+                if !row.is_possible() {
+                    return out.fill(f64::NAN);
+                }
+                out.fill(0.0);
+                let mut shares = &row.answer[1..];
+                for block in focus.blocks.iter().map(|&block| &model.circuit.graph[block]) {
+                    facts::mix(&model.parameters, block, &shares[..block.width], out);
+                    shares = &shares[block.width..];
+                }
+                let total: f64 = out.iter().sum();
+                out.iter_mut().for_each(|probability| *probability /= total);
+            },
+        )
+    }
+
+    /// The mean and variance of every cell, given its row's observed cells. An observed cell is its own
+    /// mean, with variance 0.
+    pub fn moments<'a, 'o>(
+        &mut self,
+        data: impl Into<Input<'a>>,
+        mean: impl Into<DataMut<'o>>,
+        mut variance: Option<DataMut>,
+    ) -> Result<()> {
+        let (facts, columns) =
+            (facts_of(&self.model, &mut self.derived.facts)?, self.model.variables().len());
+        let mut mean = mean.into();
+        let mut tables = vec![("mean", mean.reborrow())];
+        tables.extend(variance.as_mut().map(|variance| ("variance", variance.reborrow())));
+        let outputs = Outputs { tables: &mut tables, columns, ignored: None };
+        self.desk.fill(
+            (&self.model, data.into()),
+            outputs,
+            |_| Question::Moments(facts),
+            |row, out| {
+                let (means, variances) = out.split_at_mut(columns);
+                row.complete(means, |column| row.answer[3 * column]);
+                if !variances.is_empty() {
+                    row.complete(variances, |column| row.answer[3 * column + 1]);
+                    let observed = variances.iter_mut().zip(row.row.cells).filter(|(_, cell)| !cell.is_nan());
+                    observed.for_each(|(variance, _)| *variance = 0.0);
+                    row.row.strays.iter().for_each(|&(_, column, _)| variances[column] = 0.0);
+                }
+            },
+        )
+    }
+
+    /// `out[row, column] = log p(that cell | the row's other observed cells)`, or NaN where it is missing.
+    pub fn cell_log_conditionals<'a, 'o>(
+        &mut self,
+        data: impl Into<Input<'a>>,
+        out: impl Into<DataMut<'o>>,
+    ) -> Result<()> {
+        let columns = self.model.variables().len();
+        let outputs = Outputs { tables: &mut [("out", out.into())], columns, ignored: None };
+        self.desk.fill(
+            (&self.model, data.into()),
+            outputs,
+            |_| Question::Conditionals,
+            |row, out| {
+                let strays = row.row.strays;
+                for ((out, cell), [log, _]) in out.iter_mut().zip(row.row.cells).zip(row.answer.as_chunks().0)
+                {
+                    *out = if cell.is_nan() || !strays.is_empty() { f64::NAN } else { *log };
+                }
+                if let ([(_, column, _)], true) = (strays, row.root.is_finite()) {
+                    out[*column] = f64::NEG_INFINITY;
+                }
+            },
+        )
+    }
+}

@@ -1,0 +1,92 @@
+//! The caller's rows, a piece at a time, with cells outside their domains dealt with.
+
+use std::ops::Range;
+
+use crate::data::Batch;
+use crate::{Data, Result, Variable, memory};
+
+/// What a query makes of a cell that is not one of its variable's values, such as an unseen category.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum OutOfDomain {
+    /// The call fails, and names the row and column.
+    #[default]
+    Error,
+    /// The cell counts as missing.
+    Missing,
+    /// The cell has probability zero.
+    Impossible,
+}
+
+impl OutOfDomain {
+    /// Refuses a table before anything is written. `ignored` is a column whose cells are not read.
+    pub(super) fn check(self, data: Data, variables: &[Variable], ignored: Option<usize>) -> Result<()> {
+        data.check_columns(variables)?;
+        if self == Self::Error { data.check_cells(variables, ignored) } else { Ok(()) }
+    }
+}
+
+/// Some rows as f64s. A *stray* is a cell that is impossible by policy.
+#[derive(Default)]
+pub(super) struct Evidence {
+    columns: usize,
+    len: usize,
+    /// Valid or missing. Strays are missing.
+    cells: Vec<f64>,
+    /// Each with its row, column and value, in order.
+    strays: Vec<(usize, usize, f64)>,
+}
+
+/// One row of [`Evidence`].
+#[derive(Clone, Copy)]
+pub(super) struct Row<'a> {
+    pub cells: &'a [f64],
+    pub strays: &'a [(usize, usize, f64)],
+}
+
+impl Evidence {
+    /// Reads rows that the policy has checked.
+    pub fn read(
+        &mut self,
+        (data, rows): (Data, Range<usize>),
+        (variables, policy): (&[Variable], OutOfDomain),
+        ignored: Option<usize>,
+    ) -> Result<()> {
+        (self.columns, self.len) = (variables.len(), rows.len() * variables.len());
+        memory::reserve(&mut self.cells, self.len, "working memory")?;
+        self.strays.clear();
+        for (position, (row, cells)) in rows.zip(self.cells.chunks_mut(self.columns)).enumerate() {
+            data.read_row(row, &mut *cells);
+            if let Some(column) = ignored {
+                cells[column] = f64::NAN;
+            }
+            if policy == OutOfDomain::Error {
+                continue;
+            }
+            for (column, (cell, variable)) in cells.iter_mut().zip(variables).enumerate() {
+                if !variable.domain().admits(*cell) {
+                    let stray = (position, column, std::mem::replace(cell, f64::NAN));
+                    self.strays.extend(Some(stray).filter(|_| policy == OutOfDomain::Impossible));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub fn batch(&self) -> Batch<'_> {
+        Batch::of_cells(&self.cells[..self.len], self.columns)
+    }
+
+    pub fn row(&self, position: usize) -> Row<'_> {
+        let [start, end] =
+            [position, position + 1].map(|row| self.strays.partition_point(|stray| stray.0 < row));
+        Row {
+            cells: &self.cells[position * self.columns..][..self.columns],
+            strays: &self.strays[start..end],
+        }
+    }
+}
+
+/// `0..rows` in pieces of `len`.
+pub(super) fn pieces(rows: usize, len: usize) -> impl Iterator<Item = Range<usize>> {
+    (0..rows).step_by(len).map(move |start| start..rows.min(start + len))
+}

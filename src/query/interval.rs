@@ -1,0 +1,103 @@
+//! Range queries.
+
+use super::evaluator::{Evaluator, start_of};
+use super::evidence;
+use crate::backend::{Question, rows_for};
+use crate::data::Batch;
+use crate::error::{ensure, error};
+use crate::leaf::range;
+use crate::limits::MAX_ROW_WEIGHT;
+use crate::{Data, Result, Variable, memory};
+
+/// A count's lower bound is cut off here, which keeps its factorial's logarithm finite.
+const FARTHEST_COUNT: f64 = 1e300;
+
+impl Evaluator {
+    /// `log P(lower <= X <= upper)` for each row, into the start of `out`. A bound is any number, and NaN
+    /// leaves that side open. `value_weights` has a column for each value of each finite variable, in order,
+    /// which multiplies that value's probability.
+    pub fn log_interval<'a, 'b>(
+        &mut self,
+        lower: impl Into<Data<'a>>,
+        upper: impl Into<Data<'b>>,
+        value_weights: Option<Data>,
+        out: &mut [f64],
+    ) -> Result<()> {
+        let (lower, upper, variables) = (lower.into(), upper.into(), self.model.variables());
+        let (rows, columns) = (lower.rows(), variables.len());
+        lower.check_columns(variables).map_err(|error| error.within("lower"))?;
+        upper.check_columns(variables).map_err(|error| error.within("upper"))?;
+        ensure!(upper.rows() == rows, Argument, "lower has {rows} rows but upper has {}", upper.rows());
+        let starts = value_weights.map(|_| range::weight_starts(variables));
+        let len = starts.as_ref().map_or(2 * columns, |starts| starts[columns]);
+        if let Some(weights) = value_weights {
+            let (shape, values) = ((weights.rows(), weights.columns()), len - 2 * columns);
+            ensure!(
+                shape == (rows, values),
+                Argument,
+                "value_weights has {} rows and {} columns, not {rows} and one for each of {values} values",
+                shape.0,
+                shape.1
+            );
+        }
+        let out = start_of(out, rows)?;
+
+        let mut empty_rows = Vec::new();
+        for piece in evidence::pieces(rows, rows_for(len)) {
+            memory::reserve(&mut self.desk.numbers, piece.len() * len, "working memory")?;
+            let ranges = &mut self.desk.numbers[..piece.len() * len];
+            for (row, ranges) in piece.clone().zip(ranges.chunks_mut(len)) {
+                let (bounds, weights) = ranges.split_at_mut(2 * columns);
+                let (lows, highs) = bounds.split_at_mut(columns);
+                lower.read_row(row, &mut *lows);
+                upper.read_row(row, &mut *highs);
+                if let Some(given) = value_weights {
+                    given.read_row(row, &mut *weights);
+                    check_weights(weights, row)?;
+                }
+                if !tidy(variables, (lows, highs), weights) {
+                    lows.fill(f64::NAN);
+                    empty_rows.push(row);
+                }
+            }
+            let question = Question::Range { weight_starts: starts.as_deref() };
+            self.desk.engine.ask(question, &Batch::of_cells(ranges, len), &mut out[piece])?;
+            empty_rows.drain(..).for_each(|row| out[row] = f64::NEG_INFINITY);
+        }
+        Ok(())
+    }
+}
+
+fn check_weights(weights: &[f64], row: usize) -> Result<()> {
+    let Some(column) = weights.iter().position(|weight| !(0.0..=MAX_ROW_WEIGHT).contains(weight)) else {
+        return Ok(());
+    };
+    let error = error!(Data, "{:?} is not a number from 0 to {MAX_ROW_WEIGHT:e}", weights[column]);
+    Err(error.at(row, Some(column)).within("value_weights"))
+}
+
+/// Brings a row's bounds into the form that passes read, and says whether every range holds something.
+fn tidy(variables: &[Variable], (lows, highs): (&mut [f64], &mut [f64]), mut weights: &[f64]) -> bool {
+    for ((variable, low), high) in variables.iter().zip(lows).zip(highs) {
+        let values = variable.num_values().unwrap_or(0) as usize;
+        let own = weights.split_off(..values).unwrap_or_default();
+        let least = if *variable == Variable::Gaussian { f64::NEG_INFINITY } else { 0.0 };
+        let most = if values > 0 { (values - 1) as f64 } else { f64::INFINITY };
+        // These take the number where the bound is NaN.
+        (*low, *high) = (low.max(least), high.min(most));
+        if *variable == Variable::Gaussian {
+            if *low >= *high {
+                return false;
+            }
+        } else {
+            if low.ceil() > high.floor() || *low == f64::INFINITY {
+                return false;
+            }
+            (*low, *high) = (low.ceil().min(FARTHEST_COUNT), high.floor());
+        }
+        if (*low, *high) == (least, most) && own.iter().all(|&weight| weight == 1.0) {
+            (*low, *high) = (f64::NAN, f64::NAN);
+        }
+    }
+    true
+}
