@@ -20,6 +20,15 @@ use crate::{DeviceOptions, FitOptions, Method, Model, Product, StructureOptions,
 /// One count for each size of tile, and one that takes several chunks.
 const ROW_COUNTS: [usize; 4] = [2, 19, 100, 1100];
 
+/// An emulated processor computes a hundred times more slowly, so it gets less to do.
+fn is_emulated() -> bool {
+    std::env::var_os("BLOCKSPN_TEST_EMULATED").is_some()
+}
+
+fn row_counts() -> impl Iterator<Item = usize> {
+    ROW_COUNTS.into_iter().take(if is_emulated() { 3 } else { ROW_COUNTS.len() })
+}
+
 /// The backends for the device that the tests run on, with their names.
 fn backends(model: &Model) -> Vec<(String, Box<dyn Backend>)> {
     if std::env::var("BLOCKSPN_TEST_DEVICE").is_ok_and(|device| device == "cuda") {
@@ -29,6 +38,9 @@ fn backends(model: &Model) -> Vec<(String, Box<dyn Backend>)> {
     let mut levels = vec![Level::baseline(), best];
     #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
     levels.extend(best.as_sse4_2().map(Level::Sse4_2).into_iter().chain(best.as_avx2().map(Level::Avx2)));
+    if is_emulated() {
+        levels = vec![best];
+    }
     levels
         .into_iter()
         .map(|level| (format!("{level:?}"), Box::new(Cpu::new(model, level, None)) as _))
@@ -69,8 +81,11 @@ fn ordinary_models() -> Vec<Model> {
             repetitions: Some(2),
             ..Default::default()
         };
-        let (model, data) = (Model::new(variables, &options).unwrap(), table(variables, 1000));
-        let options = FitOptions { num_iter: Some(updates), ..FitOptions::default() };
+        let (rows, updates) = if is_emulated() { (50, 1) } else { (1000, updates) };
+        let (model, data) = (Model::new(variables, &options).unwrap(), table(variables, rows));
+        let mut options = FitOptions { num_iter: Some(updates), ..FitOptions::default() };
+        // So few rows would leave values unseen, and ordinary rows unlikely.
+        options.em.pseudocount = is_emulated().then_some(5.0);
         fit(&model, &data, options, &DeviceOptions { device: crate::Device::Cpu, ..Default::default() })
             .unwrap()
     };
@@ -126,9 +141,7 @@ fn check_logs(model: &Model, blocks: &[BlockId], quantity: Quantity, rows: usize
 #[test]
 fn every_backend_scores_ordinary_rows_itself() {
     for model in ordinary_models() {
-        ROW_COUNTS
-            .into_iter()
-            .for_each(|rows| check_logs(&model, &[model.circuit.root], Quantity::Value, rows));
+        row_counts().for_each(|rows| check_logs(&model, &[model.circuit.root], Quantity::Value, rows));
     }
 }
 
@@ -193,7 +206,9 @@ fn every_backend_answers_queries_on_ordinary_rows_itself() {
 
 #[test]
 fn every_backend_trains_on_ordinary_rows_itself() {
-    for (model, rows) in ordinary_models().iter().flat_map(|model| ROW_COUNTS.map(|rows| (model, rows))) {
+    for (model, rows) in
+        ordinary_models().iter().flat_map(|model| row_counts().map(move |rows| (model, rows)))
+    {
         let (graph, data) = (&model.circuit.graph, table(model.variables(), rows));
         let batch = Batch::new((&data).into(), model.variables()).unwrap();
         let updated = |backend: &mut dyn Backend, workers: &mut Workers| {

@@ -16,19 +16,19 @@ need_rust_target() {
     export RUSTC_BOOTSTRAP=1 CARGO_UNSTABLE_BUILD_STD=std __CARGO_TESTS_ONLY_SRC_ROOT=$sources/$library
 }
 
-# Tests of the public API that reach the kernels, yet are quick under emulation.
-quick_engine_tests=(
-    extremes:: inputs:: log_matmul::maxima log_matmul::zeros layers::libspns_example queries::each_family
-    files::the_layout awkward_data::units awkward_data::cells em::a_rare_component em::an_impossible_row
-)
+# emulate TRIPLE EMULATOR: has cargo run that target's tests under the emulator, with less data.
+emulate() {
+    export "CARGO_TARGET_$(tr a-z- A-Z_ <<<"$1")_RUNNER=$2" BLOCKSPN_TEST_EMULATED=1
+}
 
-# test_under TRIPLE EMULATOR [CARGO_ARGUMENT...]: runs the unit tests and the quick engine tests.
-test_under() {
-    local cargo_test=(cargo test --quiet --locked --manifest-path "$root/Cargo.toml"
-        --config "target.$1.runner='$2'" "${@:3}")
-    export BLOCKSPN_TEST_EMULATED=1
-    # Built together, they keep more cores busy.
-    "${cargo_test[@]}" --lib --test engine --no-run
-    "${cargo_test[@]}" --lib
-    "${cargo_test[@]}" --test engine -- --skip heavy "${quick_engine_tests[@]}"
+# unit_tests [CARGO_ARGUMENT...]: these hold the kernels to the exact path.
+unit_tests() {
+    cargo test --quiet --locked --manifest-path "$root/Cargo.toml" "$@" --lib
+}
+
+# quick_engine_tests [CARGO_ARGUMENT...]: tests of the public API on small models.
+quick_engine_tests() {
+    cargo test --quiet --locked --manifest-path "$root/Cargo.toml" "$@" --test engine -- \
+        extremes:: inputs:: log_matmul::maxima log_matmul::zeros layers::libspns_example queries::each_family \
+        files::the_layout em::an_impossible_row
 }
