@@ -9,6 +9,7 @@ source "$root/scripts/tools.sh"
 target_dir=${CARGO_TARGET_DIR:-target}
 [[ $target_dir == /* ]] || target_dir=$root/$target_dir
 export CARGO_TARGET_DIR=$target_dir
+# shellcheck disable=SC2034 # The tests use it.
 version=$(sed -n 's/^version = "\(.*\)"/\1/p' "$root/Cargo.toml")
 
 scratch=$(mktemp -d)
