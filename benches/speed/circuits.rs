@@ -35,10 +35,13 @@ impl Circuit {
         Self { leaf, variables: shape.0, repetitions: shape.1, width: shape.2, product, batch }
     }
 
-    pub fn model(&self) -> Result<Model> {
+    pub fn options(&self) -> StructureOptions {
         let (product, width, repetitions) = (self.product, Some(self.width), Some(self.repetitions));
-        let options = StructureOptions { product, width, repetitions, ..Default::default() };
-        Model::new(&vec![self.leaf; self.variables], &options)
+        StructureOptions { product, width, repetitions, ..Default::default() }
+    }
+
+    pub fn model(&self) -> Result<Model> {
+        Model::new(&vec![self.leaf; self.variables], &self.options())
     }
 
     pub fn rows(&self, count: usize) -> Array2<f32> {

@@ -1,11 +1,12 @@
-//! Times scoring and EM beside the processor's multiply-add peak, in one run.
+//! Times scoring and EM beside the processor's multiply-add peak, and queries beside scoring, in one run.
 //!
 //!     cargo bench --bench speed [-- [--threads N] [NAME...]]
 //!
-//! A name keeps the circuits whose name contains it. Run it on an idle machine.
+//! A name keeps the circuits whose name contains it, or the "queries". Run it on an idle machine.
 
 mod circuits;
 mod peak;
+mod queries;
 
 use std::time::{Duration, Instant};
 
@@ -30,27 +31,26 @@ fn main() -> Result<()> {
     );
     println!("|---|---|---|---|---|---|---|---|---|");
     let is_wanted = |name: &str| arguments.is_empty() || arguments.iter().any(|part| name.contains(part));
-    CIRCUITS
-        .iter()
-        .filter(|circuit| is_wanted(&circuit.to_string()))
-        .try_for_each(|circuit| report(circuit, threads, peak))
+    let device = DeviceOptions { device: Device::Cpu, threads: Some(threads), ..Default::default() };
+    let mut circuits = CIRCUITS.iter().filter(|circuit| is_wanted(&circuit.to_string()));
+    circuits.try_for_each(|circuit| report(circuit, &device, peak))?;
+    if is_wanted("queries") { queries::report(&CIRCUITS[0], &device) } else { Ok(()) }
 }
 
-fn report(circuit: &Circuit, threads: usize, peak: f64) -> Result<()> {
+fn report(circuit: &Circuit, device: &DeviceOptions, peak: f64) -> Result<()> {
     forget_peak_memory();
-    let device = DeviceOptions { device: Device::Cpu, threads: Some(threads), ..Default::default() };
     let (model, rows) = (circuit.model()?, circuit.rows(BATCHES * circuit.batch));
     let mut batches = rows.axis_chunks_iter(Axis(0), circuit.batch).cycle();
     let mut next_batch = || batches.next().expect("a cycle has no end");
 
-    let mut trainer = Trainer::new(&model, Some(rows.view().into()), &EmOptions::default(), &device)?;
+    let mut trainer = Trainer::new(&model, Some(rows.view().into()), &EmOptions::default(), device)?;
     let training = median_seconds(|| {
         trainer.accumulate(next_batch(), None)?;
         trainer.update(0.5)
     })?;
     let megabytes = peak_memory().map_or("?".into(), |kilobytes| format!("{:.0}", kilobytes / 1e3));
 
-    let mut evaluator = Evaluator::new(&trainer.model()?, &device)?;
+    let mut evaluator = Evaluator::new(&trainer.model()?, device)?;
     let mut scores = vec![0.0; circuit.batch];
     let scoring = median_seconds(|| evaluator.log_likelihood_into(next_batch(), &mut scores))?;
     let mut single_rows = rows.axis_chunks_iter(Axis(0), 1).cycle();

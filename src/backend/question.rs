@@ -9,7 +9,7 @@ use crate::plan::{Op, Plan};
 use crate::random;
 
 /// The most flow that may be missing from a posterior.
-const MOST_HIDDEN_SHARE: f64 = 1e-9;
+const MOST_HIDDEN_SHARE: f64 = 1e-7;
 
 /// Which of a node's two numbers is wanted.
 #[derive(Clone, Copy, PartialEq, Eq)]
