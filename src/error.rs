@@ -17,6 +17,21 @@ pub enum ErrorKind {
     Memory,
     /// The requested device cannot be used.
     Device,
+    /// A [`Team`](crate::Team)'s `allreduce` failed.
+    Callback,
+}
+
+impl ErrorKind {
+    pub(crate) const ALL: [Self; 8] = [
+        Self::Argument,
+        Self::Structure,
+        Self::Data,
+        Self::Format,
+        Self::Io,
+        Self::Memory,
+        Self::Device,
+        Self::Callback,
+    ];
 }
 
 /// A failed call.

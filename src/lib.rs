@@ -35,6 +35,7 @@ mod plan;
 mod query;
 mod random;
 mod structure;
+mod team;
 mod train;
 
 pub use backend::{Device, DeviceOptions, Precision};
@@ -46,4 +47,5 @@ pub use model::Model;
 pub use output::{DataMut, Input};
 pub use query::{Evaluator, OutOfDomain, log_matmul};
 pub use structure::{Structure, StructureOptions};
+pub use team::{AllreduceFn, Team};
 pub use train::{BatchSize, EmOptions, FitOptions, Init, Method, Progress, ProgressFn, State, Trainer, fit};

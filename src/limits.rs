@@ -23,3 +23,5 @@ pub const MAX_COUNT: f64 = 4_294_967_295.0;
 pub const MAX_MAGNITUDE: f64 = 1e75;
 /// A row weight, value weight or pseudocount, so that weighted second moments stay finite.
 pub const MAX_ROW_WEIGHT: f64 = 1e75;
+/// Workers that train one model together.
+pub const MAX_WORKERS: u32 = 1 << 16;

@@ -58,6 +58,16 @@ impl Auto {
         gain > 0 && matches!(self.gpu, Gpu::Ready(_))
     }
 
+    /// Ends a step of training by changing the parameters.
+    fn change(&mut self, change: impl FnOnce(&mut dyn Backend) -> Result<()>) -> Result<()> {
+        if let Gpu::Ready(_) = self.gpu {
+            self.gpu = Gpu::Untried;
+        }
+        change(self.home())?;
+        self.cpu_has_statistics = false;
+        Ok(())
+    }
+
     /// Where the latest parameters are.
     fn home(&mut self) -> &mut dyn Backend {
         match &mut self.gpu {
@@ -143,12 +153,15 @@ impl Backend for Auto {
         self.home().host_statistics()
     }
 
+    fn take_statistics(&mut self, workers: &mut Workers) -> Result<Statistics> {
+        self.home().take_statistics(workers)
+    }
+
+    fn set_parameters(&mut self, parameters: Arc<Parameters>) -> Result<()> {
+        self.change(|home| home.set_parameters(parameters))
+    }
+
     fn update(&mut self, rule: &Rule, workers: &mut Workers) -> Result<()> {
-        if let Gpu::Ready(_) = self.gpu {
-            self.gpu = Gpu::Untried;
-        }
-        self.home().update(rule, workers)?;
-        self.cpu_has_statistics = false;
-        Ok(())
+        self.change(|home| home.update(rule, workers))
     }
 }

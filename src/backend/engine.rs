@@ -8,12 +8,12 @@ use super::auto::Auto;
 use super::cpu::Cpu;
 use super::cuda::Cuda;
 use super::question::tolerance;
-use super::{Backend, Device, DeviceOptions, Quantity, Question, Rule, Workers, exact, hard_em};
+use super::{Backend, Device, DeviceOptions, Quantity, Question, Rule, Totals, Workers, exact, hard_em};
 use crate::circuit::{BlockId, Circuit};
 use crate::data::Batch;
 use crate::model::{Parameters, SummedOut};
 use crate::plan::{Drift, Plan};
-use crate::{Model, Result, memory};
+use crate::{Model, Result, Team, memory};
 
 /// Rows handed to the backend at a time, which bounds the buffers here and finds a bad cell early.
 const PIECE_ROWS: usize = 1 << 16;
@@ -23,41 +23,6 @@ pub(crate) fn rows_for(numbers: usize) -> usize {
     const MOST_NUMBERS: usize = 2 << 20;
     // A power of two fills whole tiles.
     1 << (MOST_NUMBERS / numbers).clamp(1, PIECE_ROWS).ilog2()
-}
-
-/// Weighted sums over rows.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Totals {
-    /// How many rows have weight and are possible under the model, and their total weight.
-    pub rows: usize,
-    pub weight: f64,
-    log_likelihood: f64,
-    has_impossible_row: bool,
-}
-
-impl Totals {
-    fn add(&mut self, batch: &Batch, log_likelihoods: &[f64]) {
-        for (position, &log_likelihood) in log_likelihoods.iter().enumerate() {
-            let weight = batch.weight(position);
-            if log_likelihood > f64::NEG_INFINITY {
-                self.rows += usize::from(weight > 0.0);
-                self.weight += weight;
-                self.log_likelihood += weight * log_likelihood;
-            } else {
-                self.has_impossible_row |= weight > 0.0;
-            }
-        }
-    }
-
-    /// The mean log-likelihood; 0 for no rows.
-    pub fn mean(&self) -> f64 {
-        if self.has_impossible_row { f64::NEG_INFINITY } else { self.mean_of_possible() }
-    }
-
-    /// Training cannot change which rows are possible, so this is the figure that it can raise.
-    pub fn mean_of_possible(&self) -> f64 {
-        if self.weight > 0.0 { self.log_likelihood / self.weight } else { 0.0 }
-    }
 }
 
 /// One model on one device.
@@ -210,6 +175,26 @@ impl Engine {
 
     pub fn update(&mut self, rule: &Rule) -> Result<()> {
         self.backend.update(rule, &mut self.workers)
+    }
+
+    /// The M step on all workers' statistics. It runs on the host with no optional instruction, so that
+    /// workers on any mix of devices keep equal parameters. `shell` makes a model of some parameters.
+    pub fn update_together(
+        &mut self,
+        rule: &Rule,
+        team: &mut Team,
+        shell: impl Fn(Arc<Parameters>) -> Model,
+    ) -> Result<()> {
+        let mut statistics = team.agree(self.backend.take_statistics(&mut self.workers))?;
+        team.sum(&mut statistics.counts)?;
+        team.sum(bytemuck::cast_slice_mut(&mut statistics.moments))?;
+        let updated = self.backend.parameters().and_then(|parameters| {
+            let mut host = Cpu::new(&shell(parameters), Level::baseline(), None);
+            *host.host_statistics()? = statistics;
+            host.update(rule, &mut self.workers)?;
+            self.backend.set_parameters(host.parameters()?)
+        });
+        team.agree(updated)
     }
 
     fn add_up(

@@ -14,16 +14,18 @@ mod rule;
 mod statistics;
 #[cfg(test)]
 mod tests;
+mod totals;
 mod workers;
 
 use std::sync::Arc;
 
 pub(crate) use cpu::math;
-pub(crate) use engine::{Engine, Totals, rows_for};
+pub(crate) use engine::{Engine, rows_for};
 pub use options::{Device, DeviceOptions, Precision};
 pub(crate) use question::{Choice, Focus, Quantity, Question, leaf_of};
 pub(crate) use rule::Rule;
 use statistics::Statistics;
+pub(crate) use totals::Totals;
 pub(crate) use workers::Workers;
 
 use crate::data::Batch;
@@ -57,6 +59,12 @@ trait Backend: Send {
 
     /// Statistics on the host, which the next update adds to the backend's own.
     fn host_statistics(&mut self) -> Result<&mut Statistics>;
+
+    /// Hands over all statistics, and keeps none.
+    fn take_statistics(&mut self, workers: &mut Workers) -> Result<Statistics>;
+
+    /// Takes the result of an update that was made elsewhere.
+    fn set_parameters(&mut self, parameters: Arc<Parameters>) -> Result<()>;
 
     /// The M step. It clears all statistics.
     fn update(&mut self, rule: &Rule, workers: &mut Workers) -> Result<()>;

@@ -25,7 +25,6 @@ pub const BSPN_ERROR_MEMORY: u32 = 6;
 /// Error code: the requested device cannot be used.
 pub const BSPN_ERROR_DEVICE: u32 = 7;
 /// Error code: a `bspn_allreduce_fn` failed.
-#[expect(dead_code, reason = "the number is taken, though no callback can fail without allreduce")]
 pub const BSPN_ERROR_CALLBACK: u32 = 8;
 /// Error code: a bug in the library.
 pub const BSPN_ERROR_INTERNAL: u32 = 9;
@@ -48,6 +47,7 @@ impl From<Error> for bspn_error {
             ErrorKind::Io => BSPN_ERROR_IO,
             ErrorKind::Memory => BSPN_ERROR_MEMORY,
             ErrorKind::Device => BSPN_ERROR_DEVICE,
+            ErrorKind::Callback => BSPN_ERROR_CALLBACK,
         };
         Self { code, message: c_string(&error.to_string()), row: error.row(), column: error.column() }
     }

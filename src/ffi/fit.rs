@@ -2,6 +2,7 @@
 
 use std::ops::ControlFlow;
 use std::ptr;
+use std::sync::atomic::{AtomicPtr, Ordering};
 
 use libc::{c_int, c_void, size_t};
 use safer_ffi::prelude::repr_c;
@@ -13,8 +14,11 @@ use super::model::{bspn_model, read_model};
 use super::options::{self, Options, nonzero};
 use super::pointer::{new_handle, optional_slice};
 use super::table::Table;
-use crate::error::error;
-use crate::{BatchSize, EmOptions, FitOptions, Init, Method, Progress, Result, State, fit};
+use crate::error::{ensure, error};
+use crate::{
+    BatchSize, Data, DeviceOptions, EmOptions, FitOptions, Init, Method, Model, Progress, Result, State,
+    Team, fit,
+};
 
 /// Start: from the data, except parameters that were set, loaded or trained.
 pub const BSPN_INIT_AUTO: u32 = 0;
@@ -68,7 +72,8 @@ pub struct bspn_progress {
 pub type bspn_progress_fn =
     Option<unsafe extern "C" fn(progress: *const bspn_progress, user: *mut c_void) -> c_int>;
 
-/// Reserved: sums values in place over all workers.
+/// Sums values in place over all workers, as `MPI_Allreduce` does, giving each the same bits. `len` fits an
+/// `int`. It is called on the caller's thread and must return; non-zero is `BSPN_ERROR_CALLBACK`.
 pub type bspn_allreduce_fn =
     Option<unsafe extern "C" fn(values: *mut f64, len: size_t, user: *mut c_void) -> c_int>;
 
@@ -102,11 +107,12 @@ pub struct bspn_fit_options {
     /// Rows by which the best model is picked. NULL: held out from the data if `num_iter` is 0.
     pub validation: *const bspn_matrix,
     pub progress: bspn_progress_fn,
-    /// NULL. Other values are reserved.
+    /// NULL, or the link between workers that train together. Each passes the same model and options, and its
+    /// own rows, which may be none. A failure, a cancellation or `max_seconds` on one ends the call on all.
     pub allreduce: bspn_allreduce_fn,
-    /// 0. Other values are reserved.
+    /// This worker, counted from 0.
     pub rank: u32,
-    /// 1, the default, or 0. Other values are reserved.
+    /// 1 by default.
     pub num_workers: u32,
     /// Passed to the callbacks.
     pub user: *mut c_void,
@@ -138,17 +144,32 @@ unsafe impl Options for bspn_fit_options {
 }
 
 impl bspn_fit_options {
+    /// Reads a call's other arguments, and if that fails, tells the other workers, who are waiting.
+    ///
+    /// # Safety
+    /// `allreduce` takes `user`, on any thread that uses the team, for as long as that lives.
+    pub(super) unsafe fn with_team<T>(&self, read: impl FnOnce() -> Result<T>) -> Result<(T, Team)> {
+        let Self { rank, num_workers, .. } = *self;
+        let Some(allreduce) = self.allreduce else {
+            ensure!(num_workers <= 1, Argument, "num_workers is {num_workers}, but allreduce is NULL");
+            ensure!(rank == 0, Argument, "rank is {rank}, but allreduce is NULL");
+            return Ok((read()?, Team::default()));
+        };
+        let user = AtomicPtr::new(self.user);
+        let sum = move |values: &mut [f64]| {
+            // SAFETY: the caller's promise is the same.
+            let code = unsafe { allreduce(values.as_mut_ptr(), values.len(), user.load(Ordering::Relaxed)) };
+            if code == 0 { Ok(()) } else { Err(format!("it returned {code}")) }
+        };
+        let mut team = Team::new(rank, num_workers, Box::new(sum));
+        match read() {
+            Ok(arguments) => Ok((arguments, team)),
+            failed => team.meet(failed, || Ok(Vec::new())).map(|arguments| (arguments, team)),
+        }
+    }
+
     /// The part that a trainer uses too.
     pub(super) fn em(&self) -> Result<EmOptions> {
-        if self.num_workers > 1 {
-            return Err(unsupported("num_workers", self.num_workers));
-        }
-        if self.rank != 0 {
-            return Err(unsupported("rank", self.rank));
-        }
-        if self.allreduce.is_some() {
-            return Err(unsupported("allreduce", "set"));
-        }
         let method = match self.method {
             BSPN_METHOD_EM => Ok(Method::Em),
             BSPN_METHOD_EM_BLEND => Ok(Method::EmBlend),
@@ -165,6 +186,42 @@ impl bspn_fit_options {
         // A NaN is passed on, to be refused.
         let pseudocount = if self.pseudocount < 0.0 { None } else { Some(self.pseudocount) };
         Ok(EmOptions { seed: self.seed, method: method?, init: init?, pseudocount })
+    }
+
+    /// Runs a training call with these options.
+    ///
+    /// # Safety
+    /// The structs describe themselves, `row_weights` has one element per row, and the callbacks take `user`
+    /// and change no input.
+    pub(super) unsafe fn train<T>(
+        &self,
+        (data, device): (*const bspn_matrix, *const bspn_device_options),
+        read_rest: impl FnOnce() -> Result<T>,
+        train: impl FnOnce(T, Data, FitOptions, &DeviceOptions) -> Result<Model>,
+    ) -> Result<bspn_model> {
+        // SAFETY: the caller's promise is the same.
+        unsafe {
+            let mut report = |progress: &Progress| match self.progress {
+                Some(callback) if callback(&progress.into(), self.user) != 0 => ControlFlow::Break(()),
+                _ => ControlFlow::Continue(()),
+            };
+            let ((rest, data, options, device), team) = self.with_team(|| {
+                let (rest, data) = (read_rest()?, Table::new("data", data)?.data);
+                let options = FitOptions {
+                    em: self.em()?,
+                    num_iter: nonzero(self.num_iter),
+                    batch: self.batch()?,
+                    step_size: nonzero(self.step_size),
+                    max_seconds: nonzero(self.max_seconds),
+                    row_weights: optional_slice("row_weights", self.row_weights, data.rows())?,
+                    validation: Table::optional("validation", self.validation)?.map(|table| table.data),
+                    progress: Some(&mut report),
+                    team: Team::default(),
+                };
+                Ok((rest, data, options, read_device(device)?))
+            })?;
+            train(rest, data, FitOptions { team, ..options }, &device).map(bspn_model)
+        }
     }
 
     fn batch(&self) -> Result<BatchSize> {
@@ -217,24 +274,8 @@ pub unsafe extern "C" fn bspn_fit(
     // `user` and changes no input, and `out` is writable.
     unsafe {
         new_handle(out, || {
-            let model = read_model(model)?;
-            let data = Table::new("data", data)?.data;
-            let options = options::read("options", options)?;
-            let mut report = |progress: &Progress| match options.progress {
-                Some(callback) if callback(&progress.into(), options.user) != 0 => ControlFlow::Break(()),
-                _ => ControlFlow::Continue(()),
-            };
-            let options = FitOptions {
-                em: options.em()?,
-                num_iter: nonzero(options.num_iter),
-                batch: options.batch()?,
-                step_size: nonzero(options.step_size),
-                max_seconds: nonzero(options.max_seconds),
-                row_weights: optional_slice("row_weights", options.row_weights, data.rows())?,
-                validation: Table::optional("validation", options.validation)?.map(|table| table.data),
-                progress: Some(&mut report),
-            };
-            fit(model, data, options, &read_device(device)?).map(bspn_model)
+            let run = |model, data: Data, options: FitOptions, device: &_| fit(model, data, options, device);
+            options::read("options", options)?.train((data, device), || read_model(model), run)
         })
     }
 }

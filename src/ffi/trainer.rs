@@ -23,7 +23,8 @@ pub struct bspn_trainer {
 
 /// Starts training. `sample` is typical rows to initialise from, and may be NULL where nothing needs them.
 /// Options that steer `bspn_fit`'s loop (iterations, batch, step, time, row weights, validation, progress)
-/// are not used.
+/// are not used. With `allreduce`, which the trainer keeps with `user`, workers wait for each other here and in
+/// `bspn_trainer_update`, and either call fails for all or for none.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn bspn_trainer_new(
     model: Option<&bspn_model>,
@@ -32,13 +33,15 @@ pub unsafe extern "C" fn bspn_trainer_new(
     device: *const bspn_device_options,
     out: *mut Option<repr_c::Box<bspn_trainer>>,
 ) -> Option<repr_c::Box<bspn_error>> {
-    // SAFETY: the structs describe themselves, and `out` is writable.
+    // SAFETY: the structs describe themselves, `allreduce` takes `user`, and `out` is writable.
     unsafe {
         new_handle(out, || {
-            let model = read_model(model)?;
-            let sample = Table::optional("sample", sample)?.map(|table| table.data);
-            let options = options::read("options", options)?.em()?;
-            Ok(bspn_trainer { inner: Trainer::new(model, sample, &options, &read_device(device)?)?.into() })
+            let options = options::read("options", options)?;
+            let ((model, sample, options, device), team) = options.with_team(|| {
+                let (model, sample) = (read_model(model)?, Table::optional("sample", sample)?);
+                Ok((model, sample.map(|table| table.data), options.em()?, read_device(device)?))
+            })?;
+            Ok(bspn_trainer { inner: Trainer::with_team(model, sample, &options, &device, team)?.into() })
         })
     }
 }

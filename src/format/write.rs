@@ -22,6 +22,11 @@ impl Model {
         Ok(bytes)
     }
 
+    /// The checksum that its file would end in.
+    pub(crate) fn checksum(&self) -> Result<u32> {
+        Ok(u32::from_le_bytes(checksum(&self.to_bytes()?)))
+    }
+
     fn serialize(&self) -> std::result::Result<Vec<u8>, safetensors::SafeTensorError> {
         let architecture = serde_json::to_vec(&Architecture {
             variables: self.variables().into(),

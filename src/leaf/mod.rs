@@ -16,7 +16,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use parametric::{Component, Curve, Moments, Parametric};
-pub(crate) use profile::Profile;
+pub(crate) use profile::{Profile, SAMPLE_ROWS, Spread};
 
 use crate::Result;
 use crate::error::ensure;

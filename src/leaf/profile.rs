@@ -3,13 +3,11 @@
 use bytemuck::{Pod, Zeroable};
 use rand::RngExt;
 
-use super::Variable;
-use crate::data::Batch;
 use crate::limits::MAX_MAGNITUDE;
 use crate::random::Rng;
 
 /// Rows from which a column's resolution is judged.
-const SAMPLE_ROWS: usize = 4096;
+pub(crate) const SAMPLE_ROWS: usize = 4096;
 
 /// What training knows of a parametric column. All zeros means nothing.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
@@ -37,30 +35,23 @@ impl Profile {
         Self { mean: means.mean, deviation: (means.variance() + within).sqrt(), resolution, extent }
     }
 
-    /// One profile per variable. It is unknown for look-up families and for wholly missing columns.
-    pub fn measure(batch: &Batch, variables: &[Variable]) -> Vec<Self> {
-        let columns: Vec<usize> =
-            (0..variables.len()).filter(|&c| variables[c].parametric().is_some()).collect();
-        let mut spreads = vec![Spread::default(); columns.len()];
-        for position in 0..batch.len() {
-            for (spread, &column) in spreads.iter_mut().zip(&columns) {
-                spread.add(batch.data.cell(batch.row(position), column), batch.weight(position));
-            }
+    /// Of a column with this spread, from which these cells were sampled.
+    pub fn measure(spread: &Spread, cells: impl Iterator<Item = f64>) -> Self {
+        if spread.weight == 0.0 {
+            return Self::default();
         }
-        let mut profiles = vec![Self::default(); variables.len()];
-        for (spread, column) in spreads.iter().zip(columns).filter(|(spread, _)| spread.weight > 0.0) {
-            let deviation = spread.variance().sqrt();
+        let deviation = spread.variance().sqrt();
+        let mut cells: Vec<f64> = cells.filter(|cell| !cell.is_nan()).collect();
+        cells.sort_unstable_by(f64::total_cmp);
+        let mut gaps: Vec<f64> =
+            cells.windows(2).map(|pair| pair[1] - pair[0]).filter(|&gap| gap > 0.0).collect();
+        let Some(last) = gaps.len().checked_sub(1) else {
             // A constant column has no scale to be relative to.
             let resolution = if deviation > 0.0 { deviation } else { 1.0 };
-            let profile = &mut profiles[column];
-            *profile = Self { mean: spread.mean, deviation, resolution, extent: deviation };
-            let mut gaps = sampled_gaps(batch, column);
-            if let Some(last) = gaps.len().checked_sub(1) {
-                profile.resolution = *gaps.select_nth_unstable_by(last / 2, f64::total_cmp).1;
-                profile.extent = profile.resolution * gaps.len() as f64;
-            }
-        }
-        profiles
+            return Self { mean: spread.mean, deviation, resolution, extent: deviation };
+        };
+        let resolution = *gaps.select_nth_unstable_by(last / 2, f64::total_cmp).1;
+        Self { mean: spread.mean, deviation, resolution, extent: resolution * gaps.len() as f64 }
     }
 
     pub fn is_known(&self) -> bool {
@@ -90,15 +81,16 @@ impl Profile {
 }
 
 /// A running weighted mean and variance (West's update).
-#[derive(Clone, Default)]
-struct Spread {
+#[derive(Clone, Copy, Default, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct Spread {
     weight: f64,
     mean: f64,
     squares: f64,
 }
 
 impl Spread {
-    fn add(&mut self, cell: f64, weight: f64) {
+    pub fn add(&mut self, cell: f64, weight: f64) {
         if weight > 0.0 && !cell.is_nan() {
             self.weight += weight;
             let distance = cell - self.mean;
@@ -107,19 +99,15 @@ impl Spread {
         }
     }
 
+    pub fn merge(mut self, other: &Self) -> Self {
+        if self.weight == 0.0 {
+            return *other;
+        }
+        self.add(other.mean, other.weight);
+        Self { squares: self.squares + other.squares, ..self }
+    }
+
     fn variance(&self) -> f64 {
         (self.squares / self.weight).max(0.0)
     }
-}
-
-/// The gaps between a column's neighbouring distinct values, in evenly spaced rows.
-fn sampled_gaps(batch: &Batch, column: usize) -> Vec<f64> {
-    let mut cells: Vec<f64> = (0..batch.len())
-        .step_by(batch.len().div_ceil(SAMPLE_ROWS))
-        .filter(|&position| batch.weight(position) > 0.0)
-        .map(|position| batch.data.cell(batch.row(position), column))
-        .filter(|cell| !cell.is_nan())
-        .collect();
-    cells.sort_unstable_by(f64::total_cmp);
-    cells.windows(2).map(|pair| pair[1] - pair[0]).filter(|&gap| gap > 0.0).collect()
 }

@@ -2,6 +2,7 @@
 
 use std::time::Instant;
 
+use super::options::terms;
 use super::sampler::Sampler;
 use super::schedule::{self, Schedule};
 use super::{FitOptions, Progress, State, Trainer};
@@ -24,24 +25,31 @@ pub fn fit<'a>(
     device: &DeviceOptions,
 ) -> Result<Model> {
     let started = Instant::now();
-    options.check()?;
-    let (data, given_validation) = (data.into(), options.validation);
-    let table =
-        Batch::checked(data.reborrow(), options.row_weights, model.variables())?.visited(Visits::Training);
-    ensure!(table.len() > 0, Data, "the data has no rows to train on");
-    ensure!((0..table.len()).any(|row| table.weight(row) > 0.0), Argument, "row_weights are all zero");
-    let validation = given_validation.map(|rows| checked_validation(rows, model)).transpose()?;
+    let (data, mut team) = (data.into(), std::mem::take(&mut options.team));
+    let shared = (options.em, options.num_iter, options.batch, options.step_size);
+    let (table, validation) = team.meet(checked(model, &data, &options), || terms(model, shared))?;
+    let shard = team.shard(table.len())?;
+    let has_validation_rows = validation.as_ref().is_some_and(|rows| rows.len() > 0);
+    let [has_weight, has_validation, has_validation_rows] = team.any([
+        (0..table.len()).any(|row| table.weight(row) > 0.0),
+        validation.is_some(),
+        has_validation_rows,
+    ])?;
+    ensure!(shard.total > 0, Data, "the data has no rows to train on");
+    ensure!(has_weight, Argument, "row_weights are all zero");
+    ensure!(has_validation_rows || !has_validation, Data, "validation has no rows");
 
-    let held_out = schedule::held_out_rows(table.len(), &options);
-    let training_rows = table.len() - held_out;
+    let is_open = options.num_iter.is_none();
+    let held_out = if is_open && !has_validation { schedule::held_out_rows(shard.total) } else { 0 };
+    let training_rows = shard.total - held_out;
     let batch_rows = schedule::batch_rows(training_rows, options.batch);
-    let sampler = Sampler::new(&table, held_out, batch_rows, options.em.seed);
+    let sampler = Sampler::new((&table, shard), held_out, batch_rows, options.em.seed);
     let mut schedule = Schedule::new(&options, batch_rows == training_rows, model.variables().len());
-    let mut trainer = Trainer::start(model, Some(&table), &options.em, device)?;
+    let mut trainer = Trainer::start(model, Some(&table), &options.em, device, team)?;
     trainer.chosen_pseudocount = schedule::pseudocount(batch_rows, training_rows);
 
     let mut judge = Judge { given: validation.as_ref(), sampler: &sampler, table: &table, best: None };
-    let is_judged = validation.is_some() || options.num_iter.is_none();
+    let is_judged = has_validation || is_open;
     let round = sampler.batches_per_epoch().min(LONGEST_ROUND);
     let mut progress = Progress {
         iteration: 0,
@@ -52,14 +60,13 @@ pub fn fit<'a>(
         seconds: 0.0,
         state: State::Running,
     };
-    if options.num_iter.is_none() {
+    if is_open {
         judge.assess(&mut trainer, &mut progress)?;
     }
 
     while progress.state == State::Running {
-        let mut totals = Totals::default();
-        sampler.batch(progress.iteration, |batch| trainer.add(batch, &mut totals))?;
-        trainer.update(schedule.step(progress.iteration))?;
+        let totals = trainer.pool(Trainer::add, |visit| sampler.batch(progress.iteration, visit))?;
+        trainer.step(schedule.step(progress.iteration))?;
         progress.iteration += 1;
         progress.batch_log_likelihood = totals.mean();
 
@@ -72,6 +79,7 @@ pub fn fit<'a>(
         progress.seconds = started.elapsed().as_secs_f64();
         let is_cancelled = options.progress.as_mut().is_some_and(|report| report(&progress).is_break());
         let is_late = options.max_seconds.is_some_and(|limit| progress.seconds >= limit);
+        let [is_cancelled, is_late] = trainer.team.any([is_cancelled, is_late])?;
         let endings = [
             (is_cancelled, State::Cancelled),
             (is_last, State::Iterations),
@@ -100,11 +108,17 @@ pub fn fit<'a>(
     Ok(trained)
 }
 
-fn checked_validation<'a>(rows: Data<'a>, model: &Model) -> Result<Batch<'a>> {
-    ensure!(rows.rows() > 0, Data, "validation has no rows");
-    let checked =
-        Batch::checked(rows, None, model.variables()).map_err(|error| error.within("validation"))?;
-    Ok(checked.visited(Visits::Validation))
+/// This worker's rows to train on and to validate with.
+fn checked<'a, 'o: 'a>(
+    model: &Model,
+    data: &'a Data,
+    options: &FitOptions<'o>,
+) -> Result<(Batch<'a>, Option<Batch<'o>>)> {
+    options.check()?;
+    let table = Batch::checked(data.reborrow(), options.row_weights, model.variables())?;
+    let validation = options.validation.map(|rows| Batch::checked(rows, None, model.variables())).transpose();
+    let validation = validation.map_err(|error| error.within("validation"))?;
+    Ok((table.visited(Visits::Training), validation.map(|rows| rows.visited(Visits::Validation))))
 }
 
 /// Scores models on the validation rows, and keeps the best.
@@ -118,18 +132,18 @@ struct Judge<'a, 'v> {
 impl Judge<'_, '_> {
     /// Scores the trainer's model, and notes the result in the report.
     fn assess(&mut self, trainer: &mut Trainer, progress: &mut Progress) -> Result<f64> {
-        let mut totals = Totals::default();
-        match self.given {
-            Some(rows) => trainer.score(rows, &mut totals)?,
-            None => self.sampler.held_out(|rows| trainer.score(rows, &mut totals))?,
-        }
+        let mut totals = trainer.pool(Trainer::score, |visit| match self.given {
+            Some(rows) => visit(rows),
+            None => self.sampler.held_out(visit),
+        })?;
         if totals.rows == 0 {
             // Nothing is held out that has weight and is possible, so the training rows must serve.
-            trainer.score(self.table, &mut totals)?;
+            totals = trainer.pool(Trainer::score, |visit| visit(self.table))?;
         }
         let score = totals.mean_of_possible();
         if self.best.as_ref().is_none_or(|(_, best)| score > best.mean_of_possible()) {
-            self.best = Some((trainer.model()?, totals));
+            let model = trainer.model();
+            self.best = Some((trainer.team.agree(model)?, totals));
             progress.best_iteration = progress.iteration;
         }
         progress.validation_log_likelihood = Some(totals.mean());

@@ -2,21 +2,18 @@
 
 use std::sync::Arc;
 
-use rand::RngExt;
-
+use super::survey::Survey;
 use super::{EmOptions, Init};
 use crate::circuit::Block;
-use crate::data::Batch;
 use crate::error::ensure;
 use crate::leaf::{Component, Profile};
 use crate::random::{self, Purpose};
 use crate::{Model, Result, Variable};
 
 /// `model` with its columns profiled and its parameters started as the options say.
-pub(super) fn start(model: &Model, sample: Option<&Batch>, options: &EmOptions) -> Result<Model> {
+pub(super) fn start(model: &Model, survey: &Survey, options: &EmOptions) -> Result<Model> {
     let graph = &model.circuit.graph;
-    let unknown = || vec![Profile::default(); model.variables().len()];
-    let measured = sample.map_or_else(unknown, |sample| Profile::measure(sample, model.variables()));
+    let measured = &survey.profiles;
     let restarts = |block: &Block| match options.init {
         Init::Auto => model.drawn[block.layer as usize] && block.parametric().is_some(),
         Init::Keep => false,
@@ -28,29 +25,31 @@ pub(super) fn start(model: &Model, sample: Option<&Batch>, options: &EmOptions) 
         let mut parameters = model.parameters.try_clone()?;
         for &id in graph.owners.iter().filter(|&&id| restarts(&graph[id])) {
             let block = &graph[id];
-            match (block.parametric(), sample) {
-                (Some((column, variable, family)), Some(sample)) if measured[column].is_known() => {
+            match block.parametric() {
+                Some((column, variable, family)) if measured[column].is_known() => {
                     let mut rng = random::stream(options.seed, Purpose::StartingLeaves, id);
+                    // The same node of a layer's blocks gets the same row, so that an element-wise product of
+                    // them starts on a real observation.
+                    let rows = options.seed ^ random::scramble(block.layer.into());
                     for (node, leaf) in parameters.components[block.parameters()].iter_mut().enumerate() {
-                        let cell = typical_cell(sample, column, block, node, options.seed);
-                        let start = family.start(
+                        let cell = survey
+                            .typical_cell(column, &mut random::stream(rows, Purpose::StartingRows, node));
+                        *leaf = Component::new(
+                            family,
                             variable,
-                            cell.unwrap_or(measured[column].mean),
-                            &measured[column],
-                            &mut rng,
+                            family.start(variable, cell, &measured[column], &mut rng),
                         );
-                        *leaf = Component::new(family, variable, start);
                     }
                 }
-                (Some((column, variable, _)), _) => {
+                Some((column, variable, _)) => {
                     ensure!(
-                        sample.is_some() || variable != Variable::Gaussian,
+                        survey.rows > 0 || variable != Variable::Gaussian,
                         Argument,
                         "sample is needed: the Gaussian leaves of column {column} start from typical rows"
                     );
                     parameters.draw(graph, id, options.seed);
                 }
-                (None, _) => parameters.draw(graph, id, options.seed),
+                None => parameters.draw(graph, id, options.seed),
             }
         }
         started.parameters = Arc::new(parameters);
@@ -65,18 +64,6 @@ pub(super) fn start(model: &Model, sample: Option<&Batch>, options: &EmOptions) 
     };
     started.profiles = (0..measured.len()).map(best).collect();
     Ok(started)
-}
-
-/// An observed cell from a random row. The same node of a layer's blocks gets the same row, so that an
-/// element-wise product of them starts on a real observation.
-fn typical_cell(sample: &Batch, column: usize, block: &Block, node: usize, seed: u64) -> Option<f64> {
-    const TRIES: usize = 100;
-    let mut rng = random::stream(seed ^ random::scramble(block.layer.into()), Purpose::StartingRows, node);
-    (0..TRIES)
-        .map(|_| rng.random_range(0..sample.len()))
-        .filter(|&position| sample.weight(position) > 0.0)
-        .map(|position| sample.data.cell(sample.row(position), column))
-        .find(|cell| !cell.is_nan())
 }
 
 /// The profiles that a model's own leaves suggest, for columns of which no data has been seen.

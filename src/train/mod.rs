@@ -5,6 +5,7 @@ mod init;
 mod options;
 mod sampler;
 mod schedule;
+mod survey;
 mod trainer;
 
 pub use fit::fit;

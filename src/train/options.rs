@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 
 use crate::error::ensure;
 use crate::limits::MAX_ROW_WEIGHT;
-use crate::{Data, Result};
+use crate::{Data, Model, Result, Team};
 
 /// What a row adds to the statistics, and how a step shorter than 1 moves the parameters.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -78,6 +78,8 @@ pub struct FitOptions<'a> {
     pub validation: Option<Data<'a>>,
     /// Called after every update and once at the end. Breaking stops training, which still succeeds.
     pub progress: Option<&'a mut ProgressFn<'a>>,
+    /// The workers to train with. Each passes the same model and options, and its own rows and validation rows.
+    pub team: Team,
 }
 
 /// Whether training goes on, or why it stopped.
@@ -143,4 +145,9 @@ impl FitOptions<'_> {
 pub(super) fn check_share(name: &str, value: f64) -> Result<()> {
     ensure!(value > 0.0 && value <= 1.0, Argument, "{name} is {value:?}, not in (0, 1]");
     Ok(())
+}
+
+/// What workers must have in common.
+pub(super) fn terms(model: &Model, options: impl std::fmt::Debug) -> Result<Vec<(&'static str, u32)>> {
+    Ok(vec![("model", model.checksum()?), ("options", crc32fast::hash(format!("{options:?}").as_bytes()))])
 }

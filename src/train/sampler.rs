@@ -7,6 +7,7 @@ use rand::RngExt;
 use crate::Result;
 use crate::data::{Batch, Rows};
 use crate::random::{self, Purpose};
+use crate::team::Shard;
 
 /// Rows listed at a time.
 const LIST_ROWS: usize = 1 << 16;
@@ -42,8 +43,10 @@ impl Shuffle {
 }
 
 /// Deals a table's rows into a held-out part and batches of the rest, without replacement in an epoch.
+/// Workers deal all their rows alike, and each visits those that it has.
 pub(super) struct Sampler<'a> {
     table: &'a Batch<'a>,
+    shard: Shard,
     seed: u64,
     /// Its first `held_out` positions are the held-out rows.
     split: Shuffle,
@@ -52,11 +55,17 @@ pub(super) struct Sampler<'a> {
 }
 
 impl<'a> Sampler<'a> {
-    pub fn new(table: &'a Batch<'a>, held_out: usize, batch_rows: usize, seed: u64) -> Self {
+    pub fn new(
+        (table, shard): (&'a Batch<'a>, Shard),
+        held_out: usize,
+        batch_rows: usize,
+        seed: u64,
+    ) -> Self {
         Self {
             table,
             seed,
-            split: Shuffle::new(table.len(), seed, Purpose::HoldOut, 0),
+            split: Shuffle::new(shard.total, seed, Purpose::HoldOut, 0),
+            shard,
             held_out,
             batch_rows,
         }
@@ -64,16 +73,16 @@ impl<'a> Sampler<'a> {
 
     /// Each epoch leaves out the few rows that would make a short batch, and different ones each time.
     pub fn batches_per_epoch(&self) -> usize {
-        (self.table.len() - self.held_out) / self.batch_rows
+        (self.shard.total - self.held_out) / self.batch_rows
     }
 
     /// Visits the rows of one batch, in pieces.
     pub fn batch(&self, iteration: usize, mut visit: impl FnMut(&Batch) -> Result<()>) -> Result<()> {
-        if self.batch_rows == self.table.len() {
+        if self.batch_rows == self.shard.total {
             return visit(self.table);
         }
         let (epoch, batch) = (iteration / self.batches_per_epoch(), iteration % self.batches_per_epoch());
-        let order = Shuffle::new(self.table.len() - self.held_out, self.seed, Purpose::Epoch, epoch);
+        let order = Shuffle::new(self.shard.total - self.held_out, self.seed, Purpose::Epoch, epoch);
         let positions = batch * self.batch_rows..(batch + 1) * self.batch_rows;
         self.list(positions, |position| self.held_out + order.at(position), visit)
     }
@@ -91,7 +100,8 @@ impl<'a> Sampler<'a> {
     ) -> Result<()> {
         positions.clone().step_by(LIST_ROWS).try_for_each(|start| {
             let piece = start..positions.end.min(start + LIST_ROWS);
-            let rows: Vec<usize> = piece.map(|position| self.split.at(place(position))).collect();
+            let rows: Vec<usize> =
+                piece.filter_map(|position| self.shard.find(self.split.at(place(position)))).collect();
             visit(&self.table.with_rows(Rows::List(&rows)))
         })
     }

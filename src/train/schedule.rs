@@ -13,9 +13,8 @@ const STALLS_PER_CUT: u32 = 3;
 const MOST_CUTS: i32 = 5;
 
 /// How many of the rows to hold out for validation.
-pub(super) fn held_out_rows(rows: usize, options: &FitOptions) -> usize {
-    let is_needed = options.num_iter.is_none() && options.validation.is_none();
-    if is_needed && rows >= LEAST_ROWS_TO_SPLIT { (rows / 10).min(MOST_HELD_OUT) } else { 0 }
+pub(super) fn held_out_rows(rows: usize) -> usize {
+    if rows >= LEAST_ROWS_TO_SPLIT { (rows / 10).min(MOST_HELD_OUT) } else { 0 }
 }
 
 pub(super) fn batch_rows(rows: usize, batch: BatchSize) -> usize {

@@ -2,14 +2,16 @@
 
 use std::sync::Arc;
 
-use super::options::check_share;
+use super::options::{check_share, terms};
+use super::survey::Survey;
 use super::{EmOptions, Method, init};
 use crate::backend::{Engine, Rule, Totals};
 use crate::circuit::Circuit;
 use crate::data::Batch;
 use crate::leaf::Profile;
+use crate::model::Parameters;
 use crate::plan::Plan;
-use crate::{Data, DeviceOptions, Model, Result};
+use crate::{Data, DeviceOptions, Model, Result, Team};
 
 /// The pseudocount that a trainer chooses, in rows of average weight. It cannot know how much data is
 /// to come, so this is only enough to keep unseen values possible.
@@ -19,18 +21,35 @@ const STREAMING_PSEUDOCOUNT: f64 = 0.01;
 /// [`accumulate`](Self::accumulate) calls, then one [`update`](Self::update).
 pub struct Trainer {
     engine: Engine,
-    // The model but for its parameters, which the engine must hold alone to update them in place.
-    circuit: Arc<Circuit>,
-    plan: Arc<Plan>,
-    drawn: Arc<[bool]>,
-    profiles: Arc<[Profile]>,
+    shell: Shell,
+    pub(super) team: Team,
     method: Method,
     pseudocount: Option<f64>,
     /// What stands in for a `pseudocount` of `None`, in rows of average weight.
     pub(super) chosen_pseudocount: f64,
     /// Since the last update: the weight of the possible rows, and how many rows had any weight.
-    weight: f64,
-    rows: usize,
+    seen: [f64; 2],
+}
+
+/// A model but for its parameters, which the engine must hold alone to update them in place.
+struct Shell {
+    circuit: Arc<Circuit>,
+    plan: Arc<Plan>,
+    drawn: Arc<[bool]>,
+    profiles: Arc<[Profile]>,
+}
+
+impl Shell {
+    fn with(&self, parameters: Arc<Parameters>) -> Model {
+        let Self { circuit, plan, drawn, profiles } = self;
+        Model {
+            circuit: circuit.clone(),
+            plan: plan.clone(),
+            parameters,
+            drawn: drawn.clone(),
+            profiles: profiles.clone(),
+        }
+    }
 }
 
 impl Trainer {
@@ -41,34 +60,48 @@ impl Trainer {
         options: &EmOptions,
         device: &DeviceOptions,
     ) -> Result<Self> {
-        options.check()?;
-        let sample = sample.filter(|sample| sample.rows() > 0);
-        let sample = sample.map(|sample| Batch::checked(sample, None, model.variables())).transpose();
-        Self::start(model, sample.map_err(|error| error.within("sample"))?.as_ref(), options, device)
+        Self::with_team(model, sample, options, device, Team::default())
     }
 
+    /// One of several workers' trainers. All pass the same model and options, and any may bring a sample.
+    /// They wait for each other here and in [`update`](Self::update), and either fails for all or for none.
+    pub fn with_team(
+        model: &Model,
+        sample: Option<Data>,
+        options: &EmOptions,
+        device: &DeviceOptions,
+        mut team: Team,
+    ) -> Result<Self> {
+        let sample = options.check().and_then(|()| {
+            let checked = sample
+                .filter(|rows| rows.rows() > 0)
+                .map(|rows| Batch::checked(rows, None, model.variables()));
+            checked.transpose().map_err(|error| error.within("sample"))
+        });
+        let sample = team.meet(sample, || terms(model, options))?;
+        Self::start(model, sample.as_ref(), options, device, team)
+    }
+
+    /// For a team that has met.
     pub(super) fn start(
         model: &Model,
         sample: Option<&Batch>,
         options: &EmOptions,
         device: &DeviceOptions,
+        mut team: Team,
     ) -> Result<Self> {
-        let model = init::start(model, sample, options)?;
-        let engine = Engine::new(&model, device)?;
-        let Model { circuit, plan, drawn, profiles, .. } = model;
-        let EmOptions { method, pseudocount, .. } = *options;
-        let chosen_pseudocount = STREAMING_PSEUDOCOUNT;
+        let survey = Survey::new(sample, model.variables(), &mut team)?;
+        let started =
+            init::start(model, &survey, options).and_then(|model| Ok((Engine::new(&model, device)?, model)));
+        let (engine, Model { circuit, plan, drawn, profiles, .. }) = team.agree(started)?;
         Ok(Self {
             engine,
-            circuit,
-            plan,
-            drawn,
-            profiles,
-            method,
-            pseudocount,
-            chosen_pseudocount,
-            weight: 0.0,
-            rows: 0,
+            shell: Shell { circuit, plan, drawn, profiles },
+            team,
+            method: options.method,
+            pseudocount: options.pseudocount,
+            chosen_pseudocount: STREAMING_PSEUDOCOUNT,
+            seen: [0.0; 2],
         })
     }
 
@@ -77,7 +110,7 @@ impl Trainer {
     /// them, and makes the mean `-inf`.
     pub fn accumulate<'a>(&mut self, data: impl Into<Data<'a>>, row_weights: Option<&[f64]>) -> Result<f64> {
         let data = data.into();
-        let batch = Batch::checked(data.reborrow(), row_weights, &self.circuit.variables)?;
+        let batch = Batch::checked(data.reborrow(), row_weights, &self.shell.circuit.variables)?;
         let mut totals = Totals::default();
         self.add(&batch, &mut totals)?;
         Ok(totals.mean())
@@ -85,34 +118,41 @@ impl Trainer {
 
     /// The M step, with a step size in (0, 1]. It clears the statistics; without any, it does nothing.
     pub fn update(&mut self, step_size: f64) -> Result<()> {
-        check_share("step_size", step_size)?;
-        if self.weight == 0.0 {
-            return Ok(());
-        }
-        self.engine.update(&Rule {
-            method: self.method,
-            step: step_size,
-            pseudocount: self.pseudocount.unwrap_or(self.chosen_pseudocount * self.weight / self.rows as f64),
-            is_pseudocount_chosen: self.pseudocount.is_none(),
-            rows: self.weight,
-            profiles: &self.profiles,
-        })?;
-        if self.drawn.contains(&true) {
-            self.drawn = vec![false; self.drawn.len()].into();
-        }
-        (self.weight, self.rows) = (0.0, 0);
-        Ok(())
+        self.team.agree(check_share("step_size", step_size))?;
+        self.team.require_equal("step_size", step_size)?;
+        self.step(step_size)
     }
 
     /// The model as the last update left it. Later updates do not change it.
     pub fn model(&mut self) -> Result<Model> {
-        Ok(Model {
-            circuit: self.circuit.clone(),
-            plan: self.plan.clone(),
-            parameters: self.engine.parameters()?,
-            drawn: self.drawn.clone(),
-            profiles: self.profiles.clone(),
-        })
+        Ok(self.shell.with(self.engine.parameters()?))
+    }
+
+    pub(super) fn step(&mut self, step: f64) -> Result<()> {
+        let mut seen = self.seen;
+        self.team.sum(&mut seen)?;
+        let [weight, rows] = seen;
+        if weight == 0.0 {
+            return Ok(());
+        }
+        let rule = Rule {
+            method: self.method,
+            step,
+            pseudocount: self.pseudocount.unwrap_or(self.chosen_pseudocount * weight / rows),
+            is_pseudocount_chosen: self.pseudocount.is_none(),
+            rows: weight,
+            profiles: &self.shell.profiles,
+        };
+        if self.team.is_alone() {
+            self.engine.update(&rule)?;
+        } else {
+            self.engine.update_together(&rule, &mut self.team, |parameters| self.shell.with(parameters))?;
+        }
+        if self.shell.drawn.contains(&true) {
+            self.shell.drawn = vec![false; self.shell.drawn.len()].into();
+        }
+        self.seen = [0.0; 2];
+        Ok(())
     }
 
     /// The E step over checked rows.
@@ -122,9 +162,21 @@ impl Trainer {
             Method::Em | Method::EmBlend => self.engine.accumulate(batch, totals)?,
             Method::HardEm => self.engine.accumulate_hard(batch, totals)?,
         }
-        self.weight += totals.weight - before.weight;
-        self.rows += totals.rows - before.rows;
+        self.seen[0] += totals.weight - before.weight;
+        self.seen[1] += (totals.rows - before.rows) as f64;
         Ok(())
+    }
+
+    /// The totals of all workers over the rows that `deal` shows to a pass.
+    pub(super) fn pool(
+        &mut self,
+        pass: fn(&mut Self, &Batch, &mut Totals) -> Result<()>,
+        deal: impl FnOnce(&mut dyn FnMut(&Batch) -> Result<()>) -> Result<()>,
+    ) -> Result<Totals> {
+        let mut totals = Totals::default();
+        let outcome = deal(&mut |batch| pass(self, batch, &mut totals));
+        self.team.agree(outcome)?;
+        totals.pooled(&mut self.team)
     }
 
     pub(super) fn score(&mut self, batch: &Batch, totals: &mut Totals) -> Result<()> {

@@ -16,3 +16,4 @@ mod parameters;
 mod queries;
 mod refusals;
 mod support;
+mod team;

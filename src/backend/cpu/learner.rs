@@ -65,6 +65,18 @@ impl Learner {
         Ok(self.statistics.insert(statistics))
     }
 
+    pub fn take_statistics(
+        &mut self,
+        level: Level,
+        graph: &Graph,
+        subject: Subject,
+        workers: &mut Workers,
+    ) -> Result<Statistics> {
+        self.settle(level, graph, subject, workers)?;
+        self.has_statistics = false;
+        self.statistics.take().map_or_else(|| Statistics::zeros(graph), Ok)
+    }
+
     pub fn accumulate(
         &mut self,
         (level, budget): (Level, Budget),

@@ -28,7 +28,7 @@ use self::learner::Learner;
 use self::scorer::Scorer;
 use self::tile::Subject;
 use super::budget::Budget;
-use super::{Backend, Quantity, Question, Rule, Statistics, Workers};
+use super::{Backend, Question, Rule, Statistics, Workers};
 use crate::data::Batch;
 use crate::model::Parameters;
 use crate::{Model, Result};
@@ -94,15 +94,33 @@ impl Backend for Cpu {
     }
 
     fn accumulate(&mut self, batch: &Batch, out: &mut [f64], workers: &mut Workers) -> Result<()> {
-        let Model { circuit, plan, parameters, .. } = &self.model;
-        let subject =
-            Subject::new(&self.model, Question::Nodes { plan, blocks: &[], quantity: Quantity::Gradient });
+        let Model { circuit, parameters, .. } = &self.model;
         let resources = self.resources(size_of_val(&parameters.weights[..]));
-        self.learner.accumulate(resources, (&circuit.graph, subject), batch, out, workers)
+        self.learner.accumulate(
+            resources,
+            (&circuit.graph, Subject::of_training(&self.model)),
+            batch,
+            out,
+            workers,
+        )
     }
 
     fn host_statistics(&mut self) -> Result<&mut Statistics> {
         self.learner.statistics(&self.model.circuit.graph)
+    }
+
+    fn take_statistics(&mut self, workers: &mut Workers) -> Result<Statistics> {
+        self.learner.take_statistics(
+            self.level,
+            &self.model.circuit.graph,
+            Subject::of_training(&self.model),
+            workers,
+        )
+    }
+
+    fn set_parameters(&mut self, parameters: Arc<Parameters>) -> Result<()> {
+        self.model.parameters = parameters;
+        Ok(())
     }
 
     fn update(&mut self, rule: &Rule, workers: &mut Workers) -> Result<()> {

@@ -4,7 +4,7 @@ use bytemuck::Pod;
 
 use super::path;
 use super::scaled::{Block, Row};
-use crate::backend::Question;
+use crate::backend::{Quantity, Question};
 use crate::data::Batch;
 use crate::model::Parameters;
 use crate::plan::{HEADER_ROWS, Layout, Plan, StepId};
@@ -50,6 +50,10 @@ impl<'a> Subject<'a> {
             parameters: question.summed_out().unwrap_or(&model.parameters),
             question,
         }
+    }
+
+    pub fn of_training(model: &'a Model) -> Self {
+        Self::new(model, Question::Nodes { plan: &model.plan, blocks: &[], quantity: Quantity::Gradient })
     }
 
     /// Whether every step has a place of its own, so that a pass runs through more memory than a cache.

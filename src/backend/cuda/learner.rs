@@ -108,14 +108,36 @@ impl Learner {
             .try_for_each(|launch| stream.launch(launch.kernel, launch.count * slices, pass, launch.first))
     }
 
+    /// Moves the device's statistics to the host's, which must exist, and hands those over.
+    pub fn take(&mut self, stream: &Stream) -> Result<Statistics> {
+        let mut all = self.host.take().expect("the caller has made them");
+        let mut recent: Vec<f32> = memory::zeros(all.counts.len(), "the statistics")?;
+        stream.download(&self.recent_counts, &mut recent)?;
+        all.counts
+            .iter_mut()
+            .zip(recent)
+            .for_each(|(count, recent)| *count += self.worth * f64::from(recent));
+        if self.has_counts {
+            add(stream, &self.counts, &mut all.counts)?;
+        }
+        add(stream, &self.moments, &mut all.moments)?;
+        stream.clear(&self.recent_counts, self.recent_counts.len())?;
+        stream.clear(&self.counts, self.counts.len())?;
+        stream.clear(&self.moments, self.moments.len())?;
+        (self.worth, self.has_counts) = (0.0, false);
+        Ok(all)
+    }
+
     /// The M step, after the priors if the rule needs them.
     pub fn update(&mut self, stream: &Stream, pass: Pass, rule: &Rule) -> Result<()> {
         if self.host.is_some() {
             self.reserve(stream, 2)?;
         }
-        if let Some(Statistics { counts, moments }) = self.host.take() {
-            add(stream, counts, &self.counts)?;
-            add(stream, moments, &self.moments)?;
+        if let Some(Statistics { mut counts, mut moments }) = self.host.take() {
+            add(stream, &self.counts, &mut counts)?;
+            add(stream, &self.moments, &mut moments)?;
+            stream.upload(&counts, &self.counts, 0)?;
+            stream.upload(&moments, &self.moments, 0)?;
             self.has_counts = true;
         }
         let update = Update {
@@ -134,13 +156,13 @@ impl Learner {
     }
 }
 
-/// Adds the host's statistics, which are all f64s, to the device's.
-fn add<T: Pod>(stream: &Stream, mut hosts: Vec<T>, buffer: &Buffer<T>) -> Result<()> {
+/// Adds the device's statistics, which are all f64s, to the host's.
+fn add<T: Pod>(stream: &Stream, buffer: &Buffer<T>, hosts: &mut [T]) -> Result<()> {
     let mut own: Vec<T> = memory::zeros(hosts.len(), "the statistics")?;
     stream.download(buffer, &mut own)?;
-    let sums = cast_slice_mut::<T, f64>(&mut hosts).iter_mut();
+    let sums = cast_slice_mut::<T, f64>(hosts).iter_mut();
     sums.zip(cast_slice_mut::<T, f64>(&mut own)).for_each(|(sum, own)| *sum += *own);
-    stream.upload(&hosts, buffer, 0)
+    Ok(())
 }
 
 fn list_patches(plan: &Plan, precision: Precision) -> Vec<(usize, Kernel, Patch)> {

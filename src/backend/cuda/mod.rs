@@ -158,6 +158,20 @@ impl Backend for Cuda {
         Ok(host.insert(statistics))
     }
 
+    fn take_statistics(&mut self, _: &mut Workers) -> Result<Statistics> {
+        self.host_statistics()?;
+        let _current = self.stream.gpu().enter()?;
+        self.learner.as_mut().expect("it holds the host's statistics").take(&self.stream)
+    }
+
+    fn set_parameters(&mut self, parameters: Arc<Parameters>) -> Result<()> {
+        let _current = self.stream.gpu().enter()?;
+        self.stream.upload(&parameters.weights, &self.weights, 0)?;
+        self.stream.upload(&parameters.components, &self.components, 0)?;
+        (self.model.parameters, self.is_model_stale) = (parameters, false);
+        Ok(())
+    }
+
     fn update(&mut self, rule: &Rule, _: &mut Workers) -> Result<()> {
         let _current = self.stream.gpu().enter()?;
         let pass = self.pass();

@@ -1,0 +1,195 @@
+//! Workers on threads, which must train as one process does and must never be left waiting.
+
+use std::ops::ControlFlow;
+use std::sync::{Arc, Condvar, Mutex};
+use std::time::Duration;
+
+use blockspn::{
+    BatchSize, EmOptions, ErrorKind, FitOptions, Method, Model, Result, State, Team, Trainer, fit,
+};
+use ndarray::{Array2, ArrayView2, s};
+
+use crate::support::models::{EVERY_FAMILY, small_trees};
+use crate::support::{all_parameters, check, device, fitted, rng, tables, updates};
+
+/// Unequal shards, one of them empty.
+const SHARDS: [std::ops::Range<usize>; 3] = [0..70, 70..70, 70..300];
+
+/// Each worker's arrays so far.
+type Mail = (Mutex<[Vec<Vec<f64>>; 3]>, Condvar);
+
+fn allreduce(mail: &Mail, rank: usize, values: &mut [f64]) -> std::result::Result<(), String> {
+    let mut sent = mail.0.lock().unwrap();
+    let call = sent[rank].len();
+    sent[rank].push(values.to_vec());
+    mail.1.notify_all();
+    let is_early = |sent: &mut [Vec<Vec<f64>>; 3]| sent.iter().any(|own| own.len() <= call);
+    let (sent, wait) = mail.1.wait_timeout_while(sent, Duration::from_secs(120), is_early).unwrap();
+    assert!(!wait.timed_out(), "worker {rank} was left waiting");
+    assert!(sent.iter().all(|own| own[call].len() == values.len()), "the workers are out of step");
+    values.iter_mut().enumerate().for_each(|(i, value)| *value = sent.iter().map(|own| own[call][i]).sum());
+    Ok(())
+}
+
+fn on_workers<T: Send>(work: impl Fn(usize, Team) -> T + Sync) -> [T; 3] {
+    on_workers_as(|rank| (rank as u32, 3), work)
+}
+
+fn on_workers_as<T: Send>(claim: fn(usize) -> (u32, u32), work: impl Fn(usize, Team) -> T + Sync) -> [T; 3] {
+    let (mail, work) = (Arc::new(Mail::default()), &work);
+    std::thread::scope(|scope| {
+        let start = |rank| {
+            let (mail, (claimed, size)) = (mail.clone(), claim(rank));
+            scope.spawn(move || {
+                work(rank, Team::new(claimed, size, Box::new(move |values| allreduce(&mail, rank, values))))
+            })
+        };
+        [0, 1, 2].map(start).map(|thread| thread.join().unwrap())
+    })
+}
+
+fn setting() -> (Model, Array2<f64>) {
+    (small_trees(&EVERY_FAMILY), tables::plain(&mut rng(1), &EVERY_FAMILY, 300))
+}
+
+fn shard(data: &Array2<f64>, rank: usize) -> ArrayView2<'_, f64> {
+    data.slice(s![SHARDS[rank].clone(), ..])
+}
+
+#[track_caller]
+fn all_equal(models: [Model; 3], alone: &Model, tolerance: f64) {
+    assert!(models.iter().all(|model| model.to_bytes().unwrap() == models[0].to_bytes().unwrap()));
+    check::near(&all_parameters(&models[0]).concat(), &all_parameters(alone).concat(), tolerance);
+}
+
+#[track_caller]
+fn all_refused<T>(results: [Result<T>; 3], kind: ErrorKind, parts: &[&str]) {
+    results.into_iter().for_each(|result| drop(check::refused(result, kind, parts)));
+}
+
+#[test]
+fn workers_train_as_one_process_does() {
+    let (model, data) = setting();
+    for (method, batch, tolerance) in [
+        (Method::Em, BatchSize::Fraction(1.0), 1e-5),
+        (Method::Em, BatchSize::Rows(40), 1e-4),
+        (Method::HardEm, BatchSize::Fraction(1.0), 1e-5),
+    ] {
+        let options = || FitOptions { em: EmOptions { method, ..Default::default() }, batch, ..updates(5) };
+        let models =
+            on_workers(|rank, team| fitted(&model, shard(&data, rank), FitOptions { team, ..options() }));
+        all_equal(models, &fitted(&model, &data, options()), tolerance);
+    }
+}
+
+#[test]
+fn workers_stop_early_together_on_held_out_or_given_rows() {
+    let (model, data) = setting();
+    let validation = tables::plain(&mut rng(2), &EVERY_FAMILY, 40);
+    for given in [None, Some(&validation)] {
+        let options = |given: Option<_>| FitOptions {
+            validation: given.map(blockspn::Data::from),
+            ..Default::default()
+        };
+        let models = on_workers(|rank, team| {
+            fitted(&model, shard(&data, rank), FitOptions { team, ..options(given.filter(|_| rank == 1)) })
+        });
+        all_equal(models, &fitted(&model, &data, options(given)), 1e-3);
+    }
+}
+
+#[test]
+fn workers_trainers_update_as_one() {
+    let (model, data) = setting();
+    let train = |rows: ArrayView2<f64>, team| {
+        let mut trainer =
+            Trainer::with_team(&model, Some(rows.into()), &EmOptions::default(), &device(), team).unwrap();
+        for _ in 0..3 {
+            rows.axis_chunks_iter(ndarray::Axis(0), 100)
+                .for_each(|rows| drop(trainer.accumulate(rows, None).unwrap()));
+            trainer.update(0.5).unwrap();
+        }
+        trainer
+    };
+    let models = on_workers(|rank, team| {
+        let mut trainer = train(shard(&data, rank), team);
+        check::refused(
+            trainer.update([0.5, 0.5, 0.25][rank]),
+            ErrorKind::Argument,
+            &["0 and 2", "step_size"],
+        );
+        check::refused(trainer.update([0.5, 7.0, 0.5][rank]), ErrorKind::Argument, &["step_size is 7"]);
+        trainer.model().unwrap()
+    });
+    all_equal(models, &train(data.view(), Team::default()).model().unwrap(), 1e-5);
+}
+
+#[test]
+fn one_workers_mistake_is_everyones_error() {
+    let (model, mut data) = setting();
+    let train =
+        |model: &Model, data: &Array2<f64>, rank, options| fit(model, shard(data, rank), options, &device());
+    let other = fitted(&model, &data, updates(1));
+    let results = on_workers(|rank, team| {
+        train([&model, &other, &model][rank], &data, rank, FitOptions { team, ..updates(2) })
+    });
+    all_refused(results, ErrorKind::Argument, &["workers 0 and 1 differ in their model"]);
+    let results =
+        on_workers(|rank, team| train(&model, &data, rank, FitOptions { team, ..updates(2 + rank / 2) }));
+    all_refused(results, ErrorKind::Argument, &["workers 0 and 2 differ in their options"]);
+
+    let plainly =
+        |data: &Array2<f64>, rank, team| train(&model, data, rank, FitOptions { team, ..updates(2) });
+    let results =
+        on_workers_as(|rank| (rank as u32, [3, 3, 4][rank]), |rank, team| plainly(&data, rank, team));
+    all_refused(results, ErrorKind::Argument, &["num_workers is 4"]);
+    let results = on_workers_as(|rank| (rank.min(1) as u32, 3), |rank, team| plainly(&data, rank, team));
+    all_refused(results, ErrorKind::Argument, &["several workers have rank 1"]);
+
+    data[(75, 1)] = 9.0;
+    let [first, second, third] = on_workers(|rank, team| plainly(&data, rank, team));
+    assert_eq!(check::refused(third, ErrorKind::Data, &["row 5, column 1"]).row(), Some(5));
+    for bystander in [first, second] {
+        assert_eq!(check::refused(bystander, ErrorKind::Data, &["worker 2: row 5, column 1"]).row(), None);
+    }
+}
+
+#[test]
+fn one_workers_cancellation_or_time_limit_stops_all() {
+    let (model, data) = setting();
+    for (cancelled, max_seconds, expected) in
+        [(3, None, (3, State::Cancelled)), (0, Some(1e-9), (1, State::Time))]
+    {
+        let endings = on_workers(|rank, team| {
+            let mut last = None;
+            let mut report = |progress: &blockspn::Progress| {
+                last = Some((progress.iteration, progress.state));
+                if rank == 1 && progress.iteration == cancelled {
+                    ControlFlow::Break(())
+                } else {
+                    ControlFlow::Continue(())
+                }
+            };
+            let max_seconds = max_seconds.filter(|_| rank == 2);
+            fitted(
+                &model,
+                shard(&data, rank),
+                FitOptions { team, max_seconds, progress: Some(&mut report), ..updates(50) },
+            );
+            last
+        });
+        assert_eq!(endings, [Some(expected); 3]);
+    }
+}
+
+#[test]
+fn a_failed_allreduce_is_reported() {
+    let (model, data) = setting();
+    let team =
+        Team::new(0, 1, Box::new(|values| if values.len() < 50 { Ok(()) } else { Err("too long".into()) }));
+    check::refused(
+        fit(&model, &data, FitOptions { team, ..updates(2) }, &device()),
+        ErrorKind::Callback,
+        &["too long"],
+    );
+}
