@@ -580,6 +580,22 @@ bspn_error *bspn_model_block_scope(const bspn_model *model,
                                    size_t capacity,
                                    size_t *needed);
 
+// A table of the layers with their shapes and parameter counts, for people to read. `*needed` counts the
+// NUL that ends it.
+bspn_error *bspn_model_summary(const bspn_model *model, char *out, size_t capacity, size_t *needed);
+
+// Reads a file from DeeProb-kit's `save_spn_json`, with Bernoulli, Categorical, Gaussian or BinaryCLT
+// leaves. Any other leaf, or a malformed file, is `BSPN_ERROR_FORMAT`; the message has the node's id.
+bspn_error *bspn_model_import_deeprob(const char *path, bspn_model **out);
+
+// Writes a file for DeeProb-kit's `load_spn_json`, as atomically as `bspn_model_save`. A model that
+// DeeProb-kit cannot hold, such as one with a Poisson variable, is `BSPN_ERROR_STRUCTURE`.
+bspn_error *bspn_model_export_deeprob(const bspn_model *model, const char *path);
+
+// Writes a drawing for Graphviz, as atomically as `bspn_model_save`: the blocks of a small model, or the
+// layers of a large one.
+bspn_error *bspn_model_export_dot(const bspn_model *model, const char *path);
+
 // Prepares queries on a model. It is cheap: give each of your threads its own.
 bspn_error *bspn_evaluator_new(const bspn_model *model,
                                const bspn_device_options *device,

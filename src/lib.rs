@@ -23,6 +23,8 @@
 mod backend;
 mod circuit;
 mod data;
+mod deeprob;
+mod describe;
 mod error;
 mod ffi;
 mod format;

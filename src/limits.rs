@@ -16,6 +16,12 @@ pub const MAX_PARAMETERS: usize = 1 << 31;
 pub const MAX_THREADS: usize = 1 << 12;
 /// Bytes in a model file.
 pub const MAX_FILE_BYTES: u64 = 1 << 35;
+/// Bytes in a DeeProb-kit file, read or written.
+pub const MAX_DEEPROB_BYTES: u64 = 1 << 30;
+/// Probabilities in an imported model's leaves, where one large category widens a variable's every leaf.
+pub const MAX_IMPORTED_PROBABILITIES: usize = 1 << 26;
+/// Nodes of a model that is written for DeeProb-kit, which makes a Python object of each.
+pub const MAX_EXPORTED_NODES: usize = 1 << 22;
 /// A Poisson variable's value or rate: beyond it, f64 cannot keep the exactness contract.
 pub const MAX_COUNT: f64 = 4_294_967_295.0;
 /// The magnitude of a Gaussian's value, mean or standard deviation. Its reciprocal is the least

@@ -89,7 +89,12 @@ impl Layer {
 
     /// How messages refer to the layer, such as "layer 3 (sum)".
     pub(crate) fn label(&self, id: usize) -> String {
-        let kind = match self {
+        format!("layer {id} ({})", self.name())
+    }
+
+    /// The kind of layer, in words.
+    pub(crate) fn name(&self) -> &'static str {
+        match self {
             Self::Leaves { .. } => "leaves",
             Self::Decompositions { .. } => "decompositions",
             Self::PermuteProduct { .. } => "permute product",
@@ -102,8 +107,7 @@ impl Layer {
             Self::Product { .. } => "product",
             Self::Mixture { .. } => "mixture",
             Self::Selection { .. } => "selection",
-        };
-        format!("layer {id} ({kind})")
+        }
     }
 
     /// Checks what needs no knowledge of the inputs' grids. The layer's number is to be `id`.

@@ -5,7 +5,7 @@ mod graph;
 mod layer;
 mod lower;
 mod padding;
-mod scope;
+pub(crate) mod scope;
 
 pub use builder::Builder;
 pub(crate) use graph::{Block, BlockId, Graph, Kind, Leaf, Storage};

@@ -116,11 +116,12 @@ fn incomplete(circuit: &Circuit, block: &Block, first: Vec<u32>, second: Vec<u32
 }
 
 /// The members of one sorted set that another lacks.
-fn difference(these: &[u32], those: &[u32]) -> Vec<u32> {
+pub(crate) fn difference(these: &[u32], those: &[u32]) -> Vec<u32> {
     these.iter().copied().filter(|variable| those.binary_search(variable).is_err()).collect()
 }
 
-fn name(variables: &[u32]) -> String {
+/// Sorted variables in words, of which a long list shows only the first.
+pub(crate) fn name(variables: &[u32]) -> String {
     const SHOWN: usize = 10;
     let list = variables.iter().take(SHOWN).map(u32::to_string).collect::<Vec<_>>().join(", ");
     match variables.len() {

@@ -24,6 +24,8 @@ mod model;
 
 mod inspect;
 
+mod exchange;
+
 mod evaluator;
 
 mod log_matmul;

@@ -11,27 +11,31 @@ use crate::{Model, Result};
 impl Model {
     /// Writes the model file. Whatever happens, `path` holds either its earlier contents or all the new.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        let path = path.as_ref();
-        replace(path, &self.to_bytes()?)
-            .map_err(|cause| error!(Io, "cannot save {}: {cause}", path.display()))
+        write(path.as_ref(), &self.to_bytes()?)
     }
 
     /// Reads a model file.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        let name = path.display();
-        let failed = |cause: io::Error| match cause.kind() {
-            io::ErrorKind::OutOfMemory => error!(Memory, "cannot load {name}: {cause}"),
-            _ => error!(Io, "cannot load {name}: {cause}"),
-        };
-        let len = regular_file(path).map_err(failed)?.len();
-        ensure!(
-            len <= MAX_FILE_BYTES,
-            Format,
-            "{name}: {len} bytes exceed a model file's limit of {MAX_FILE_BYTES}"
-        );
-        Self::from_bytes(&fs::read(path).map_err(failed)?).map_err(|error| error.within(name))
+        Self::from_bytes(&read(path, MAX_FILE_BYTES)?).map_err(|error| error.within(path.display()))
     }
+}
+
+/// Replaces a file's contents, wholly or not at all.
+pub(crate) fn write(path: &Path, bytes: &[u8]) -> Result<()> {
+    replace(path, bytes).map_err(|cause| error!(Io, "cannot save {}: {cause}", path.display()))
+}
+
+/// The contents of a file of at most `limit` bytes.
+pub(crate) fn read(path: &Path, limit: u64) -> Result<Vec<u8>> {
+    let name = path.display();
+    let failed = |cause: io::Error| match cause.kind() {
+        io::ErrorKind::OutOfMemory => error!(Memory, "cannot load {name}: {cause}"),
+        _ => error!(Io, "cannot load {name}: {cause}"),
+    };
+    let len = regular_file(path).map_err(failed)?.len();
+    ensure!(len <= limit, Format, "{name}: {len} bytes exceed a model file's limit of {limit}");
+    fs::read(path).map_err(failed)
 }
 
 /// Refuses folders, and devices and pipes, which could be read for ever or be replaced by a file.

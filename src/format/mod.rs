@@ -1,6 +1,6 @@
 //! The model file: safetensors with a format version and a checksum. `docs/format.md` gives the layout.
 
-mod file;
+pub(crate) mod file;
 mod read;
 mod write;
 
