@@ -43,6 +43,7 @@ bspn_evaluator *evaluator_of(const bspn_model *model);
 double score_row(const bspn_model *model, const double *row);
 
 void test_bad_input(void);
+void test_exchange(void);
 void test_files(void);
 void test_layers(void);
 void test_log_matmul(void);

@@ -38,6 +38,7 @@ int main(int argc, char **argv) {
     test_log_matmul();
     test_training();
     test_files();
+    test_exchange();
     test_options();
     test_bad_input();
     printf("all C tests passed on %s\n", device_name);

@@ -4,6 +4,8 @@
 //! multiplies the number of random cases. `--skip heavy` leaves out what is too slow for an emulated GPU.
 
 mod awkward_data;
+mod deeprob;
+mod descriptions;
 mod em;
 mod extremes;
 mod files;
