@@ -20,6 +20,7 @@ import tempfile
 from collections.abc import Callable
 from ctypes import byref, c_size_t, c_void_p
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 from deeprob.spn.algorithms.inference import log_likelihood
@@ -35,7 +36,7 @@ sys.path.append(str(Path(__file__).resolve().parents[1] / "gpu"))
 from with_blockspn import DEVICES, INIT_KEEP, DeviceOptions, FitOptions, Matrix, call, filled, library
 from workload import median_seconds
 
-Rows = NDArray[np.float32]
+Rows: TypeAlias = NDArray[np.float32]
 
 F32, METHOD_EM_BLEND = 0, 1
 BATCH_FRACTION, STEP_SIZE = 0.1, 0.5
@@ -69,7 +70,8 @@ def learn(rows: Rows, min_rows: int) -> Node:
         rows,
         list(families),
         list(domains),
-        split_cols="gvs",
+        # The default test of independence takes many minutes, and the G-test cannot mix families.
+        split_cols="random" if Gaussian in families else "gvs",
         min_rows_slice=min_rows,
         random_state=0,
         verbose=False,
@@ -109,7 +111,9 @@ class Imported:
         )
         call("bspn_evaluator_new", self.model, byref(self.device), byref(self.evaluator))
         self.rows = rows
-        self.matrix = Matrix(rows.ctypes.data, F32, 0, *rows.shape, *(s // rows.itemsize for s in rows.strides))
+        self.matrix = Matrix(
+            rows.ctypes.data, F32, 0, *rows.shape, *(s // rows.itemsize for s in rows.strides)
+        )
         self.options = filled(
             FitOptions(),
             "bspn_fit_options_init",
@@ -129,7 +133,14 @@ class Imported:
 
     def train(self) -> None:
         trained = c_void_p()
-        call("bspn_fit", self.model, byref(self.matrix), byref(self.options), byref(self.device), byref(trained))
+        call(
+            "bspn_fit",
+            self.model,
+            byref(self.matrix),
+            byref(self.options),
+            byref(self.device),
+            byref(trained),
+        )
         library.bspn_model_free(trained)
 
 

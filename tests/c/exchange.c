@@ -3,9 +3,14 @@
 
 static const char PATH[] = "exchanged.txt";
 
-static void write_text(const char *text) {
-    FILE *file = fopen(PATH, "wb");
+static FILE *open_path(const char *mode) {
+    FILE *file = fopen(PATH, mode);
     CHECK(file != NULL);
+    return file;
+}
+
+static void write_text(const char *text) {
+    FILE *file = open_path("wb");
     CHECK(fputs(text, file) >= 0);
     fclose(file);
 }
@@ -53,8 +58,7 @@ static void the_drawing_is_a_digraph(void) {
     bspn_model *model = pair_model();
     OK(bspn_model_export_dot(model, PATH));
     char line[64];
-    FILE *file = fopen(PATH, "rb");
-    CHECK(file != NULL);
+    FILE *file = open_path("rb");
     CHECK(fgets(line, sizeof line, file) != NULL);
     fclose(file);
     CHECK(strcmp(line, "digraph model {\n") == 0);
