@@ -15,7 +15,7 @@ use crate::data::Batch;
 use crate::model::facts;
 use crate::plan::{Drift, Plan};
 use crate::random::Rng;
-use crate::{DeviceOptions, FitOptions, Method, Model, Product, StructureOptions, Variable, fit};
+use crate::{DeviceOptions, EmOptions, FitOptions, Method, Model, Product, StructureOptions, Variable, fit};
 
 /// One count for each size of tile, and one that takes several chunks.
 const ROW_COUNTS: [usize; 4] = [2, 19, 100, 1100];
@@ -48,7 +48,7 @@ fn table(variables: &[Variable], rows: usize) -> Array2<f64> {
     })
 }
 
-/// Ready-made trees over every family, as they are after a little training and after more.
+/// Ready-made trees over every family, as they are after a little smoothed training and after more.
 fn ordinary_models() -> Vec<Model> {
     use Variable::{Binomial, Categorical, Gaussian, Indicator, Poisson};
     let mixed = [Indicator(3), Categorical(2), Categorical(20), Binomial(9), Poisson, Gaussian, Gaussian];
@@ -70,7 +70,8 @@ fn ordinary_models() -> Vec<Model> {
             ..Default::default()
         };
         let (model, data) = (Model::new(variables, &options).unwrap(), table(variables, 1000));
-        let options = FitOptions { num_iter: Some(updates), ..FitOptions::default() };
+        let em = EmOptions { pseudocount: Some(0.25), ..Default::default() };
+        let options = FitOptions { em, num_iter: Some(updates), ..FitOptions::default() };
         fit(&model, &data, options, &DeviceOptions { device: crate::Device::Cpu, ..Default::default() })
             .unwrap()
     };
@@ -95,7 +96,7 @@ fn assert_close(found: f64, exact: f64, what: &str) {
     );
 }
 
-/// Every backend answers rightly. It may decline a few gradients, which can lie far below their block's greatest.
+/// Every backend answers for every row, and rightly.
 fn check_logs(model: &Model, blocks: &[BlockId], quantity: Quantity, rows: usize) {
     let (graph, data) = (&model.circuit.graph, table(model.variables(), rows));
     let batch = Batch::new((&data).into(), model.variables()).unwrap();
@@ -110,10 +111,7 @@ fn check_logs(model: &Model, blocks: &[BlockId], quantity: Quantity, rows: usize
             .answer(Question::Nodes { plan: &plan, blocks, quantity }, &batch, &mut found, &mut workers)
             .unwrap();
         let what = format!("{name}, {rows} rows");
-        let answered: Vec<_> = found.iter().zip(&expected).filter(|(found, _)| !found.is_nan()).collect();
-        answered.iter().for_each(|&(&found, &expected)| assert_close(found, expected, &what));
-        let most_declined = if quantity == Quantity::Value { 0 } else { found.len() / 10 };
-        assert!(found.len() - answered.len() <= most_declined, "{what}: only {} answers", answered.len());
+        found.iter().zip(&expected).for_each(|(&found, &expected)| assert_close(found, expected, &what));
     }
 }
 

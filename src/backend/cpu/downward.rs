@@ -31,7 +31,7 @@ impl<const L: usize> Gradients<'_, L> {
     fn add<S: Simd>(&mut self, simd: S, step: StepId, raw: &Block<L>, spare: &mut [Row<L>]) {
         let place = &mut self.rows[self.layout.places[step].clone()];
         if std::mem::replace(&mut self.is_reached[step], true) {
-            scaled::join::<S, L, false>(simd, raw, place, spare);
+            scaled::add(simd, raw, place, spare);
         } else {
             scaled::store(simd, raw, place);
         }
@@ -50,7 +50,7 @@ pub(super) fn run<S: Simd, const L: usize>(
     mut visit: impl FnMut(Term, &Block<L>),
 ) {
     let Subject { plan, layout, .. } = subject;
-    let ([to_left, to_right, spare], _, is_reached) = scratch.split::<L>(plan);
+    let ([to_left, to_right, spare, _], _, is_reached) = scratch.split::<L>(plan);
     is_reached.fill(false);
     let mut gradients = Gradients { rows: out.rows_mut(), layout, is_reached };
     gradients.add(simd, plan.root(), &Block { scale: Scale::UNIT, rows: &[[1.0; L]] }, spare);
@@ -58,6 +58,11 @@ pub(super) fn run<S: Simd, const L: usize>(
     for (id, step) in plan.steps.iter().enumerate().rev() {
         if matches!(subject.question, Question::Shares(focus) if !focus.steps[id]) {
             continue;
+        }
+        if !gradients.is_reached[id] {
+            // A requested block need not lie under the root.
+            to_left[..step.width].fill([0.0; L]);
+            gradients.add(simd, id, &Block { scale: Scale::UNIT, rows: &to_left[..step.width] }, spare);
         }
         match &step.op {
             Op::Sum { summands, .. } => {
