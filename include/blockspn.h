@@ -350,7 +350,8 @@ typedef struct {
 // return (no exception, no longjmp), and must not change or free what was passed to `bspn_fit`.
 typedef int (*bspn_progress_fn)(const bspn_progress *progress, void *user);
 
-// Reserved: sums values in place over all workers.
+// Sums values in place over all workers, as `MPI_Allreduce` does, giving each the same bits. `len` fits an
+// `int`. It is called on the caller's thread and must return; non-zero is `BSPN_ERROR_CALLBACK`.
 typedef int (*bspn_allreduce_fn)(double *values, size_t len, void *user);
 
 // How to train. Fields after `size` default to 0 or NULL, unless they say otherwise.
@@ -381,11 +382,12 @@ typedef struct {
     // Rows by which the best model is picked. NULL: held out from the data if `num_iter` is 0.
     const bspn_matrix *validation;
     bspn_progress_fn progress;
-    // NULL. Other values are reserved.
+    // NULL, or the link between workers that train together. Each passes the same model and options, and its
+    // own rows, which may be none. A failure, a cancellation or `max_seconds` on one ends the call on all.
     bspn_allreduce_fn allreduce;
-    // 0. Other values are reserved.
+    // This worker, counted from 0.
     uint32_t rank;
-    // 1, the default, or 0. Other values are reserved.
+    // 1 by default.
     uint32_t num_workers;
     // Passed to the callbacks.
     void *user;
@@ -738,7 +740,8 @@ bspn_error *bspn_fit(const bspn_model *model,
 
 // Starts training. `sample` is typical rows to initialise from, and may be NULL where nothing needs them.
 // Options that steer `bspn_fit`'s loop (iterations, batch, step, time, row weights, validation, progress)
-// are not used.
+// are not used. With `allreduce`, which the trainer keeps with `user`, workers wait for each other here and in
+// `bspn_trainer_update`, and either call fails for all or for none.
 bspn_error *bspn_trainer_new(const bspn_model *model,
                              const bspn_matrix *sample,
                              const bspn_fit_options *options,

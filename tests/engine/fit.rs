@@ -37,8 +37,17 @@ fn watch(
         _ => unreachable!("these tests validate on f64 rows"),
     });
     let progress = Some(&mut listen as _);
-    let options =
-        FitOptions { em, num_iter, batch, step_size, max_seconds, row_weights, validation, progress };
+    let options = FitOptions {
+        em,
+        num_iter,
+        batch,
+        step_size,
+        max_seconds,
+        row_weights,
+        validation,
+        progress,
+        team: Default::default(),
+    };
     let model = fitted(&untrained(), data, options);
     let last = reports.pop().unwrap();
     assert!(reports.iter().all(|report| report.state == State::Running));

@@ -105,8 +105,9 @@ fn workers_trainers_update_as_one() {
         let mut trainer =
             Trainer::with_team(&model, Some(rows.into()), &EmOptions::default(), &device(), team).unwrap();
         for _ in 0..3 {
-            rows.axis_chunks_iter(ndarray::Axis(0), 100)
-                .for_each(|rows| drop(trainer.accumulate(rows, None).unwrap()));
+            for piece in rows.axis_chunks_iter(ndarray::Axis(0), 100) {
+                trainer.accumulate(piece, None).unwrap();
+            }
             trainer.update(0.5).unwrap();
         }
         trainer

@@ -14,7 +14,7 @@ use super::tile::{Buffer, NARROW, Scratch, Subject, Tile, WIDE, with_lanes};
 use super::{Budget, scorer, update, upward};
 use crate::backend::statistics::{Share, Statistics, Tally, sizes};
 use crate::backend::{Rule, Workers};
-use crate::circuit::{Block, BlockId, Graph};
+use crate::circuit::{Block, BlockId, Circuit, Graph};
 use crate::data::Batch;
 use crate::leaf::{Component, Moments};
 use crate::model::Parameters;
@@ -68,19 +68,19 @@ impl Learner {
     pub fn take_statistics(
         &mut self,
         level: Level,
-        graph: &Graph,
+        circuit: &Circuit,
         subject: Subject,
         workers: &mut Workers,
     ) -> Result<Statistics> {
-        self.settle(level, graph, subject, workers)?;
+        self.settle(level, circuit, subject, workers)?;
         self.has_statistics = false;
-        self.statistics.take().map_or_else(|| Statistics::zeros(graph), Ok)
+        self.statistics.take().map_or_else(|| Statistics::zeros(&circuit.graph), Ok)
     }
 
     pub fn accumulate(
         &mut self,
         (level, budget): (Level, Budget),
-        (graph, subject): (&Graph, Subject),
+        (circuit, subject): (&Circuit, Subject),
         batch: &Batch,
         out: &mut [f64],
         workers: &mut Workers,
@@ -104,7 +104,7 @@ impl Learner {
             .min(all_tiles);
 
         for (chunk, out) in batch.pieces(tiles * lanes).zip(out.chunks_mut(tiles * lanes)) {
-            self.settle(level, graph, subject, workers)?;
+            self.settle(level, circuit, subject, workers)?;
             self.tiles.resize_with(tiles.max(self.tiles.len()), Default::default);
             self.tiles[..tiles].iter_mut().try_for_each(|(tile, _)| tile.reserve(subject, lanes))?;
             let desks = desks(&mut self.desks, threads.min(tiles));
@@ -123,13 +123,20 @@ impl Learner {
     }
 
     /// Moves the pending chunk into the stored statistics.
-    fn settle(&mut self, level: Level, graph: &Graph, subject: Subject, workers: &mut Workers) -> Result<()> {
+    fn settle(
+        &mut self,
+        level: Level,
+        circuit: &Circuit,
+        subject: Subject,
+        workers: &mut Workers,
+    ) -> Result<()> {
         if self.pending.tiles == 0 {
             return Ok(());
         }
+        let graph = &circuit.graph;
         self.statistics(graph)?;
         let (phase, desks) =
-            Phase::new(level, graph, subject.plan, &self.tiles, self.pending, &mut self.desks, workers)?;
+            Phase::new(level, circuit, subject.plan, &self.tiles, self.pending, &mut self.desks, workers)?;
         let mut all = self.statistics.as_mut().expect("they were just made").share();
         phase.for_each_owner(
             workers,
@@ -147,16 +154,17 @@ impl Learner {
     pub fn update(
         &mut self,
         level: Level,
-        (graph, plan): (&Graph, &Plan),
+        (circuit, plan): (&Circuit, &Plan),
         parameters: &mut Parameters,
         rule: &Rule,
         workers: &mut Workers,
     ) -> Result<()> {
+        let graph = &circuit.graph;
         if rule.needs_priors() {
             dispatch!(level, simd => prior::compute(simd, plan, &parameters.weights, &mut self.priors));
         }
         let (phase, desks) =
-            Phase::new(level, graph, plan, &self.tiles, self.pending, &mut self.desks, workers)?;
+            Phase::new(level, circuit, plan, &self.tiles, self.pending, &mut self.desks, workers)?;
         let mut stored = self.statistics.as_mut().filter(|_| self.has_statistics).map(Statistics::share);
         if stored.is_none() {
             let larger = |a: (usize, usize), b: (usize, usize)| (a.0.max(b.0), a.1.max(b.1));
@@ -221,18 +229,23 @@ impl<'a> Phase<'a> {
     /// Also readies a desk for each thread that the work repays.
     fn new<'d>(
         level: Level,
-        graph: &'a Graph,
+        circuit: &'a Circuit,
         plan: &'a Plan,
         tiles: &'a [(Tile, Normalizer)],
         pending: Pending,
         all_desks: &'d mut Vec<Desk>,
         workers: &Workers,
     ) -> Result<(Self, &'d mut [Desk])> {
-        let rows = pending.tiles * pending.lanes;
+        let (graph, rows) = (&circuit.graph, pending.tiles * pending.lanes);
         let threads = workers.worth(plan.cost.saturating_mul(rows + WIDE)).min(graph.owners.len().max(1));
         let desks = desks(all_desks, threads);
         desks.iter_mut().try_for_each(|desk| desk.rows.reserve(rows * tally::bytes_per_lane(plan)))?;
-        let chunk = Chunk { plan, tiles: &tiles[..pending.tiles], unit: pending.unit };
+        let chunk = Chunk {
+            plan,
+            variables: circuit.variables.len(),
+            tiles: &tiles[..pending.tiles],
+            unit: pending.unit,
+        };
         Ok((Self { level, graph, chunk, lanes: pending.lanes }, desks))
     }
 

@@ -5,14 +5,14 @@ use std::f64::consts::LOG2_E;
 use fearless_simd::Simd;
 use fearless_simd_macros::simd;
 
-use super::math::{self, larger, mul_add_f64};
+use super::math::{self, larger, mul_add_f64, power_of_two_f64};
 use super::ranges;
 use super::scaled::{self, Block, Row, Scale, lanes};
 use super::tile::{Buffer, Subject};
 use crate::backend::Question;
 use crate::backend::bounds::{LEAST_EXPONENT, TOP};
 use crate::circuit::Leaf;
-use crate::leaf::{Component, ROUNDING_BIAS};
+use crate::leaf::Component;
 use crate::plan::{Factor, HEADER_ROWS};
 
 /// Up to this many values, comparing a row of cells with each beats looking cells up one by one.
@@ -22,10 +22,10 @@ pub(super) const MISSING: u32 = u32::MAX;
 /// So many f32 probabilities multiply in f64 without underflow.
 const LOOKUPS_PER_LOG: usize = 8;
 
-/// Discrete cells as integers.
+/// A categorical column's cells as integers, which [`Tile::load`](super::tile::Tile::load) has put in its second row.
 #[inline(always)]
-pub(super) fn codes<const L: usize>(cells: &[f64; L]) -> [u32; L] {
-    lanes(|l| if cells[l].is_nan() { MISSING } else { (cells[l] + ROUNDING_BIAS).to_bits() as u32 })
+pub(super) fn codes<const L: usize>(cells: &[[f64; L]], variables: usize, column: usize) -> &[u32; L] {
+    bytemuck::cast_slice(&cells[variables + column]).first_chunk().expect("they take half the row")
 }
 
 /// Stores the element-wise product of leaf blocks at `place`.
@@ -47,8 +47,14 @@ pub(super) fn store<S: Simd, const L: usize>(
             [0.0; L]
         }
         (_, [factor]) if factor.is_lookup() && peaks.is_none() => {
-            look_up(simd, factor, &subject.parameters.weights, &cells[factor.column], raw);
+            look_up::<L>(subject, factor, cells, raw);
             return scaled::store(simd, &Block { scale: Scale::UNIT, rows: raw }, place);
+        }
+        _ if factors.len() <= LOOKUPS_PER_LOG && factors.iter().all(Factor::is_lookup) && peaks.is_none() => {
+            for (index, factor) in factors.iter().enumerate() {
+                multiply_look_up::<L>(subject, factor, cells, raw, spare, index > 0);
+            }
+            return store_products(spare, place);
         }
         _ => sum_logs(simd, subject, factors, cells, raw, (logs, spare)),
     };
@@ -67,14 +73,13 @@ pub(super) fn store<S: Simd, const L: usize>(
 /// `raw` and `products` are scratch memory, as long as `logs`.
 #[simd]
 pub(super) fn sum_logs<S: Simd, const L: usize>(
-    simd: S,
+    _: S,
     subject: Subject,
     factors: &[Factor],
     cells: &[[f64; L]],
     raw: &mut [Row<L>],
     (logs, products): (&mut [[f64; L]], &mut [[f64; L]]),
 ) -> [f64; L] {
-    let weights = &subject.parameters.weights;
     let mut base = [0.0; L];
     let mut has_logs = false;
     let mut lookups = 0;
@@ -88,10 +93,7 @@ pub(super) fn sum_logs<S: Simd, const L: usize>(
                 base = lanes(|l| base[l] + own[l]);
             }
         } else {
-            look_up(simd, factor, weights, &cells[factor.column], raw);
-            for (product, row) in products.iter_mut().zip(&*raw) {
-                *product = lanes(|l| f64::from(row[l]) * if lookups > 0 { product[l] } else { 1.0 });
-            }
+            multiply_look_up::<L>(subject, factor, cells, raw, products, lookups > 0);
             lookups += 1;
         }
         if lookups == LOOKUPS_PER_LOG || (lookups > 0 && index + 1 == factors.len()) {
@@ -104,21 +106,66 @@ pub(super) fn sum_logs<S: Simd, const L: usize>(
     base
 }
 
-/// The values of an indicator or categorical block.
-#[simd]
-fn look_up<S: Simd, const L: usize>(
-    _: S,
+/// Multiplies `products` by a block's values, or starts it with them.
+#[inline(always)]
+fn multiply_look_up<const L: usize>(
+    subject: Subject,
     factor: &Factor,
-    weights: &[f32],
-    cells: &[f64; L],
-    out: &mut [Row<L>],
+    cells: &[[f64; L]],
+    raw: &mut [Row<L>],
+    products: &mut [[f64; L]],
+    has_products: bool,
 ) {
-    let (codes, width) = (codes(cells), out.len());
-    let table = &weights[factor.parameters.clone()];
+    look_up(subject, factor, cells, raw);
+    for (product, row) in products.iter_mut().zip(&*raw) {
+        *product =
+            if has_products { lanes(|l| f64::from(row[l]) * product[l]) } else { lanes(|l| row[l].into()) };
+    }
+}
+
+/// Stores a block of f64s that are zero or normal.
+#[inline(always)]
+fn store_products<const L: usize>(products: &[[f64; L]], place: &mut [Row<L>]) {
+    let mut most = [0.0; L];
+    for products in products {
+        most = lanes(|l| larger(products[l], most[l]));
+    }
+    let top: [i32; L] = lanes(|l| (most[l].to_bits() >> 52) as i32 - 1023);
+    let factor: [f64; L] = lanes(|l| power_of_two_f64(-top[l]));
+    let mut loss = [0.0; L];
+    for (row, products) in place[HEADER_ROWS..].iter_mut().zip(products) {
+        let mantissas: [f64; L] = lanes(|l| products[l] * factor[l] * (1u64 << TOP) as f64);
+        *row = lanes(|l| if mantissas[l] < 1.0 { 0.0 } else { mantissas[l] } as f32);
+        loss = lanes(|l| if (mantissas[l] < 1.0) & (mantissas[l] > 0.0) { 1.0 } else { loss[l] });
+    }
+    Scale { exponent: lanes(|l| if top[l] == -1023 { LEAST_EXPONENT } else { top[l] - TOP }), loss }
+        .write(place);
+}
+
+/// The values of an indicator or categorical block.
+#[inline(always)]
+fn look_up<const L: usize>(subject: Subject, factor: &Factor, cells: &[[f64; L]], out: &mut [Row<L>]) {
+    let (codes, width) = (codes(cells, subject.variables.len(), factor.column), out.len());
+    let table = &subject.parameters.weights[factor.parameters.clone()];
     match factor.leaf {
         Leaf::Indicator { first } => {
-            for (value, row) in (first..).zip(out) {
-                *row = lanes(|l| if (codes[l] == value) | (codes[l] == MISSING) { 1.0 } else { 0.0 });
+            // A class root's indicators may stand on a binomial column, which has no codes.
+            let cells = &cells[factor.column];
+            for (value, row) in (first..).map(f64::from).zip(out) {
+                *row = lanes(|l| if (cells[l] == value) | cells[l].is_nan() { 1.0 } else { 0.0 });
+            }
+        }
+        Leaf::Categorical { values: 2 } if L > 1 => {
+            for (row, (&zero, &one)) in out.iter_mut().zip(table.iter().zip(&table[width..])) {
+                *row = lanes(|l| {
+                    if codes[l] == 0 {
+                        zero
+                    } else if codes[l] == 1 {
+                        one
+                    } else {
+                        1.0
+                    }
+                });
             }
         }
         Leaf::Categorical { values } if values <= FEW_VALUES && L > 1 => {

@@ -96,13 +96,7 @@ impl Backend for Cpu {
     fn accumulate(&mut self, batch: &Batch, out: &mut [f64], workers: &mut Workers) -> Result<()> {
         let Model { circuit, parameters, .. } = &self.model;
         let resources = self.resources(size_of_val(&parameters.weights[..]));
-        self.learner.accumulate(
-            resources,
-            (&circuit.graph, Subject::of_training(&self.model)),
-            batch,
-            out,
-            workers,
-        )
+        self.learner.accumulate(resources, (circuit, Subject::of_training(&self.model)), batch, out, workers)
     }
 
     fn host_statistics(&mut self) -> Result<&mut Statistics> {
@@ -112,7 +106,7 @@ impl Backend for Cpu {
     fn take_statistics(&mut self, workers: &mut Workers) -> Result<Statistics> {
         self.learner.take_statistics(
             self.level,
-            &self.model.circuit.graph,
+            &self.model.circuit,
             Subject::of_training(&self.model),
             workers,
         )
@@ -128,12 +122,6 @@ impl Backend for Cpu {
             self.model.parameters = Arc::new(self.model.parameters.try_clone()?);
         }
         let parameters = Arc::get_mut(&mut self.model.parameters).expect("no model shares them any more");
-        self.learner.update(
-            self.level,
-            (&self.model.circuit.graph, &self.model.plan),
-            parameters,
-            rule,
-            workers,
-        )
+        self.learner.update(self.level, (&self.model.circuit, &self.model.plan), parameters, rule, workers)
     }
 }

@@ -135,9 +135,9 @@ pub(super) fn store<S: Simd, const L: usize>(_: S, raw: &Block<L>, place: &mut [
     Scale { exponent, loss }.write(place);
 }
 
-/// Adds a raw block to a stored one, or with `MAX` keeps the greater nodes. `spare` has a row per node.
+/// Adds a raw block to a stored one. `spare` has a row per node.
 #[simd]
-pub(super) fn join<S: Simd, const L: usize, const MAX: bool>(
+pub(super) fn add<S: Simd, const L: usize>(
     simd: S,
     raw: &Block<L>,
     place: &mut [Row<L>],
@@ -149,7 +149,7 @@ pub(super) fn join<S: Simd, const L: usize, const MAX: bool>(
     let rows = &mut spare[..raw.rows.len()];
     let old_loss = stored.rescale(&exponent, |node, row| rows[node] = row);
     let new_loss = raw.rescale(&exponent, |node, row| {
-        rows[node] = lanes(|l| if MAX { larger(rows[node][l], row[l]) } else { rows[node][l] + row[l] });
+        rows[node] = lanes(|l| rows[node][l] + row[l]);
     });
     let scale = Scale { exponent, loss: lanes(|l| old_loss[l] + new_loss[l]) };
     store(simd, &Block { scale, rows }, place);

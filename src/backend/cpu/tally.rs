@@ -20,6 +20,7 @@ use crate::plan::{Op, Plan, StepId, Summand, Term};
 #[derive(Clone, Copy)]
 pub(super) struct Chunk<'a> {
     pub plan: &'a Plan,
+    pub variables: usize,
     pub tiles: &'a [(Tile, Normalizer)],
     /// The row weight that the tiles count as 1.
     pub unit: f64,
@@ -153,18 +154,13 @@ fn categories<S: Simd, const L: usize>(
     counts: &mut [f64],
 ) {
     let (worth, width) = (chunk.worth(), counts.len() / values);
-    let mut tiles = Vec::with_capacity(chunk.tiles.len());
-    for ((tile, _), flows) in chunk.tiles.iter().zip(flows.chunks(width)) {
-        tiles.push((codes(&tile.cells.rows::<f64, L>()[column]), flows));
-    }
+    let codes = chunk.tiles.iter().map(|(tile, _)| codes::<L>(tile.cells.rows(), chunk.variables, column));
+    let tiles = codes.zip(flows.chunks(width));
     if values > FEW_VALUES {
-        for (codes, flows) in &tiles {
+        for (codes, flows) in tiles {
             for (l, &code) in codes.iter().enumerate().filter(|(_, code)| **code != MISSING) {
                 let counts = &mut counts[code as usize * width..];
-                counts
-                    .iter_mut()
-                    .zip(*flows)
-                    .for_each(|(count, flows)| *count += worth * f64::from(flows[l]));
+                counts.iter_mut().zip(flows).for_each(|(count, flows)| *count += worth * f64::from(flows[l]));
             }
         }
         return;
@@ -173,7 +169,7 @@ fn categories<S: Simd, const L: usize>(
         for (node, count) in counts.iter_mut().enumerate() {
             let zero = S::f32s::splat(simd, 0.0);
             let mut total = zero;
-            for (codes, flows) in &tiles {
+            for (codes, flows) in tiles.clone() {
                 for (codes, flows) in
                     codes.chunks_exact(S::f32s::LEN).zip(flows[node].chunks_exact(S::f32s::LEN))
                 {

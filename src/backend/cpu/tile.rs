@@ -2,10 +2,12 @@
 
 use bytemuck::Pod;
 
+use super::leaves::MISSING;
 use super::path;
-use super::scaled::{Block, Row};
+use super::scaled::{Block, Row, lanes};
 use crate::backend::{Quantity, Question};
 use crate::data::Batch;
+use crate::leaf::ROUNDING_BIAS;
 use crate::model::Parameters;
 use crate::plan::{HEADER_ROWS, Layout, Plan, StepId};
 use crate::{Model, Result, Variable, memory};
@@ -122,7 +124,7 @@ impl<'a, const L: usize> Stored<'a, L> {
 /// A tile's cells, and its blocks' values and gradients.
 #[derive(Default)]
 pub(super) struct Tile {
-    /// For each variable, a row of cells and, for a count, a row of their `log_base` terms; or else ranges.
+    /// For each variable, a row of cells, and one of a count's `log_base` terms or a categorical's codes. Or ranges.
     pub cells: Buffer,
     pub values: Buffer,
     pub gradients: Buffer,
@@ -185,10 +187,19 @@ impl Tile {
                 is_invalid[l] |= u64::from(!is_valid);
                 cells[l] = if is_valid & (l < batch.len()) { cells[l] } else { f64::NAN };
             }
-            if let Some(family) = variable.is_count().then(|| variable.parametric()).flatten() {
-                for (base, &cell) in bases.iter_mut().zip(&*cells) {
-                    *base = if cell.is_nan() { 0.0 } else { family.log_base(variable, cell) };
+            match variable.parametric() {
+                None if matches!(variable, Variable::Categorical(_)) => {
+                    let code = |cell: f64| {
+                        if cell.is_nan() { MISSING } else { (cell + ROUNDING_BIAS).to_bits() as u32 }
+                    };
+                    bytemuck::cast_slice_mut(bases)[..L]
+                        .copy_from_slice(&lanes::<u32, L>(|l| code(cells[l])));
                 }
+                Some(family) if variable.is_count() => {
+                    *bases =
+                        lanes(|l| if cells[l].is_nan() { 0.0 } else { family.log_base(variable, cells[l]) });
+                }
+                _ => {}
             }
         }
         is_invalid.map(|flag| flag != 0)
@@ -210,20 +221,21 @@ impl Scratch {
     pub const STAGING: usize = 1024;
 
     pub fn bytes_per_lane(plan: &Plan) -> usize {
-        plan.widest * (size_of::<[f32; 3]>() + size_of::<[f64; 2]>())
+        plan.widest * (size_of::<[f32; 4]>() + size_of::<[f64; 2]>())
     }
 
     pub fn reserve(&mut self, plan: &Plan, lanes: usize) -> Result<()> {
-        self.raw.reserve((3 * plan.widest * lanes + Self::STAGING) * size_of::<f32>())?;
+        self.raw.reserve((4 * plan.widest * lanes + Self::STAGING) * size_of::<f32>())?;
         self.logs.reserve(2 * plan.widest * lanes * size_of::<f64>())?;
         memory::reserve(&mut self.is_reached, plan.steps.len(), "working memory")
     }
 
-    /// Three runs of rows, each as long as any block, and the rest.
+    /// Four runs of rows, each as long as any block, and the rest.
     #[inline(always)]
-    pub fn split<const L: usize>(&mut self, plan: &Plan) -> ([&mut [Row<L>]; 3], &mut Buffer, &mut [bool]) {
+    pub fn split<const L: usize>(&mut self, plan: &Plan) -> ([&mut [Row<L>]; 4], &mut Buffer, &mut [bool]) {
         let (first, rest) = self.raw.rows_mut().split_at_mut(plan.widest);
-        let (second, third) = rest.split_at_mut(plan.widest);
-        ([first, second, third], &mut self.logs, &mut self.is_reached)
+        let (second, rest) = rest.split_at_mut(plan.widest);
+        let (third, fourth) = rest.split_at_mut(plan.widest);
+        ([first, second, third, fourth], &mut self.logs, &mut self.is_reached)
     }
 }

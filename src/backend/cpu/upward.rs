@@ -4,11 +4,12 @@ use fearless_simd::Simd;
 use fearless_simd_macros::simd;
 
 use super::ahead::Ahead;
+use super::math::{larger, smaller};
 use super::scaled::{self, Block, Row, Scale, lanes};
 use super::tile::{Scratch, Stored, Subject, Tile};
 use super::{leaves, matrix};
-use crate::backend::bounds::LEAST_EXPONENT;
-use crate::plan::{Op, RUN_INPUTS, StepId, Term};
+use crate::backend::bounds::{LEAST_EXPONENT, TOP};
+use crate::plan::{Op, RUN_INPUTS, StepId, Summand, Term};
 
 #[inline(always)]
 pub(super) fn run<S: Simd, const L: usize>(
@@ -32,7 +33,7 @@ fn steps<S: Simd, const L: usize, const MAX: bool>(
     tile: &mut Tile,
     scratch: &mut Scratch,
 ) {
-    let ([raw, spare, staging], logs, _) = scratch.split::<L>(subject.plan);
+    let ([raw, part, spare, staging], logs, _) = scratch.split::<L>(subject.plan);
     let (cells, values, layout) =
         (tile.cells.rows::<f64, L>(), tile.values.rows_mut::<f32, L>(), subject.layout);
     for (id, (step, place)) in subject.plan.steps.iter().zip(&layout.places).enumerate() {
@@ -43,34 +44,14 @@ fn steps<S: Simd, const L: usize, const MAX: bool>(
                 continue;
             }
             Op::Sum { summands, .. } => {
-                for (index, summand) in summands.iter().enumerate() {
-                    let weights = &subject.parameters.weights[summand.weights.clone()];
-                    let next = [if index == 0 && subject.keeps_all() {
-                        &values[subject.plan.rows_after(id)]
-                    } else {
-                        &[]
-                    }];
-                    let scale = weigh::<S, L, MAX>(
-                        simd,
-                        Stored { rows: values, layout },
-                        summand.term,
-                        weights,
-                        raw,
-                        [spare, staging],
-                        Ahead(&next),
-                    );
-                    if index == 0 {
-                        scaled::store(simd, &Block { scale, rows: raw }, &mut values[place.clone()]);
-                    } else {
-                        scaled::join::<S, L, MAX>(
-                            simd,
-                            &Block { scale, rows: raw },
-                            &mut values[place.clone()],
-                            spare,
-                        );
+                let next = [if subject.keeps_all() { &values[subject.plan.rows_after(id)] } else { &[] }];
+                let (values, weights) = (Stored { rows: values, layout }, &subject.parameters.weights[..]);
+                match &summands[..] {
+                    [only] => {
+                        weigh::<S, L, MAX>(simd, values, (only, weights), raw, [spare, staging], Ahead(&next))
                     }
+                    _ => mix::<S, L, MAX>(simd, values, (summands, weights), raw, [part, spare, staging]),
                 }
-                continue;
             }
             Op::Ones => {
                 raw.fill([1.0; L]);
@@ -128,17 +109,59 @@ fn concatenate<S: Simd, const L: usize>(
     scale
 }
 
+/// Writes a sum of several summands, under the exponent of the greatest.
+#[simd]
+fn mix<S: Simd, const L: usize, const MAX: bool>(
+    simd: S,
+    values: Stored<L>,
+    (summands, weights): (&[Summand], &[f32]),
+    out: &mut [Row<L>],
+    [part, spare, staging]: [&mut [Row<L>]; 3],
+) -> Scale<L> {
+    let mut exponent = [i32::MIN; L];
+    for summand in summands {
+        let (left, right) = summand.term.operands();
+        // A plain term counts as a product with 1, whose mantissa is `2^TOP`.
+        let right = right.map_or([-TOP; L], |right| values.block(right).scale.exponent);
+        let left = values.block(left).scale.exponent;
+        exponent = lanes(|l| exponent[l].max(left[l] + right[l]));
+    }
+    out.fill([0.0; L]);
+    let (rows, mut carried, mut flushed) = (&mut part[..out.len()], [0.0; L], [0.0; L]);
+    for summand in summands {
+        let scale =
+            weigh::<S, L, MAX>(simd, values, (summand, weights), rows, [spare, staging], Ahead::NOTHING);
+        let loss = Block { scale, rows }.rescale(
+            &exponent,
+            #[inline(always)]
+            |node, row| {
+                out[node] = lanes(|l| if MAX { larger(out[node][l], row[l]) } else { out[node][l] + row[l] });
+            },
+        );
+        // Weights average the summands' own losses, but what is flushed here adds up.
+        carried = lanes(|l| larger(carried[l], loss[l]));
+        flushed = lanes(|l| flushed[l] + smaller(loss[l], 2.0));
+    }
+    Scale { exponent, loss: lanes(|l| carried[l] + flushed[l]) }
+}
+
 /// Writes one summand's part of a sum. A node's weights add up to at most 1, so the loss cannot grow.
 #[inline(always)]
 fn weigh<S: Simd, const L: usize, const MAX: bool>(
     simd: S,
     values: Stored<L>,
-    term: Term,
-    weights: &[f32],
+    (summand, weights): (&Summand, &[f32]),
     out: &mut [Row<L>],
     [spare, staging]: [&mut [Row<L>]; 2],
     mut ahead: Ahead<L>,
 ) -> Scale<L> {
+    let (term, weights) = (summand.term, &weights[summand.weights.clone()]);
+    if let ([weight], [out]) = (weights, &mut *out) {
+        // The sums of a node-level circuit are not worth a matrix kernel.
+        let scale = multiply(simd, values, term, std::slice::from_mut(out));
+        *out = lanes(|l| out[l] * weight);
+        return scale;
+    }
     out.fill([0.0; L]);
     let (inputs, scale) = match term {
         Term::Outer(left, right) => {
