@@ -23,6 +23,8 @@
 mod backend;
 mod circuit;
 mod data;
+mod deeprob;
+mod describe;
 mod error;
 mod ffi;
 mod format;
@@ -35,6 +37,7 @@ mod plan;
 mod query;
 mod random;
 mod structure;
+mod team;
 mod train;
 
 pub use backend::{Device, DeviceOptions, Precision};
@@ -46,4 +49,5 @@ pub use model::Model;
 pub use output::{DataMut, Input};
 pub use query::{Evaluator, OutOfDomain, log_matmul};
 pub use structure::{Structure, StructureOptions};
+pub use team::{AllreduceFn, Team};
 pub use train::{BatchSize, EmOptions, FitOptions, Init, Method, Progress, ProgressFn, State, Trainer, fit};

@@ -15,7 +15,7 @@ use crate::data::Batch;
 use crate::model::facts;
 use crate::plan::{Drift, Plan};
 use crate::random::Rng;
-use crate::{DeviceOptions, FitOptions, Method, Model, Product, StructureOptions, Variable, fit};
+use crate::{DeviceOptions, EmOptions, FitOptions, Method, Model, Product, StructureOptions, Variable, fit};
 
 /// One count for each size of tile, and one that takes several chunks.
 const ROW_COUNTS: [usize; 4] = [2, 19, 100, 1100];
@@ -60,7 +60,7 @@ fn table(variables: &[Variable], rows: usize) -> Array2<f64> {
     })
 }
 
-/// Ready-made trees over every family, as they are after a little training and after more.
+/// Ready-made trees over every family, as they are after a little smoothed training and after more.
 fn ordinary_models() -> Vec<Model> {
     use Variable::{Binomial, Categorical, Gaussian, Indicator, Poisson};
     let mixed = [Indicator(3), Categorical(2), Categorical(20), Binomial(9), Poisson, Gaussian, Gaussian];
@@ -81,11 +81,11 @@ fn ordinary_models() -> Vec<Model> {
             repetitions: Some(2),
             ..Default::default()
         };
-        let (rows, updates) = if is_emulated() { (50, 1) } else { (1000, updates) };
+        // Few rows leave values unseen, so they need more smoothing.
+        let (rows, updates, pseudocount) = if is_emulated() { (50, 1, 5.0) } else { (1000, updates, 0.25) };
         let (model, data) = (Model::new(variables, &options).unwrap(), table(variables, rows));
-        let mut options = FitOptions { num_iter: Some(updates), ..FitOptions::default() };
-        // So few rows would leave values unseen, and ordinary rows unlikely.
-        options.em.pseudocount = is_emulated().then_some(5.0);
+        let em = EmOptions { pseudocount: Some(pseudocount), ..Default::default() };
+        let options = FitOptions { em, num_iter: Some(updates), ..FitOptions::default() };
         fit(&model, &data, options, &DeviceOptions { device: crate::Device::Cpu, ..Default::default() })
             .unwrap()
     };
@@ -110,7 +110,7 @@ fn assert_close(found: f64, exact: f64, what: &str) {
     );
 }
 
-/// Every backend answers rightly. It may decline only a node that is far below its block's greatest.
+/// Every backend answers for every row, and rightly.
 fn check_logs(model: &Model, blocks: &[BlockId], quantity: Quantity, rows: usize) {
     let (graph, data) = (&model.circuit.graph, table(model.variables(), rows));
     let batch = Batch::new((&data).into(), model.variables()).unwrap();
@@ -125,16 +125,7 @@ fn check_logs(model: &Model, blocks: &[BlockId], quantity: Quantity, rows: usize
             .answer(Question::Nodes { plan: &plan, blocks, quantity }, &batch, &mut found, &mut workers)
             .unwrap();
         let what = format!("{name}, {rows} rows");
-        let mut nodes = found.iter().zip(&expected);
-        for block in blocks.iter().cycle().take(rows * blocks.len()) {
-            let nodes: Vec<_> = nodes.by_ref().take(graph[*block].width).collect();
-            let greatest = nodes.iter().map(|node| *node.1).fold(f64::MIN, f64::max);
-            for (&found, &expected) in nodes {
-                if !found.is_nan() || expected > greatest - 15.0 {
-                    assert_close(found, expected, &what);
-                }
-            }
-        }
+        found.iter().zip(&expected).for_each(|(&found, &expected)| assert_close(found, expected, &what));
     }
 }
 
