@@ -1,0 +1,80 @@
+# Training in one call.
+
+const FIT_KEYWORDS =
+    [EM_KEYWORDS; LOOP_KEYWORDS; :weights; :validation; :progress; :callback; DEVICE_KEYWORDS]
+
+"""
+    fit(model::Model, data::AbstractMatrix; options...) -> Model
+
+Trains by EM and returns a new model. Ctrl-C stops training and returns the best model so far. An option that
+is left out or `nothing` is chosen from the data.
+
+| Option | Meaning |
+|:--|:--|
+| `num_iter` | Updates; otherwise until the validation likelihood stops rising |
+| `batch_size`, `batch_fraction` | Observations per update, or their share |
+| `step_size` | In (0, 1]; otherwise a schedule |
+| `pseudocount` | Observations of smoothing per node and update |
+| `method` | `:em`, `:em_blend` (DeeProb-kit's rule) or `:hard_em` |
+| `init` | `:auto`, `:keep` or `:random` |
+| `seed` | Decides the start, the batches and what is held out; 0 by default |
+| `max_seconds` | Stops after the update that passes this time |
+| `weights` | How many times each observation counts |
+| `validation` | Data by which the best model is picked |
+| `progress` | Whether to draw a bar, or an `IO` for it; by default, if `stderr` is a terminal |
+| `callback` | Gets a [`Progress`](@ref) after each update and at the end, and may return `:stop` |
+| `allreduce` | Replaces a `Vector{Float64}` by its sum over all workers, each with data of its own |
+| `rank`, `num_workers` | This worker, from 0 as MPI counts, and their number |
+
+The device's options are those of [`Evaluator`](@ref). An exception in `callback` or `allreduce` stops training
+and is thrown from `fit`.
+"""
+fit(model::Model, data::AbstractMatrix; options...)::Model = fit_model(model, data, Keywords(options))
+
+function fit_model(model::Model, @nospecialize(data::AbstractMatrix), keywords::Keywords)::Model
+    return train(data, keywords, [FIT_KEYWORDS; :allreduce; TEAM_KEYWORDS]) do table, options, device, out
+        C.bspn_fit(model.handle, table, options, device, out)
+    end
+end
+
+"""
+    fit(data::AbstractMatrix; variables = infer_variables(data), options...) -> Model
+
+Learns a structure, its size and its parameters, with nothing to tune. Any of the options of [`Model`](@ref)
+and of `fit(model, data)` may be fixed, except those for several workers.
+"""
+fit(data::AbstractMatrix; variables::AbstractVector{Variable} = infer_variables(data), options...)::Model =
+    learn(c_variables(variables), data, Keywords(options))
+
+function learn(variables::Vector{C.bspn_variable}, @nospecialize(data::AbstractMatrix), keywords::Keywords)::Model
+    hints = structure_options(keywords)
+    return train(data, keywords, [STRUCTURE_KEYWORDS; FIT_KEYWORDS]) do table, options, device, out
+        C.bspn_learn(variables, length(variables), table, hints, options, device, out)
+    end
+end
+
+"The model that `call(table, options, device, out)` trains."
+function train(call::Function, data::AbstractMatrix, keywords::Keywords, known::Vector{Symbol})::Model
+    @nospecialize call data
+    callbacks = Callbacks(:allreduce in known ? get(keywords, :allreduce, nothing) : nothing)
+    options = linked_options(callbacks, keywords)
+    table, weights, validation, device = prepare_together(callbacks, options) do
+        refuse_unknown(keywords, known)
+        set_fields!(options, keywords, [EM_KEYWORDS; LOOP_KEYWORDS])
+        callbacks.callback = get(keywords, :callback, nothing)
+        callbacks.bar = progress_bar(get(keywords, :progress, nothing))
+        given_weights, given_validation = get(keywords, :weights, nothing), get(keywords, :validation, nothing)
+        input(data), weights_for(data, given_weights), input(given_validation), device_options(keywords)
+    end
+    model = GC.@preserve weights validation begin
+        options.row_weights = weights isa Ptr ? weights : pointer(weights)
+        options.validation = Base.unsafe_convert(Ptr{C.bspn_matrix}, validation)
+        calling_back(() -> new_model(out -> call(table, options, device, out)), callbacks)
+    end
+    callbacks.was_interrupted && @warn "Training was interrupted; this is the best model so far."
+    return model
+end
+
+progress_bar(io::IO)::ProgressBar = ProgressBar(io)
+progress_bar(is_wanted::Bool)::Union{ProgressBar,Nothing} = is_wanted ? ProgressBar(stderr) : nothing
+progress_bar(::Nothing)::Union{ProgressBar,Nothing} = progress_bar(stderr isa Base.TTY)

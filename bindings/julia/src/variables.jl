@@ -1,0 +1,44 @@
+# What a row of the data holds.
+
+"""
+    Variable(family::Symbol, num_values::Integer)
+    Variable(family::Symbol)
+
+A variable, and the family of its leaves. `:indicator`, `:categorical` and `:binomial` variables take the
+values `0:num_values-1`. `:poisson` and `:gaussian` ones have no `num_values`, and report 0.
+"""
+struct Variable
+    family::Symbol
+    num_values::Int
+
+    function Variable(family::Symbol, num_values::Integer = 0)
+        code_of(C.FAMILY, family, :family)
+        if family in (:poisson, :gaussian)
+            num_values == 0 || throw(ArgumentError("a $family variable has no num_values"))
+        else
+            in_range(num_values, 1, :num_values)
+        end
+        return new(family, num_values)
+    end
+end
+
+Base.show(io::IO, (; family, num_values)::Variable) =
+    print(io, "Variable(", repr(family), num_values == 0 ? ")" : ", $num_values)")
+
+c_variables(variables::AbstractVector{Variable})::Vector{C.bspn_variable} =
+    [C.bspn_variable(C.FAMILY[family], num_values) for (; family, num_values) in variables]
+
+"The `count` variables that `call(out, count)` writes."
+function variables_result(call::Function, count::Integer)::Vector{Variable}
+    out = Vector{C.bspn_variable}(undef, count)
+    check(call(out, count))
+    return [Variable(name_of(C.FAMILY, family), num_values) for (; family, num_values) in out]
+end
+
+"""
+    infer_variables(data::AbstractMatrix) -> Vector{Variable}
+
+A family for each row of the data, judged from its values.
+"""
+infer_variables(data::AbstractMatrix)::Vector{Variable} =
+    variables_result((out, count) -> C.bspn_infer_variables(input(data), out, count), size(data, 1))
