@@ -67,12 +67,6 @@ static void bad_structure_options_are_named(void) {
 #undef BAD
 }
 
-static int add_a_twin_worker(double *values, size_t len, void *user) {
-    (void)user;
-    for (size_t i = 0; i < len; i++) values[i] *= 2;
-    return 0;
-}
-
 static void bad_fit_options_are_named(void) {
     bspn_model *model = pair_model(), *out;
     bspn_matrix data = bspn_row_major((uint8_t[]){0, 1, 2, 0}, BSPN_U8, 2, 2), unknown_type = data;
@@ -80,7 +74,7 @@ static void bad_fit_options_are_named(void) {
     bspn_fit_options defaults, options;
     bspn_fit_options_init(&defaults, sizeof defaults);
 #define BAD(field, value) REFUSES(bspn_fit(model, &data, &options, &device, &out), defaults, field, value)
-    for (uint32_t i = BSPN_METHOD_HARD_EM; i <= BSPN_METHOD_DISCRIMINATIVE + 1; i++) BAD(method, i);
+    for (uint32_t i = BSPN_METHOD_DISCRIMINATIVE; i <= BSPN_METHOD_DISCRIMINATIVE + 1; i++) BAD(method, i);
     BAD(init, 3);
     BAD(batch_fraction, 1.5);
     BAD(batch_fraction, NAN);
@@ -91,12 +85,42 @@ static void bad_fit_options_are_named(void) {
     BAD(max_seconds, -1);
     BAD(row_weights, (double[2]){0});
     BAD(validation, &unknown_type);
-    BAD(allreduce, add_a_twin_worker);
-    BAD(rank, 1);
-    BAD(num_workers, 2);
     defaults.batch_fraction = 0.5;
     BAD(batch_size, 1);
 #undef BAD
+    bspn_model_free(model);
+}
+
+static int add_a_twin_worker(double *values, size_t len, void *user) {
+    (void)user;
+    for (size_t i = 0; i < len; i++) values[i] *= 2;
+    return 0;
+}
+
+static int lose_the_link(double *values, size_t len, void *user) {
+    (void)values, (void)len, (void)user;
+    return 7;
+}
+
+static void workers_must_match_their_allreduce(void) {
+    bspn_model *model = pair_model(), *out;
+    bspn_matrix data = bspn_row_major((uint8_t[]){0, 1, 2, 0}, BSPN_U8, 2, 2);
+    bspn_fit_options options;
+    bspn_fit_options_init(&options, sizeof options);
+#define FIT bspn_fit(model, &data, &options, &device, &out)
+    options.rank = 1;
+    REFUSED(FIT, ARGUMENT, "rank is 1, but allreduce is NULL");
+    options.num_workers = 3;
+    REFUSED(FIT, ARGUMENT, "num_workers is 3, but allreduce is NULL");
+    options.allreduce = add_a_twin_worker;
+    REFUSED(FIT, ARGUMENT, "num_workers is 3, but allreduce sums over 2");
+    options.num_workers = 2;
+    REFUSED(FIT, ARGUMENT, "several workers have rank 1");
+    options.rank = 2;
+    REFUSED(FIT, ARGUMENT, "rank is 2, but there are 2 workers");
+    options.allreduce = lose_the_link;
+    REFUSED(FIT, CALLBACK, "it returned 7");
+#undef FIT
     bspn_model_free(model);
 }
 
@@ -106,4 +130,5 @@ void test_options(void) {
     RUN(bad_device_options_are_named);
     RUN(bad_structure_options_are_named);
     RUN(bad_fit_options_are_named);
+    RUN(workers_must_match_their_allreduce);
 }

@@ -1,0 +1,142 @@
+// Times the main calls through blockspn.hpp beside the same calls through blockspn.h, on one CPU thread:
+// cpp [SECONDS_PER_CALL]. docs/cpp.md has the command that builds it.
+#include <blockspn.hpp>
+
+#include <algorithm>
+#include <chrono>
+#include <cstdio>
+#include <cstdlib>
+#include <limits>
+
+namespace {
+
+using namespace blockspn;
+
+constexpr size_t COLUMNS = 16, BATCH = 4096;
+
+void check(bspn_error *error) {
+    if (error) throw std::runtime_error(bspn_error_message(error));
+}
+
+template <class Function> double nanoseconds(size_t repeats, Function function) {
+    const auto start = std::chrono::steady_clock::now();
+    for (size_t i = 0; i < repeats; i++) function();
+    const std::chrono::duration<double, std::nano> elapsed = std::chrono::steady_clock::now() - start;
+    return elapsed.count() / static_cast<double>(repeats);
+}
+
+double median(std::vector<double> values) {
+    std::sort(values.begin(), values.end());
+    return values[values.size() / 2];
+}
+
+struct Timer {
+    double seconds;
+    size_t rows;
+
+    // Each side returns a number from its result. They take turns in short pairs, so drift hits both alike.
+    template <class C, class Cpp> void compare(const char *name, C in_c, Cpp in_cpp) const {
+        if (in_c() != in_cpp()) throw std::runtime_error(std::string(name) + " differs between C and C++");
+        const size_t repeats = rows == 1 ? 100 : 1;
+        std::vector<double> c, added;
+        for (double spent = 0; c.empty() || spent < seconds * 1e9;) {
+            const bool c_leads = c.size() % 2 == 0;
+            const double first = c_leads ? nanoseconds(repeats, in_c) : nanoseconds(repeats, in_cpp);
+            const double second = c_leads ? nanoseconds(repeats, in_cpp) : nanoseconds(repeats, in_c);
+            c.push_back(c_leads ? first : second);
+            added.push_back(c_leads ? second - first : first - second);
+            spent += (first + second) * static_cast<double>(repeats);
+        }
+        std::printf("%-24s %5zu %12.0f %+12.0f %+8.2f%%\n", name, rows, median(c), median(added),
+                    100 * median(added) / median(c));
+    }
+};
+
+void time_queries(const Timer &timer, Evaluator &evaluator, const float *cells) {
+    const size_t rows = timer.rows;
+    std::vector<double> scores(rows);
+    std::vector<float> out(rows * COLUMNS);
+    const auto score_in_c = [&] {
+        const bspn_matrix data = bspn_row_major(cells, BSPN_F32, rows, COLUMNS);
+        check(bspn_log_likelihood(evaluator.get(), &data, scores.data(), rows));
+        return scores[0];
+    };
+    timer.compare("log_likelihood", score_in_c, [&] {
+        evaluator.log_likelihood({cells, rows, COLUMNS}, scores);
+        return scores[0];
+    });
+    timer.compare("log_likelihood, vector", score_in_c,
+                  [&] { return evaluator.log_likelihood({cells, rows, COLUMNS})[0]; });
+
+    const auto complete_in_c = [&] {
+        const bspn_matrix data = bspn_row_major(cells, BSPN_F32, rows, COLUMNS);
+        const bspn_matrix_mut completed = bspn_row_major_mut(out.data(), BSPN_F32, rows, COLUMNS);
+        check(bspn_mpe(evaluator.get(), &data, &completed));
+        return out[0];
+    };
+    timer.compare("mpe", complete_in_c, [&] {
+        evaluator.mpe({cells, rows, COLUMNS}, {out, COLUMNS});
+        return out[0];
+    });
+
+    const auto sample_in_c = [&] {
+        const bspn_matrix_mut samples = bspn_row_major_mut(out.data(), BSPN_F32, rows, COLUMNS);
+        check(bspn_sample(evaluator.get(), nullptr, 1, 0, &samples));
+        return out[0];
+    };
+    timer.compare("sample", sample_in_c, [&] {
+        evaluator.sample({out, COLUMNS}, 1);
+        return out[0];
+    });
+}
+
+void time_fit(const Timer &timer, const Model &model, const View &data, const DeviceOptions &device) {
+    FitOptions options;
+    options.num_iter = 4;
+    options.batch_fraction = 0.25;
+    double latest = 0;
+    bspn_fit_options raw = options;
+    raw.user = &latest;
+    raw.progress = [](const bspn_progress *progress, void *user) {
+        *static_cast<double *>(user) = progress->batch_log_likelihood;
+        return 0;
+    };
+    options.progress = [&](const Progress &progress) {
+        latest = progress.batch_log_likelihood;
+        return false;
+    };
+    const auto fit_in_c = [&] {
+        bspn_model *trained = nullptr;
+        check(bspn_fit(model.get(), data.get(), &raw, &device, &trained));
+        bspn_model_free(trained);
+        return latest;
+    };
+    timer.compare("fit, with progress", fit_in_c, [&] {
+        (void)fit(model, data, options, device);
+        return latest;
+    });
+}
+
+} // namespace
+
+int main(int argc, char **argv) {
+    const double seconds = argc > 1 ? std::atof(argv[1]) : 1;
+    StructureOptions structure;
+    structure.structure = BSPN_STRUCTURE_RANDOM_TREES;
+    structure.width = structure.repetitions = 8;
+    const Model model(std::vector(COLUMNS, categorical(2)), {}, structure);
+    DeviceOptions device;
+    device.device = BSPN_DEVICE_CPU;
+    device.threads = 1;
+    Evaluator evaluator(model, device);
+
+    std::vector<float> cells(BATCH * COLUMNS);
+    evaluator.sample({cells, COLUMNS}, 0);
+    // mpe needs something to fill in.
+    for (size_t i = 0; i < cells.size(); i += COLUMNS) cells[i] = std::numeric_limits<float>::quiet_NaN();
+
+    std::printf("%-24s %5s %12s %12s %9s\n", "call", "rows", "C, ns", "C++ adds, ns", "share");
+    time_queries({seconds, 1}, evaluator, cells.data());
+    time_queries({seconds, BATCH}, evaluator, cells.data());
+    time_fit({seconds, BATCH}, model, {cells, COLUMNS}, device);
+}

@@ -1,0 +1,9 @@
+#include "check.hpp"
+
+int main() {
+    test_views();
+    test_layers();
+    test_models();
+    test_queries();
+    test_training();
+}
