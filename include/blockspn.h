@@ -117,16 +117,16 @@
 // Product: the element-wise one.
 #define BSPN_PRODUCT_REDUCE 2
 
-// Structure: the library's choice.
+// Structure: random trees for `bspn_model_new`; for `bspn_learn`, its own choice.
 #define BSPN_STRUCTURE_AUTO 0
 
 // Structure: balanced binary trees over random orders of the variables.
 #define BSPN_STRUCTURE_RANDOM_TREES 1
 
-// Structure: reserved.
+// Structure: a hidden state for each variable, linked along the strongest dependences in the data.
 #define BSPN_STRUCTURE_HIDDEN_CHOW_LIU 2
 
-// Structure: reserved.
+// Structure: a hidden state for each variable, linked in the order of the columns.
 #define BSPN_STRUCTURE_CHAIN 3
 
 // Structure: reserved.
@@ -317,7 +317,7 @@ typedef struct {
     uint32_t width;
     // Sub-circuits mixed at the root. 0: chosen.
     uint32_t repetitions;
-    // Splits from the root down, below which variables are independent. 0: down to single variables.
+    // In random trees, splits from the root down, below which variables are independent. 0: no limit.
     uint32_t depth;
     // 0: the data is no image. Other values of these three are reserved.
     uint32_t image_height;
@@ -517,7 +517,7 @@ void bspn_builder_free(bspn_builder *builder);
 // Sets the defaults. `size` is `sizeof *options`.
 void bspn_structure_options_init(bspn_structure_options *options, size_t size);
 
-// An untrained model over `count` variables. `data` may be NULL: random trees do not depend on it.
+// An untrained model over `count` variables. `data` may be NULL unless the structure is learned from it.
 bspn_error *bspn_model_new(const bspn_variable *variables,
                            size_t count,
                            const bspn_matrix *data,
@@ -737,6 +737,21 @@ bspn_error *bspn_fit(const bspn_model *model,
                      const bspn_fit_options *options,
                      const bspn_device_options *device,
                      bspn_model **out);
+
+// A variable for each column: categorical where it holds only whole numbers from 0 to 31 (to 255, given 50
+// cells per value), and otherwise Gaussian. `count` is at least the number of columns.
+bspn_error *bspn_infer_variables(const bspn_matrix *data, bspn_variable *out, size_t count);
+
+// Structure, size and parameters in one call, with nothing to tune: an equal mixture of members that are
+// trained one by one. `hints` is NULL, or fixes what the caller knows, where `repetitions` is the number of
+// members. Of the options, `num_iter` counts each member's updates, and `allreduce` must be NULL.
+bspn_error *bspn_learn(const bspn_variable *variables,
+                       size_t count,
+                       const bspn_matrix *data,
+                       const bspn_structure_options *hints,
+                       const bspn_fit_options *options,
+                       const bspn_device_options *device,
+                       bspn_model **out);
 
 // Starts training. `sample` is typical rows to initialise from, and may be NULL where nothing needs them.
 // Options that steer `bspn_fit`'s loop (iterations, batch, step, time, row weights, validation, progress)

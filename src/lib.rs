@@ -44,10 +44,12 @@ pub use backend::{Device, DeviceOptions, Precision};
 pub use circuit::{BlockRef, Builder, Layer, LayerId, Product};
 pub use data::{Data, Element};
 pub use error::{Error, ErrorKind, Result};
-pub use leaf::Variable;
+pub use leaf::{Variable, infer_variables};
 pub use model::Model;
 pub use output::{DataMut, Input};
 pub use query::{Evaluator, OutOfDomain, log_matmul};
 pub use structure::{Structure, StructureOptions};
 pub use team::{AllreduceFn, Team};
-pub use train::{BatchSize, EmOptions, FitOptions, Init, Method, Progress, ProgressFn, State, Trainer, fit};
+pub use train::{
+    BatchSize, EmOptions, FitOptions, Init, Method, Progress, ProgressFn, State, Trainer, fit, learn,
+};

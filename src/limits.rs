@@ -31,3 +31,5 @@ pub const MAX_MAGNITUDE: f64 = 1e75;
 pub const MAX_ROW_WEIGHT: f64 = 1e75;
 /// Workers that train one model together.
 pub const MAX_WORKERS: u32 = 1 << 16;
+/// Variables in a hidden Chow-Liu tree, which compares every pair of them.
+pub const MAX_CHOW_LIU_VARIABLES: usize = 1 << 16;

@@ -17,6 +17,8 @@ pub(crate) enum Purpose {
     Epoch,
     Paths,
     Cells,
+    Members,
+    Prototypes,
 }
 
 /// The `index`th stream for a purpose.

@@ -87,6 +87,26 @@ impl Layer {
         }
     }
 
+    /// The same layer, after so many more have been put before all of its model's.
+    pub(crate) fn renumbered(&self, offset: LayerId) -> Self {
+        let mut layer = self.clone();
+        match &mut layer {
+            Self::Leaves { .. } => {}
+            Self::Decompositions { input, .. }
+            | Self::PermuteProduct { input, .. }
+            | Self::ReduceProduct { input, .. }
+            | Self::Sum { input, .. }
+            | Self::MergeDecomps { input, .. }
+            | Self::RootSum { input }
+            | Self::ClassRoot { input, .. } => *input += offset,
+            Self::Stack { inputs } | Self::Product { inputs, .. } | Self::Mixture { inputs, .. } => {
+                inputs.iter_mut().for_each(|input| *input += offset);
+            }
+            Self::Selection { blocks, .. } => blocks.iter_mut().for_each(|block| block.layer += offset),
+        }
+        layer
+    }
+
     /// How messages refer to the layer, such as "layer 3 (sum)".
     pub(crate) fn label(&self, id: usize) -> String {
         format!("layer {id} ({})", self.name())

@@ -34,6 +34,8 @@ mod log_matmul;
 
 mod fit;
 
+mod learn;
+
 mod trainer;
 
 mod options;

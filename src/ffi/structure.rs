@@ -12,13 +12,13 @@ use super::pointer::new_handle;
 use super::table::Table;
 use crate::{Model, Result, Structure, StructureOptions};
 
-/// Structure: the library's choice.
+/// Structure: random trees for `bspn_model_new`; for `bspn_learn`, its own choice.
 pub const BSPN_STRUCTURE_AUTO: u32 = 0;
 /// Structure: balanced binary trees over random orders of the variables.
 pub const BSPN_STRUCTURE_RANDOM_TREES: u32 = 1;
-/// Structure: reserved.
+/// Structure: a hidden state for each variable, linked along the strongest dependences in the data.
 pub const BSPN_STRUCTURE_HIDDEN_CHOW_LIU: u32 = 2;
-/// Structure: reserved.
+/// Structure: a hidden state for each variable, linked in the order of the columns.
 pub const BSPN_STRUCTURE_CHAIN: u32 = 3;
 /// Structure: reserved.
 pub const BSPN_STRUCTURE_QUAD_TREE: u32 = 4;
@@ -40,7 +40,7 @@ pub struct bspn_structure_options {
     pub width: u32,
     /// Sub-circuits mixed at the root. 0: chosen.
     pub repetitions: u32,
-    /// Splits from the root down, below which variables are independent. 0: down to single variables.
+    /// In random trees, splits from the root down, below which variables are independent. 0: no limit.
     pub depth: u32,
     /// 0: the data is no image. Other values of these three are reserved.
     pub image_height: u32,
@@ -69,7 +69,7 @@ unsafe impl Options for bspn_structure_options {
 }
 
 impl bspn_structure_options {
-    fn convert(&self) -> Result<StructureOptions> {
+    pub(super) fn convert(&self) -> Result<StructureOptions> {
         let image = [
             ("image_height", self.image_height),
             ("image_width", self.image_width),
@@ -82,10 +82,10 @@ impl bspn_structure_options {
             return Err(unsupported("class_column", self.class_column));
         }
         let structure = match self.structure {
-            BSPN_STRUCTURE_AUTO => Ok(Structure::default()),
+            BSPN_STRUCTURE_AUTO => Ok(Structure::Auto),
             BSPN_STRUCTURE_RANDOM_TREES => Ok(Structure::RandomTrees),
-            BSPN_STRUCTURE_HIDDEN_CHOW_LIU => Err(unsupported("structure", "BSPN_STRUCTURE_HIDDEN_CHOW_LIU")),
-            BSPN_STRUCTURE_CHAIN => Err(unsupported("structure", "BSPN_STRUCTURE_CHAIN")),
+            BSPN_STRUCTURE_HIDDEN_CHOW_LIU => Ok(Structure::HiddenChowLiu),
+            BSPN_STRUCTURE_CHAIN => Ok(Structure::Chain),
             BSPN_STRUCTURE_QUAD_TREE => Err(unsupported("structure", "BSPN_STRUCTURE_QUAD_TREE")),
             BSPN_STRUCTURE_QUAD_GRAPH => Err(unsupported("structure", "BSPN_STRUCTURE_QUAD_GRAPH")),
             other => Err(unknown("structure", other, "BSPN_STRUCTURE_*")),
@@ -108,7 +108,7 @@ pub unsafe extern "C" fn bspn_structure_options_init(options: *mut bspn_structur
     unsafe { options::init(options, size) }
 }
 
-/// An untrained model over `count` variables. `data` may be NULL: random trees do not depend on it.
+/// An untrained model over `count` variables. `data` may be NULL unless the structure is learned from it.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn bspn_model_new(
     variables: *const bspn_variable,
@@ -121,10 +121,12 @@ pub unsafe extern "C" fn bspn_model_new(
     unsafe {
         new_handle(out, || {
             let variables = read_variables(variables, count)?;
-            if let Some(table) = Table::optional("data", data)? {
-                table.data.check_columns(&variables)?;
-            }
-            Model::new(&variables, &options::read("options", options)?.convert()?).map(bspn_model)
+            let options = options::read("options", options)?.convert()?;
+            let model = match Table::optional("data", data)? {
+                Some(table) => Model::for_data(&variables, table.data, &options),
+                None => Model::new(&variables, &options),
+            };
+            model.map(bspn_model)
         })
     }
 }

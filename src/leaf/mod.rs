@@ -6,6 +6,7 @@
 
 mod binomial;
 pub(crate) mod gaussian;
+mod infer;
 mod parametric;
 mod poisson;
 mod profile;
@@ -15,6 +16,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+pub use infer::infer_variables;
 pub(crate) use parametric::{Component, Curve, Moments, Parametric};
 pub(crate) use profile::{Profile, SAMPLE_ROWS, Spread};
 

@@ -2,6 +2,7 @@
 
 mod dummies;
 pub(crate) mod facts;
+mod mixture;
 mod parameters;
 pub(crate) mod values;
 

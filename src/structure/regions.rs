@@ -1,6 +1,6 @@
 //! Trees of regions (sets of variables), and their lowering to layers.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 
 use crate::{BlockRef, Builder, LayerId, Model, Product, Result, Variable};
 
@@ -49,6 +49,17 @@ impl Forest {
     pub fn split(&mut self, parts: Vec<RegionId>) -> RegionId {
         let height = parts.iter().map(|&part| self.regions[part].height + 1).max().unwrap_or(0);
         self.push(Role::Split, height, parts)
+    }
+
+    /// Like [`Self::split`], by way of smaller unions if there are more than `factors` parts.
+    pub fn join(&mut self, parts: Vec<RegionId>, factors: usize) -> RegionId {
+        let mut parts = VecDeque::from(parts);
+        while parts.len() > factors {
+            // The first part is the region's own leaf, which stays at the top.
+            let group = parts.drain(1..=factors.min(parts.len() - factors + 1)).collect();
+            parts.push_back(self.split(group));
+        }
+        self.split(parts.into())
     }
 
     pub fn finish_tree(&mut self, root: RegionId) {

@@ -5,11 +5,13 @@ use std::time::Instant;
 use super::options::terms;
 use super::sampler::Sampler;
 use super::schedule::{self, Schedule};
+use super::survey::Survey;
 use super::{FitOptions, Progress, State, Trainer};
 use crate::backend::Totals;
 use crate::data::{Batch, Visits};
 use crate::error::ensure;
-use crate::{Data, DeviceOptions, Model, Result};
+use crate::team::Shard;
+use crate::{Data, DeviceOptions, Model, Result, Team, Variable};
 
 /// Updates between validations: an epoch, but not so many that stopping comes late.
 const LONGEST_ROUND: usize = 500;
@@ -27,39 +29,24 @@ pub fn fit<'a>(
     let started = Instant::now();
     let (data, mut team) = (data.into(), std::mem::take(&mut options.team));
     let shared = (options.em, options.num_iter, options.batch, options.step_size);
-    let (table, validation) = team.meet(checked(model, &data, &options), || terms(model, shared))?;
-    let shard = team.shard(table.len())?;
-    let has_validation_rows = validation.as_ref().is_some_and(|rows| rows.len() > 0);
-    let [has_weight, has_validation, has_validation_rows] = team.any([
-        (0..table.len()).any(|row| table.weight(row) > 0.0),
-        validation.is_some(),
-        has_validation_rows,
-    ])?;
-    ensure!(shard.total > 0, Data, "the data has no rows to train on");
-    ensure!(has_weight, Argument, "row_weights are all zero");
-    ensure!(has_validation_rows || !has_validation, Data, "validation has no rows");
+    let (table, validation) =
+        team.meet(checked(model.variables(), &data, &options), || terms(model, shared))?;
+    let (shard, has_validation) = take_stock(&table, validation.as_ref(), &mut team)?;
 
     let is_open = options.num_iter.is_none();
     let held_out = if is_open && !has_validation { schedule::held_out_rows(shard.total) } else { 0 };
     let training_rows = shard.total - held_out;
     let batch_rows = schedule::batch_rows(training_rows, options.batch);
-    let sampler = Sampler::new((&table, shard), held_out, batch_rows, options.em.seed);
+    let sampler = Sampler::new((&table, shard), (held_out, options.em.seed), batch_rows, options.em.seed);
     let mut schedule = Schedule::new(&options, batch_rows == training_rows, model.variables().len());
-    let mut trainer = Trainer::start(model, Some(&table), &options.em, device, team)?;
+    let survey = Survey::new(Some(&table), model.variables(), &mut team)?;
+    let mut trainer = Trainer::start(model, &survey, &options.em, device, team)?;
     trainer.chosen_pseudocount = schedule::pseudocount(batch_rows, training_rows);
 
     let mut judge = Judge { given: validation.as_ref(), sampler: &sampler, table: &table, best: None };
     let is_judged = has_validation || is_open;
     let round = sampler.batches_per_epoch().min(LONGEST_ROUND);
-    let mut progress = Progress {
-        iteration: 0,
-        num_iter: options.num_iter,
-        best_iteration: 0,
-        batch_log_likelihood: 0.0,
-        validation_log_likelihood: None,
-        seconds: 0.0,
-        state: State::Running,
-    };
+    let mut progress = Progress::start(options.num_iter);
     if is_open {
         judge.assess(&mut trainer, &mut progress)?;
     }
@@ -109,16 +96,35 @@ pub fn fit<'a>(
 }
 
 /// This worker's rows to train on and to validate with.
-fn checked<'a, 'o: 'a>(
-    model: &Model,
+pub(super) fn checked<'a, 'o: 'a>(
+    variables: &[Variable],
     data: &'a Data,
     options: &FitOptions<'o>,
 ) -> Result<(Batch<'a>, Option<Batch<'o>>)> {
     options.check()?;
-    let table = Batch::checked(data.reborrow(), options.row_weights, model.variables())?;
-    let validation = options.validation.map(|rows| Batch::checked(rows, None, model.variables())).transpose();
+    let table = Batch::checked(data.reborrow(), options.row_weights, variables)?;
+    let validation = options.validation.map(|rows| Batch::checked(rows, None, variables)).transpose();
     let validation = validation.map_err(|error| error.within("validation"))?;
     Ok((table.visited(Visits::Training), validation.map(|rows| rows.visited(Visits::Validation))))
+}
+
+/// Refuses rows that nothing can be learned from. Returns this worker's share, and whether any validates.
+pub(super) fn take_stock(
+    table: &Batch,
+    validation: Option<&Batch>,
+    team: &mut Team,
+) -> Result<(Shard, bool)> {
+    let shard = team.shard(table.len())?;
+    let has_validation_rows = validation.is_some_and(|rows| rows.len() > 0);
+    let [has_weight, has_validation, has_validation_rows] = team.any([
+        (0..table.len()).any(|row| table.weight(row) > 0.0),
+        validation.is_some(),
+        has_validation_rows,
+    ])?;
+    ensure!(shard.total > 0, Data, "the data has no rows to train on");
+    ensure!(has_weight, Argument, "row_weights are all zero");
+    ensure!(has_validation_rows || !has_validation, Data, "validation has no rows");
+    Ok((shard, has_validation))
 }
 
 /// Scores models on the validation rows, and keeps the best.

@@ -2,6 +2,7 @@
 
 mod fit;
 mod init;
+mod learn;
 mod options;
 mod sampler;
 mod schedule;
@@ -9,5 +10,6 @@ mod survey;
 mod trainer;
 
 pub use fit::fit;
+pub use learn::learn;
 pub use options::{BatchSize, EmOptions, FitOptions, Init, Method, Progress, ProgressFn, State};
 pub use trainer::Trainer;

@@ -116,6 +116,20 @@ pub struct Progress {
     pub state: State,
 }
 
+impl Progress {
+    pub(super) fn start(num_iter: Option<usize>) -> Self {
+        Self {
+            iteration: 0,
+            num_iter,
+            best_iteration: 0,
+            batch_log_likelihood: 0.0,
+            validation_log_likelihood: None,
+            seconds: 0.0,
+            state: State::Running,
+        }
+    }
+}
+
 impl EmOptions {
     pub(super) fn check(&self) -> Result<()> {
         let pseudocount = self.pseudocount.unwrap_or(0.0);

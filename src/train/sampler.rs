@@ -57,14 +57,14 @@ pub(super) struct Sampler<'a> {
 impl<'a> Sampler<'a> {
     pub fn new(
         (table, shard): (&'a Batch<'a>, Shard),
-        held_out: usize,
+        (held_out, split_seed): (usize, u64),
         batch_rows: usize,
         seed: u64,
     ) -> Self {
         Self {
             table,
             seed,
-            split: Shuffle::new(shard.total, seed, Purpose::HoldOut, 0),
+            split: Shuffle::new(shard.total, split_seed, Purpose::HoldOut, 0),
             shard,
             held_out,
             batch_rows,

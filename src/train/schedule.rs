@@ -31,6 +31,11 @@ pub(super) fn pseudocount(batch_rows: usize, rows: usize) -> f64 {
     PSEUDOCOUNT * batch_rows as f64 / rows as f64
 }
 
+/// The step once a share of a fixed amount of training is done.
+pub(super) fn falling_step(done: f64) -> f64 {
+    0.9 - 0.85 * done
+}
+
 /// The step size of each update, and the end of open-ended training.
 pub(super) struct Schedule {
     num_iter: Option<usize>,
@@ -61,7 +66,7 @@ impl Schedule {
     pub fn step(&self, iteration: usize) -> f64 {
         match (self.fixed_step, self.num_iter) {
             (Some(step), _) => step,
-            (None, Some(count)) => 0.9 - 0.85 * iteration as f64 / (count - 1).max(1) as f64,
+            (None, Some(count)) => falling_step(iteration as f64 / (count - 1).max(1) as f64),
             (None, None) => FIRST_STEP * 0.5f64.powi(self.cuts),
         }
     }

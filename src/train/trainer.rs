@@ -79,20 +79,20 @@ impl Trainer {
             checked.transpose().map_err(|error| error.within("sample"))
         });
         let sample = team.meet(sample, || terms(model, options))?;
-        Self::start(model, sample.as_ref(), options, device, team)
+        let survey = Survey::new(sample.as_ref(), model.variables(), &mut team)?;
+        Self::start(model, &survey, options, device, team)
     }
 
     /// For a team that has met.
     pub(super) fn start(
         model: &Model,
-        sample: Option<&Batch>,
+        survey: &Survey,
         options: &EmOptions,
         device: &DeviceOptions,
         mut team: Team,
     ) -> Result<Self> {
-        let survey = Survey::new(sample, model.variables(), &mut team)?;
         let started =
-            init::start(model, &survey, options).and_then(|model| Ok((Engine::new(&model, device)?, model)));
+            init::start(model, survey, options).and_then(|model| Ok((Engine::new(&model, device)?, model)));
         let (engine, Model { circuit, plan, drawn, profiles, .. }) = team.agree(started)?;
         Ok(Self {
             engine,

@@ -1,0 +1,38 @@
+//! Models joined into one.
+
+use std::sync::Arc;
+
+use super::{Model, Parameters};
+use crate::circuit::Circuit;
+use crate::{Layer, LayerId, Result};
+
+impl Model {
+    /// The equal mixture of trained models over the same variables. Its layers are theirs in turn, and a root.
+    pub(crate) fn mixture(members: &[Self]) -> Result<Self> {
+        if let [only] = members {
+            return Ok(only.clone());
+        }
+        let (mut layers, mut roots) = (Vec::new(), Vec::new());
+        for member in members {
+            let offset = layers.len() as LayerId;
+            layers.extend(member.layers().iter().map(|layer| layer.renumbered(offset)));
+            roots.push(offset + member.root());
+        }
+        layers.push(Layer::Mixture { inputs: roots, num_sums: 1 });
+        let (root, drawn) = (layers.len() as LayerId - 1, vec![false; layers.len()]);
+        let circuit = Circuit::new(members[0].variables().to_vec(), layers, root, 0)?;
+
+        // Parameters are stored in the order of their layers.
+        let mut parameters = Parameters::blank(&circuit.graph)?;
+        let own = members.iter().map(|member| Arc::as_ref(&member.parameters));
+        let shares = std::iter::repeat(1.0 / members.len() as f32);
+        let weights = own.clone().flat_map(|own| own.weights.iter().copied()).chain(shares);
+        parameters.weights.iter_mut().zip(weights).for_each(|(weight, own)| *weight = own);
+        parameters
+            .components
+            .iter_mut()
+            .zip(own.flat_map(|own| &own.components))
+            .for_each(|(leaf, own)| *leaf = *own);
+        Ok(Self::assemble(circuit, parameters, drawn, members[0].profiles.to_vec()))
+    }
+}

@@ -1,0 +1,81 @@
+//! Trees over the variables with a hidden state at each: hidden Chow-Liu trees (Liu and Van den Broeck,
+//! NeurIPS 2021) and chains, which are hidden Markov models.
+
+use super::dependence::Dependence;
+use super::regions::{Forest, RegionId};
+use crate::backend::Workers;
+
+/// The most factors under one sum. More could part a product's nodes beyond the range of the fast path.
+const MOST_FACTORS: usize = 4;
+/// Columns that a thread compares at a time.
+const GROUP: usize = 128;
+
+/// Each variable's neighbours.
+pub(super) struct Tree(Vec<Vec<usize>>);
+
+impl Tree {
+    pub fn chain(variables: usize) -> Self {
+        let mut tree = Self(vec![Vec::new(); variables]);
+        (1..variables).for_each(|column| tree.link(column - 1, column));
+        tree
+    }
+
+    /// The spanning tree of greatest dependence, by Prim's algorithm, which stores no matrix of pairs.
+    pub fn chow_liu(
+        dependence: &Dependence,
+        variables: usize,
+        workers: &mut Workers,
+        may_go_on: &mut dyn FnMut() -> bool,
+    ) -> Self {
+        let mut tree = Self(vec![Vec::new(); variables]);
+        // Each column that is still outside, with its strongest link into the tree.
+        let mut outside: Vec<_> = (1..variables).map(|column| (column, 0, f64::NEG_INFINITY)).collect();
+        let (mut newest, cost) = (0, dependence.cost());
+        while !outside.is_empty() {
+            let threads = &mut vec![(); workers.worth(outside.len() * cost)];
+            workers.for_each(threads, outside.chunks_mut(GROUP), |(), group| {
+                for (column, partner, strongest) in group {
+                    let strength = dependence.between(*column, newest);
+                    if strength > *strongest {
+                        (*partner, *strongest) = (newest, strength);
+                    }
+                }
+            });
+            if !may_go_on() {
+                outside.drain(..).for_each(|(column, partner, _)| tree.link(column, partner));
+                break;
+            }
+            let best = (0..outside.len()).max_by(|&a, &b| outside[a].2.total_cmp(&outside[b].2));
+            let (column, partner, _) = outside.swap_remove(best.unwrap_or(0));
+            tree.link(column, partner);
+            newest = column;
+        }
+        tree
+    }
+
+    fn link(&mut self, a: usize, b: usize) {
+        self.0[a].push(b);
+        self.0[b].push(a);
+    }
+
+    /// Adds the tree's regions, with at most `factors` parts to a split. Peeling leaves off roots it at its
+    /// centre, which makes it as shallow as it can be.
+    pub fn grow(&self, forest: &mut Forest, factors: Option<usize>) {
+        let mut degrees: Vec<usize> = self.0.iter().map(Vec::len).collect();
+        let mut order: Vec<usize> = (0..degrees.len()).filter(|&column| degrees[column] <= 1).collect();
+        let mut regions: Vec<Option<RegionId>> = vec![None; degrees.len()];
+        for next in 0..degrees.len() {
+            let column = order[next];
+            let mut parts = vec![forest.independent(&[column as u32])];
+            for &neighbour in &self.0[column] {
+                parts.extend(regions[neighbour]);
+                degrees[neighbour] -= 1;
+                if degrees[neighbour] == 1 && regions[neighbour].is_none() {
+                    order.push(neighbour);
+                }
+            }
+            regions[column] = Some(forest.join(parts, factors.unwrap_or(MOST_FACTORS)));
+        }
+        forest.finish_tree(regions[order[order.len() - 1]].expect("every column has been peeled"));
+    }
+}

@@ -1,0 +1,57 @@
+//! Starting weights that suit a structure with hidden states.
+
+use std::sync::Arc;
+
+use rand::seq::IndexedRandom;
+
+use super::dependence::resample;
+use crate::Model;
+use crate::circuit::{Kind, Leaf};
+use crate::data::Batch;
+use crate::random::{self, Purpose};
+
+/// The share of a hidden state's weight that goes to the same state below it.
+const KEPT: f32 = 0.9;
+/// Rows from which a column's frequencies are judged.
+const SAMPLE_ROWS: usize = 1024;
+/// The share of a leaf's probability that goes to its prototype's value.
+const LIKENESS: f32 = 0.2;
+
+/// Makes each hidden state likely to equal its parent's. With random transitions, a state would be forgotten
+/// within a few links, and EM would not find dependences that reach further.
+pub(super) fn pass_states_on(model: &mut Model) {
+    let parameters = Arc::get_mut(&mut model.parameters).expect("the model is new");
+    for block in &model.circuit.graph.blocks {
+        if matches!(block.kind, Kind::Sum { inputs } if inputs == block.width) {
+            for (index, weight) in parameters.weights[block.parameters()].iter_mut().enumerate() {
+                *weight = (1.0 - KEPT) * *weight + if index % (block.width + 1) == 0 { KEPT } else { 0.0 };
+            }
+        }
+    }
+}
+
+/// Starts categorical leaves at their column's frequencies, leaning towards one random row per hidden state.
+/// From random ones, sparse rows would all fall to the one state that best predicts their zeros.
+pub(super) fn place_categories(model: &mut Model, table: &Batch, seed: u64) {
+    let rows = resample(table, SAMPLE_ROWS.min(table.len()), None);
+    let parameters = Arc::get_mut(&mut model.parameters).expect("the model is new");
+    for block in &model.circuit.graph.blocks {
+        let Kind::Leaf { column, leaf: Leaf::Categorical { values } } = block.kind else { continue };
+        let value_in = |&row: &usize| {
+            Some(table.data.cell(row, column)).filter(|cell| !cell.is_nan()).map(|cell| cell as usize)
+        };
+        let mut counts = vec![0.5; values];
+        rows.iter().filter_map(value_in).for_each(|value| counts[value] += 1.0);
+        let total: f64 = counts.iter().sum();
+
+        let weights = &mut parameters.weights[block.parameters()];
+        let mut rng = random::stream(seed, Purpose::Prototypes, block.layer as usize);
+        for node in 0..block.width {
+            let Some(prototype) = rows.choose(&mut rng).and_then(value_in) else { continue };
+            for (value, count) in counts.iter().enumerate() {
+                let own = if value == prototype { LIKENESS } else { 0.0 };
+                weights[value * block.width + node] = (1.0 - LIKENESS) * (count / total) as f32 + own;
+            }
+        }
+    }
+}

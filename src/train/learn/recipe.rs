@@ -1,0 +1,92 @@
+//! How a member is made, and the search for the best way.
+
+use crate::{Product, Structure, StructureOptions};
+
+const FIRST_SMOOTHING: f64 = 0.4;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Recipe {
+    pub width: u32,
+    /// The pseudocount per node and epoch.
+    pub smoothing: f64,
+    widest: u32,
+}
+
+impl Recipe {
+    pub fn first(rows: usize, hints: &StructureOptions) -> Self {
+        let is_cubic = hints.product == Product::Permute
+            || (hints.structure == Structure::RandomTrees && hints.product == Product::Auto);
+        let (width, widest) = match rows {
+            _ if is_cubic => (8, 16),
+            ..1000 => (8, 32),
+            1000..12_000 => (16, 64),
+            _ => (32, 128),
+        };
+        Self { width: hints.width.unwrap_or(width), smoothing: FIRST_SMOOTHING, widest }
+    }
+
+    /// The recipe one step up or down an axis, if that is within bounds.
+    fn moved(self, axis: Axis, up: bool) -> Option<Self> {
+        match axis {
+            Axis::Width => {
+                let width = if up { self.width * 2 } else { self.width / 2 };
+                (2..=self.widest).contains(&width).then_some(Self { width, ..self })
+            }
+            Axis::Smoothing => {
+                let smoothing = self.smoothing * if up { 3.0 } else { 1.0 / 3.0 };
+                (1e-3..100.0).contains(&smoothing).then_some(Self { smoothing, ..self })
+            }
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Axis {
+    Smoothing,
+    Width,
+}
+
+/// Steps along one axis after another for as long as that gains.
+pub(super) struct Search {
+    best: (Recipe, f64),
+    proposed: Option<Recipe>,
+    tried: Vec<Recipe>,
+    /// The directions still to follow, the current one last.
+    directions: Vec<(Axis, bool)>,
+}
+
+impl Search {
+    pub fn new(first: Recipe, is_width_free: bool, is_smoothing_free: bool) -> Self {
+        let all =
+            [(Axis::Width, false), (Axis::Width, true), (Axis::Smoothing, true), (Axis::Smoothing, false)];
+        let is_free =
+            |(axis, _): &(Axis, bool)| if *axis == Axis::Width { is_width_free } else { is_smoothing_free };
+        let directions = all.into_iter().filter(is_free).collect();
+        Self { best: (first, f64::NEG_INFINITY), proposed: Some(first), tried: Vec::new(), directions }
+    }
+
+    pub fn next(&self) -> Option<Recipe> {
+        self.proposed
+    }
+
+    /// Takes the score of the recipe that was proposed.
+    pub fn tell(&mut self, score: f64) {
+        let Some(recipe) = self.proposed.take() else { return };
+        if score > self.best.1 || self.tried.is_empty() {
+            self.best = (recipe, score);
+        }
+        self.tried.push(recipe);
+        while let Some(&(axis, up)) = self.directions.last() {
+            let is_tried = |next: &Recipe| {
+                self.tried
+                    .iter()
+                    .any(|old| old.width == next.width && (old.smoothing / next.smoothing - 1.0).abs() < 0.1)
+            };
+            self.proposed = self.best.0.moved(axis, up).filter(|next| !is_tried(next));
+            if self.proposed.is_some() {
+                return;
+            }
+            self.directions.pop();
+        }
+    }
+}

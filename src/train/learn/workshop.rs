@@ -1,0 +1,165 @@
+//! Making and training one member.
+
+use super::monitor::Monitor;
+use super::recipe::Recipe;
+use crate::backend::{Engine, Totals, Workers};
+use crate::data::Batch;
+use crate::random::{self, Purpose};
+use crate::structure::Lesson;
+use crate::team::Shard;
+use crate::train::sampler::Sampler;
+use crate::train::survey::Survey;
+use crate::train::{Trainer, schedule};
+use crate::{
+    BatchSize, DeviceOptions, EmOptions, FitOptions, Model, Result, State, Structure, StructureOptions, Team,
+    Variable,
+};
+
+/// A member's training: so many epochs, within these bounds on its updates.
+const EPOCHS: usize = 10;
+const UPDATES: (usize, usize) = (60, 2000);
+const BATCH_ROWS: usize = 256;
+/// A recipe is tried on several splits of a small table, until so many rows have scored it.
+const LEAST_SCORED_ROWS: usize = 150;
+const MOST_FOLDS: usize = 4;
+/// The shares of the remaining time that a member's structure, and then its updates, may take.
+const TIME_SHARES: (f64, f64) = (0.3, 0.9);
+
+pub(super) struct Workshop<'a, 'v> {
+    variables: &'a [Variable],
+    table: &'a Batch<'a>,
+    validation: Option<&'a Batch<'v>>,
+    hints: StructureOptions,
+    options: &'a FitOptions<'v>,
+    device: &'a DeviceOptions,
+    survey: Survey,
+    workers: Workers,
+    /// Members begun so far.
+    count: usize,
+    /// Spent on all of them, and on the latest.
+    pub work: f64,
+    pub latest_work: f64,
+    pub latest_seconds: f64,
+}
+
+impl<'a, 'v> Workshop<'a, 'v> {
+    pub fn new(
+        variables: &'a [Variable],
+        (table, validation): (&'a Batch<'a>, Option<&'a Batch<'v>>),
+        hints: &StructureOptions,
+        options: &'a FitOptions<'v>,
+        device: &'a DeviceOptions,
+    ) -> Result<Self> {
+        let structure = match hints.structure {
+            Structure::Auto if hints.depth.is_none() => Structure::HiddenChowLiu,
+            chosen => chosen,
+        };
+        let seed = random::scramble(hints.seed) ^ options.em.seed;
+        Ok(Self {
+            variables,
+            table,
+            validation,
+            hints: StructureOptions { structure, seed, repetitions: Some(1), ..*hints },
+            options,
+            device,
+            survey: Survey::new(Some(table), variables, &mut Team::default())?,
+            workers: Workers::new(device.threads)?,
+            count: 0,
+            work: 0.0,
+            latest_work: 0.0,
+            latest_seconds: 0.0,
+        })
+    }
+
+    pub fn can_validate(&self) -> bool {
+        self.validation.is_some() || schedule::held_out_rows(self.table.len()) > 0
+    }
+
+    /// A recipe's validation score, and the members that earned it.
+    pub fn trial(&mut self, recipe: Recipe, monitor: &mut Monitor) -> Result<(f64, Vec<Model>)> {
+        let held_out = if self.validation.is_some() { 0 } else { schedule::held_out_rows(self.table.len()) };
+        let folds = if held_out > 0 { LEAST_SCORED_ROWS.div_ceil(held_out).min(MOST_FOLDS) } else { 1 };
+        let (mut totals, mut members) = (Totals::default(), Vec::new());
+        for fold in 0..folds {
+            let split = (held_out, self.hints.seed ^ random::scramble(fold as u64));
+            let (mut trainer, sampler) = self.train(recipe, split, monitor)?;
+            members.push(trainer.model()?);
+            if !monitor.is_running() {
+                return Ok((f64::NEG_INFINITY, members));
+            }
+            match self.validation {
+                Some(rows) => trainer.score(rows, &mut totals)?,
+                None => sampler.held_out(|rows| trainer.score(rows, &mut totals))?,
+            }
+        }
+        Ok((totals.mean_of_possible(), members))
+    }
+
+    /// A member that is trained on all the rows.
+    pub fn member(&mut self, recipe: Recipe, monitor: &mut Monitor) -> Result<Model> {
+        self.train(recipe, (0, 0), monitor)?.0.model()
+    }
+
+    /// A model's score on the caller's validation rows, if there are any.
+    pub fn validate(&self, model: &Model) -> Result<Option<f64>> {
+        let Some(rows) = self.validation else { return Ok(None) };
+        let mut totals = Totals::default();
+        Engine::new(model, self.device)?.score(rows, &mut totals)?;
+        Ok(Some(totals.mean()))
+    }
+
+    fn train(
+        &mut self,
+        recipe: Recipe,
+        split: (usize, u64),
+        monitor: &mut Monitor,
+    ) -> Result<(Trainer, Sampler<'a>)> {
+        let (began, seed) =
+            (monitor.seconds(), random::key(self.hints.seed, Purpose::Members) ^ self.count as u64);
+        self.count += 1;
+        let until = began + TIME_SHARES.0 * monitor.seconds_left();
+        let lesson =
+            Lesson { table: self.table, bootstraps: true, may_go_on: &mut || monitor.may_prepare(until) };
+        let structure = StructureOptions { seed, width: Some(recipe.width), ..self.hints };
+        let model = structure.make(self.variables, Some(lesson), &mut self.workers)?;
+
+        let (all, FitOptions { em, num_iter, batch, step_size, .. }) = (self.table.len(), self.options);
+        let rows = all - split.0;
+        let batch = if *batch == BatchSize::Auto {
+            BatchSize::Rows(BATCH_ROWS.min(rows.div_ceil(2)))
+        } else {
+            *batch
+        };
+        let batch_rows = schedule::batch_rows(rows, batch);
+        let updates = num_iter.unwrap_or((EPOCHS * rows / batch_rows).clamp(UPDATES.0, UPDATES.1));
+        let sampler = Sampler::new((self.table, Shard { own: 0..all, total: all }), split, batch_rows, seed);
+        let em = EmOptions { seed, ..*em };
+        let mut trainer = Trainer::start(&model, &self.survey, &em, self.device, Team::default())?;
+        trainer.chosen_pseudocount = recipe.smoothing * batch_rows as f64 / rows as f64;
+
+        let (ready, allowed) = (monitor.seconds(), TIME_SHARES.1 * monitor.seconds_left());
+        for iteration in 0..updates {
+            // Short of time, the step falls sooner, so that the member is still finished.
+            let lateness = if iteration > 0 { (monitor.seconds() - ready) / allowed.max(0.0) } else { 0.0 };
+            if lateness >= 1.0 {
+                monitor.stop(State::Time);
+            }
+            if !monitor.is_running() && iteration > 0 {
+                break;
+            }
+            let totals = trainer.pool(Trainer::add, |visit| sampler.batch(iteration, visit))?;
+            let done = (iteration as f64 / (updates - 1).max(1) as f64).max(lateness);
+            trainer.step(step_size.unwrap_or(if batch_rows == rows {
+                1.0
+            } else {
+                schedule::falling_step(done)
+            }))?;
+            if monitor.is_running() {
+                monitor.updated(totals.mean());
+            }
+        }
+        self.latest_work = 3.0 * model.plan.cost as f64 * (updates * batch_rows) as f64;
+        (self.work, self.latest_seconds) = (self.work + self.latest_work, monitor.seconds() - began);
+        Ok((trainer, sampler))
+    }
+}
