@@ -59,13 +59,17 @@ function linked_options(callbacks::Callbacks, keywords::Keywords)::C.bspn_fit_op
     return options
 end
 
-"Runs `call()`, in which the library may call back. A callback's exception wins over the call's outcome."
+"""
+Runs `call()`, in which the library may call back. A callback's exception wins over the call's outcome.
+
+`call` defers Ctrl-C with one `disable_sigint`, as `new_handle` does. `on_progress` could not lift two.
+"""
 function calling_back(@nospecialize(call::Function), callbacks::Callbacks)
     task = current_task()
     # A callback that yields must resume on the thread whose stack frames the library made.
     was_sticky, task.sticky = task.sticky, true
     result = try
-        GC.@preserve callbacks disable_sigint(call)
+        GC.@preserve callbacks call()
     catch
         isnothing(callbacks.exception) && rethrow()
     finally
@@ -81,9 +85,8 @@ function prepare_together(@nospecialize(prepare::Function), callbacks::Callbacks
         return prepare()
     catch
         # The library refuses the NULL model, and tells the team.
-        isnothing(callbacks.allreduce) || calling_back(callbacks) do
-            C.bspn_error_free(C.bspn_fit(C_NULL, C_NULL, options, C_NULL, Ref{Ptr{C.bspn_model}}()))
-        end
+        refuse() = C.bspn_error_free(C.bspn_fit(C_NULL, C_NULL, options, C_NULL, Ref{Ptr{C.bspn_model}}()))
+        isnothing(callbacks.allreduce) || calling_back(() -> disable_sigint(refuse), callbacks)
         rethrow()
     end
 end

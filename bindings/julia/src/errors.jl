@@ -41,6 +41,8 @@ function in_julia_terms(message::String)::String
     return replace(
         message,
         r"row \d+ of permutations must list .*" => renamed("row", "entry"),
+        r"^value_weights: row \d+, column \d+" =>
+            text -> replace(count_from_one(text), "row" => "observation", "column" => "row"),
         r"\brow \d+" => renamed("row", "observation"),
         r"\bcolumn \d+" => renamed("column", "variable"),
         r"\bvariables? \d+(, \d+)*|\bblock \[\d+, \d+\]" => count_from_one,

@@ -61,8 +61,8 @@ observed cells.
 """
 function posterior(source::Queryable, data::Data, variable::Integer)
     column, listed = c_index(variable, :variable), variables(model_of(source))
-    # The library explains a variable that does not exist.
-    out = results_for(data, variable <= length(listed) ? listed[variable].num_values : 0)
+    # The library explains a variable that does not exist or has no list of values.
+    out = results_for(data, variable <= length(listed) ? max(listed[variable].num_values, 1) : 1)
     evaluate(C.bspn_posterior, source, input(data), column, output(out))
     return out
 end

@@ -70,7 +70,8 @@ The M step, with a step size in (0, 1]. It clears the statistics.
 """
 function update!(trainer::Trainer, step_size::Real = 1)::Trainer
     with_trainer(trainer) do handle
-        calling_back(() -> check(C.bspn_trainer_update(handle, step_size)), trainer.callbacks)
+        update() = check(C.bspn_trainer_update(handle, step_size))
+        calling_back(() -> disable_sigint(update), trainer.callbacks)
     end
     return trainer
 end

@@ -1,0 +1,92 @@
+# Times the main calls through BlockSPN.jl beside raw ccalls of the same library:
+#
+#     julia --project=bindings/julia benches/bindings/julia.jl
+#
+# The two sides take turns, and each reports its fastest round. Both use one thread of the CPU.
+
+using BlockSPN, Printf, Random
+using BlockSPN: C
+
+const LIBRARY = BlockSPN.library_path()
+const SECONDS_PER_CALL = 3
+const ONE_THREAD = (; device = :cpu, threads = 1)
+
+"The seconds that one call of `f` takes, over a round of `repeats`."
+@noinline time_round(f::F, repeats::Int) where {F} = @elapsed(for _ in 1:repeats; f(); end) / repeats
+
+function compare(name::String, raw::Function, bound::Function; repeats::Int = 1)::Nothing
+    time_round(raw, 1), time_round(bound, 1)
+    raw_seconds, bound_seconds, deadline = Inf, Inf, time() + SECONDS_PER_CALL
+    while time() < deadline
+        raw_seconds = min(raw_seconds, time_round(raw, repeats))
+        bound_seconds = min(bound_seconds, time_round(bound, repeats))
+    end
+    added = bound_seconds - raw_seconds
+    @printf "%-34s %12.0f %12.0f %10.0f %8.1f%%\n" name 1e9raw_seconds 1e9bound_seconds 1e9added 100added / raw_seconds
+end
+
+succeed(status::Ptr{Cvoid})::Nothing = status == C_NULL ? nothing : error("a raw call failed")
+
+"The caller keeps the array alive."
+describe(M::Type, array::Array{Float64}) =
+    Ref(M(pointer(array), C.ELEMENT.f64, 0, size(array, 2), size(array, 1), size(array, 1), 1))
+
+raw_logpdf(evaluator::Ptr, data::Ref, out::Vector{Float64}) = succeed(@ccall LIBRARY.bspn_log_likelihood(
+    evaluator::Ptr{Cvoid}, data::Ref{C.bspn_matrix}, out::Ptr{Float64}, length(out)::Csize_t,
+)::Ptr{Cvoid})
+
+raw_mpe(evaluator::Ptr, data::Ref, out::Ref) = succeed(@ccall LIBRARY.bspn_mpe(
+    evaluator::Ptr{Cvoid}, data::Ref{C.bspn_matrix}, out::Ref{C.bspn_matrix_mut},
+)::Ptr{Cvoid})
+
+raw_sample(evaluator::Ptr, out::Ref) = succeed(@ccall LIBRARY.bspn_sample(
+    evaluator::Ptr{Cvoid}, C_NULL::Ptr{Cvoid}, 1::UInt64, 0::UInt64, out::Ref{C.bspn_matrix_mut},
+)::Ptr{Cvoid})
+
+function raw_fit(model::Ptr, data::Ref, options::C.bspn_fit_options, device::C.bspn_device_options)::Nothing
+    out = Ref(C_NULL)
+    succeed(@ccall LIBRARY.bspn_fit(
+        model::Ptr{Cvoid}, data::Ref{C.bspn_matrix}, options::Ptr{C.bspn_fit_options},
+        device::Ptr{C.bspn_device_options}, out::Ref{Ptr{Cvoid}},
+    )::Ptr{Cvoid})
+    @ccall LIBRARY.bspn_model_free(out[]::Ptr{Cvoid})::Cvoid
+end
+
+function time_single_observations(model::Model, data::Matrix{Float64})::Nothing
+    observation, column, score = data[:, 1], view(data, :, 1), [0.0]
+    logpdf(model, observation)
+    handle, table = only(@atomic model.evaluators), describe(C.bspn_matrix, observation)
+    raw() = raw_logpdf(handle.pointer, table, score)
+    GC.@preserve observation begin
+        compare("logpdf, one observation", raw, () -> logpdf(model, observation); repeats = 200)
+        compare("logpdf, a view of one", raw, () -> logpdf(model, column); repeats = 200)
+    end
+end
+
+function time_batches(model::Model, data::Matrix{Float64})::Nothing
+    evaluator, rng = Evaluator(model; ONE_THREAD...), Xoshiro(1)
+    holes = map(cell -> rand(rng) < 0.5 ? NaN : cell, data)
+    scores, out = zeros(size(data, 2)), similar(data)
+    table, with_holes = describe(C.bspn_matrix, data), describe(C.bspn_matrix, holes)
+    results, raw = describe(C.bspn_matrix_mut, out), evaluator.handle.pointer
+    options = BlockSPN.team_options(BlockSPN.Keywords())
+    options.num_iter, options.batch_size = 10, 512
+    device = BlockSPN.device_options(BlockSPN.Keywords(pairs(ONE_THREAD)))
+    GC.@preserve evaluator data holes out model begin
+        compare("logpdf, batch", () -> raw_logpdf(raw, table, scores), () -> logpdf(evaluator, data))
+        compare("impute, batch", () -> raw_mpe(raw, with_holes, results), () -> impute(evaluator, holes))
+        compare("rand, batch", () -> raw_sample(raw, results), () -> rand(rng, evaluator, size(data, 2)))
+        compare(
+            "fit, 10 updates of 512",
+            () -> raw_fit(model.handle.pointer, table, options, device),
+            () -> fit(model, data; num_iter = 10, batch_size = 512, progress = false, ONE_THREAD...),
+        )
+    end
+end
+
+model = Model(fill(Variable(:categorical, 2), 16); structure = :random_trees, width = 8, repetitions = 8)
+data = rand(Xoshiro(0), model, 10_000)
+println("$model, batches of $(size(data, 2)), $LIBRARY")
+@printf "%-34s %12s %12s %10s %9s\n" "call" "ccall, ns" "binding, ns" "added, ns" "added"
+time_single_observations(model, data)
+time_batches(model, data)

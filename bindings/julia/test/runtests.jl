@@ -1,0 +1,12 @@
+using BlockSPN
+using Random, Serialization, Test
+
+include("support.jl")
+
+@testset "BlockSPN" begin
+    @testset "$name" for name in [
+        "builder", "arrays", "queries", "errors", "files", "training", "workers", "threads", "quality",
+    ]
+        include("$name.jl")
+    end
+end
