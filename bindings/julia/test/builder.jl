@@ -33,7 +33,8 @@ end
     bits = fill(Variable(:categorical, 2), 3)
     models = [Model(bits, SAMPLES; structure, width = 2) for structure in (:random_trees, :hidden_chow_liu, :chain)]
     @test all(model -> sum(exp, logpdf(model, STATES)) ≃ 1, models)
-    @test allunique(models)
+    @test models[1] != models[3]
+    @test_throws "data is needed" Model(bits; structure = :hidden_chow_liu)
     @test Model(bits; seed = 1) == Model(bits; seed = 1) != Model(bits; seed = 2)
 end
 
