@@ -21,8 +21,9 @@ function compare(name::String, raw::Function, bound::Function; repeats::Int = 1)
         raw_seconds = min(raw_seconds, time_round(raw, repeats))
         bound_seconds = min(bound_seconds, time_round(bound, repeats))
     end
-    added = bound_seconds - raw_seconds
-    @printf "%-34s %12.0f %12.0f %10.0f %8.1f%%\n" name 1e9raw_seconds 1e9bound_seconds 1e9added 100added / raw_seconds
+    raw_ns, bound_ns = 1e9raw_seconds, 1e9bound_seconds
+    added = bound_ns - raw_ns
+    @printf "%-26s %12.0f %12.0f %10.0f %8.1f%%\n" name raw_ns bound_ns added 100added / raw_ns
 end
 
 succeed(status::Ptr{Cvoid})::Nothing = status == C_NULL ? nothing : error("a raw call failed")
@@ -87,6 +88,6 @@ end
 model = Model(fill(Variable(:categorical, 2), 16); structure = :random_trees, width = 8, repetitions = 8)
 data = rand(Xoshiro(0), model, 10_000)
 println("$model, batches of $(size(data, 2)), $LIBRARY")
-@printf "%-34s %12s %12s %10s %9s\n" "call" "ccall, ns" "binding, ns" "added, ns" "added"
+@printf "%-26s %12s %12s %10s %9s\n" "call" "ccall, ns" "binding, ns" "added, ns" "added"
 time_single_observations(model, data)
 time_batches(model, data)

@@ -69,7 +69,7 @@ end
 end
 
 @testset "the C compiler agrees on sizes, offsets and values" begin
-    program = join(["#include <blockspn.h>"; ["_Static_assert($claim, \"$claim\");" for claim in CLAIMS]], '\n')
+    program = "#include <blockspn.h>\n" * join("_Static_assert($claim, \"$claim\");\n" for claim in CLAIMS)
     compiler = `$(get(ENV, "CC", "cc")) -std=c11 -fsyntax-only -I$INCLUDE -x c -`
     @test success(pipeline(compiler; stdin = IOBuffer(program), stderr))
 end

@@ -32,7 +32,9 @@ const Indices = AbstractVector{<:Integer}
 A block of leaves for each of the variables listed, or for all. Indicators have a node per value instead of
 `num_components`.
 """
-function add_leaves!(builder::Builder, variables::Indices = 1:builder.num_variables; num_components::Integer = 1)::Int
+function add_leaves!(
+    builder::Builder, variables::Indices = 1:builder.num_variables; num_components::Integer = 1,
+)::Int
     columns, count = c_indices(variables, :variable), c_count(num_components, :num_components)
     return add_layer!(C.bspn_add_leaves, builder, columns, length(columns), count)
 end
@@ -56,8 +58,9 @@ function add_decompositions!(builder::Builder, input::Integer, permutations::Abs
 end
 
 "The outer products of each `num_factors` adjacent scopes. The last one's node varies fastest."
-add_permute_product!(builder::Builder, input::Integer, num_factors::Integer)::Int =
-    add_layer!(C.bspn_add_permute_product, builder, c_index(input, :input), c_count(num_factors, :num_factors))
+add_permute_product!(builder::Builder, input::Integer, num_factors::Integer)::Int = add_layer!(
+    C.bspn_add_permute_product, builder, c_index(input, :input), c_count(num_factors, :num_factors),
+)
 
 "The element-wise products of each `num_factors` adjacent, equally wide scopes."
 add_reduce_product!(builder::Builder, input::Integer, num_factors::Integer)::Int =
@@ -81,8 +84,9 @@ add_root_sum!(builder::Builder, input::Integer)::Int =
 A sum over each decomposition, selected by the class and weighted by a prior. The class variable has as many
 values as the input has decompositions, and lies outside its scope.
 """
-add_class_root!(builder::Builder, input::Integer, class_variable::Integer)::Int =
-    add_layer!(C.bspn_add_class_root, builder, c_index(input, :input), c_index(class_variable, :class_variable))
+add_class_root!(builder::Builder, input::Integer, class_variable::Integer)::Int = add_layer!(
+    C.bspn_add_class_root, builder, c_index(input, :input), c_index(class_variable, :class_variable),
+)
 
 "Layers with equal numbers of scopes, side by side along the decompositions."
 add_stack!(builder::Builder, inputs::Indices)::Int =
@@ -94,13 +98,15 @@ add_stack!(builder::Builder, inputs::Indices)::Int =
 The product of the blocks at each grid position of equally shaped layers: `:permute`, `:reduce`, or `:auto`,
 which reduces where the factors are equally wide.
 """
-add_product!(builder::Builder, inputs::Indices; product::Symbol = :auto)::Int = add_layer!(
-    C.bspn_add_product, builder, c_indices(inputs, :input), length(inputs), code_of(C.PRODUCT, product, :product),
-)
+function add_product!(builder::Builder, inputs::Indices; product::Symbol = :auto)::Int
+    ids, code = c_indices(inputs, :input), code_of(C.PRODUCT, product, :product)
+    return add_layer!(C.bspn_add_product, builder, ids, length(ids), code)
+end
 
 "`num_sums` sums over all the blocks at each grid position of equally shaped layers."
-add_mixture!(builder::Builder, inputs::Indices, num_sums::Integer = 1)::Int =
-    add_layer!(C.bspn_add_mixture, builder, c_indices(inputs, :input), length(inputs), c_count(num_sums, :num_sums))
+add_mixture!(builder::Builder, inputs::Indices, num_sums::Integer = 1)::Int = add_layer!(
+    C.bspn_add_mixture, builder, c_indices(inputs, :input), length(inputs), c_count(num_sums, :num_sums),
+)
 
 """
     add_selection!(builder::Builder, blocks::AbstractVecOrMat) -> Int
@@ -118,8 +124,8 @@ end
 """
     set_parameters!(builder::Builder, layer::Integer, values::AbstractArray{<:Real}) -> Builder
 
-Sets a layer's parameters, in the order of [`parameters`](@ref). Weights are normalised, and zeros stay zero in
-training.
+Sets a layer's parameters, in the order of [`parameters`](@ref). Weights are normalised, and zeros stay zero
+in training.
 """
 function set_parameters!(builder::Builder, layer::Integer, values::AbstractArray{<:Real})::Builder
     (; handle), id, doubles = builder, c_index(layer, :layer), c_doubles(values)

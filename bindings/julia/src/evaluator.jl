@@ -34,7 +34,8 @@ end
 function Evaluator(model::Model; out_of_domain::Symbol = :error, options...)
     keywords = Keywords(options)
     refuse_unknown(keywords, [DEVICE_KEYWORDS; :out_of_domain])
-    return set_out_of_domain!(Evaluator(evaluator_handle(model, device_options(keywords)), model), out_of_domain)
+    evaluator = Evaluator(evaluator_handle(model, device_options(keywords)), model)
+    return set_out_of_domain!(evaluator, out_of_domain)
 end
 
 model_of(model::Model)::Model = model

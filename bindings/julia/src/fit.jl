@@ -26,8 +26,8 @@ is left out or `nothing` is chosen from the data.
 | `allreduce` | Replaces a `Vector{Float64}` by its sum over all workers, each with data of its own |
 | `rank`, `num_workers` | This worker, from 0 as MPI counts, and their number |
 
-The device's options are those of [`Evaluator`](@ref). An exception in `callback` or `allreduce` stops training
-and is thrown from `fit`.
+The device's options are those of [`Evaluator`](@ref). An exception in `callback` or `allreduce` stops
+training and is thrown from `fit`.
 """
 fit(model::Model, data::AbstractMatrix; options...)::Model = fit_model(model, data, Keywords(options))
 
@@ -41,12 +41,14 @@ end
     fit(data::AbstractMatrix; variables = infer_variables(data), options...) -> Model
 
 Learns a structure, its size and its parameters, with nothing to tune. Any of the options of [`Model`](@ref)
-and of `fit(model, data)` may be fixed, except those for several workers.
+and of `fit(model, data)` may be fixed, except those for several workers. The result is a mixture of members:
+`repetitions` is their number, and `num_iter` counts each one's updates.
 """
 fit(data::AbstractMatrix; variables::AbstractVector{Variable} = infer_variables(data), options...)::Model =
     learn(c_variables(variables), data, Keywords(options))
 
-function learn(variables::Vector{C.bspn_variable}, @nospecialize(data::AbstractMatrix), keywords::Keywords)::Model
+function learn(variables::Vector{C.bspn_variable}, data::AbstractMatrix, keywords::Keywords)::Model
+    @nospecialize data
     hints = structure_options(keywords)
     return train(data, keywords, [STRUCTURE_KEYWORDS; FIT_KEYWORDS]) do table, options, device, out
         C.bspn_learn(variables, length(variables), table, hints, options, device, out)
@@ -56,15 +58,14 @@ end
 "The model that `call(table, options, device, out)` trains."
 function train(call::Function, data::AbstractMatrix, keywords::Keywords, known::Vector{Symbol})::Model
     @nospecialize call data
-    callbacks = Callbacks(:allreduce in known ? get(keywords, :allreduce, nothing) : nothing)
+    given(name::Symbol) = get(keywords, name, nothing)
+    callbacks = Callbacks(:allreduce in known ? given(:allreduce) : nothing)
     options = linked_options(callbacks, keywords)
     table, weights, validation, device = prepare_together(callbacks, options) do
         refuse_unknown(keywords, known)
         set_fields!(options, keywords, [EM_KEYWORDS; LOOP_KEYWORDS])
-        callbacks.callback = get(keywords, :callback, nothing)
-        callbacks.bar = progress_bar(get(keywords, :progress, nothing))
-        given_weights, given_validation = get(keywords, :weights, nothing), get(keywords, :validation, nothing)
-        input(data), weights_for(data, given_weights), input(given_validation), device_options(keywords)
+        callbacks.callback, callbacks.bar = given(:callback), progress_bar(given(:progress))
+        input(data), weights_for(data, given(:weights)), input(given(:validation)), device_options(keywords)
     end
     model = GC.@preserve weights validation begin
         options.row_weights = weights isa Ptr ? weights : pointer(weights)

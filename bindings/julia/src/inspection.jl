@@ -15,7 +15,8 @@ end
 "The layers that a layer reads."
 function layer_inputs(model::Model, layer::Integer)::Vector{Int}
     id = c_index(layer, :layer)
-    return map(julia_index, list_result((list...) -> C.bspn_model_layer_inputs(model.handle, id, list...), UInt32))
+    inputs = list_result((list...) -> C.bspn_model_layer_inputs(model.handle, id, list...), C.bspn_layer)
+    return map(julia_index, inputs)
 end
 
 "A layer's numbers of scopes and decompositions, dummies included; `(0, 0)` if it is not under the root."
@@ -61,5 +62,6 @@ function renumber_summary_line(line::AbstractString)::String
     layer, kind, inputs, rest = row
     renumbered = count_from_one(inputs)
     spare = min(length(renumbered) - length(inputs), length(rest) - length(lstrip(rest)))
-    return string(lpad(count_from_one(lstrip(layer)), length(layer)), kind, renumbered, ' ', rest[spare+1:end])
+    number = lpad(count_from_one(lstrip(layer)), length(layer))
+    return string(number, kind, renumbered, ' ', rest[spare+1:end])
 end

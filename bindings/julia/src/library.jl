@@ -57,10 +57,11 @@ end
 "The release build of the clone that holds this package, brought up to date if there is a cargo."
 function library_of_clone()::Union{String,Nothing}
     clone = dirname(dirname(realpath(pkgdir(@__MODULE__))))
-    isfile(joinpath(clone, "Cargo.toml")) && isfile(joinpath(clone, "include", "blockspn.h")) || return nothing
+    all(file -> isfile(joinpath(clone, file)), ("Cargo.toml", "include/blockspn.h")) || return nothing
     target = abspath(get(ENV, "CARGO_TARGET_DIR", joinpath(clone, "target")))
     path = joinpath(target, "release", FILE_NAME)
-    cargo = @something Sys.which("cargo") Sys.which(joinpath(homedir(), ".cargo", "bin", "cargo")) Some(nothing)
+    # An editor's PATH often lacks rustup's folder.
+    cargo = @something Sys.which("cargo") Sys.which(joinpath(homedir(), ".cargo/bin/cargo")) Some(nothing)
     if !isnothing(cargo)
         isfile(path) || @info "Compiling blockspn in $target, which takes a few minutes the first time."
         # Only cargo knows what is stale, and it answers quickly if nothing is.

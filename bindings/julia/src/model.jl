@@ -12,7 +12,7 @@ of threads may query it at once.
 | `product` | `:auto`, `:permute` (outer) or `:reduce` (element-wise) |
 | `width` | Nodes per block |
 | `repetitions` | Sub-circuits mixed at the root |
-| `depth` | Splits from the root down, below which variables are independent |
+| `depth` | In random trees, splits from the root down, below which variables are independent |
 | `seed` | Decides the splits and the starting parameters; 0 by default |
 """
 mutable struct Model
@@ -67,7 +67,8 @@ end
 """
     with_parameters(model::Model, layer::Integer, values::AbstractArray{<:Real}) -> Model
 
-A new model with one layer's parameters replaced, in the order of [`parameters`](@ref). Weights are normalised.
+A new model with one layer's parameters replaced, in the order of [`parameters`](@ref). Weights are
+normalised.
 """
 function with_parameters(model::Model, layer::Integer, values::AbstractArray{<:Real})::Model
     id, doubles = c_index(layer, :layer), c_doubles(values)

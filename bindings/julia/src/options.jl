@@ -30,8 +30,9 @@ function field_value(T::DataType, name::Symbol, @nospecialize(value))::Real
     may_be_zero = name in MAY_BE_ZERO
     is_number = value isa (T <: Integer ? Integer : Real)
     is_number && (may_be_zero ? value >= 0 : value > 0) && value <= typemax(T) && return convert(T, value)
-    wanted = (may_be_zero ? "non-negative " : "positive ") * (T <: Integer ? "$(8sizeof(T))-bit integer" : "number")
-    throw(ArgumentError("$name is $(repr(value)), not a $wanted"))
+    sign = may_be_zero ? "non-negative" : "positive"
+    kind = T <: Integer ? "$(8sizeof(T))-bit integer" : "number"
+    throw(ArgumentError("$name is $(repr(value)), not a $sign $kind"))
 end
 
 "Sets the fields `names` that the keywords give."
@@ -52,8 +53,9 @@ end
 device_options(keywords::Keywords)::C.bspn_device_options =
     set_fields!(defaults(C.bspn_device_options, C.bspn_device_options_init), keywords, DEVICE_KEYWORDS)
 
-structure_options(keywords::Keywords)::C.bspn_structure_options =
-    set_fields!(defaults(C.bspn_structure_options, C.bspn_structure_options_init), keywords, STRUCTURE_KEYWORDS)
+structure_options(keywords::Keywords)::C.bspn_structure_options = set_fields!(
+    defaults(C.bspn_structure_options, C.bspn_structure_options_init), keywords, STRUCTURE_KEYWORDS,
+)
 
 "The options that place a worker in its team, and the defaults for the rest."
 team_options(keywords::Keywords)::C.bspn_fit_options =

@@ -6,8 +6,8 @@ const Evidence = Union{Data,Nothing}
     rand([rng::AbstractRNG], model; given = nothing) -> Vector{Float64}
     rand([rng::AbstractRNG], model, count::Integer; given = nothing) -> Matrix{Float64}
 
-Exact samples, one per column, seeded from `rng`. `given` is one observation or `count` of them, whose observed
-cells the samples keep.
+Exact samples, one per column, seeded from `rng`. `given` is one observation or `count` of them, whose
+observed cells the samples keep.
 """
 Base.rand(rng::AbstractRNG, source::Queryable, count::Integer; given::Evidence = nothing)::Matrix{Float64} =
     rand!(rng, source, Matrix{Float64}(undef, num_variables(model_of(source)), count); given)
@@ -28,7 +28,8 @@ Fills `out` with samples. Its element type must be able to hold them.
 Random.rand!(rng::AbstractRNG, source::Queryable, out::Data; given::Evidence = nothing) =
     sample!(source, out, rand(rng, UInt64); given)
 
-Random.rand!(source::Queryable, out::Data; given::Evidence = nothing) = rand!(default_rng(), source, out; given)
+Random.rand!(source::Queryable, out::Data; given::Evidence = nothing) =
+    rand!(default_rng(), source, out; given)
 
 """
     BlockSPN.sample!(model, out, seed::Integer; given = nothing, skip::Integer = 0) -> out

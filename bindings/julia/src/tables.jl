@@ -33,7 +33,8 @@ describe_dense(::Type{C.bspn_matrix}, layout...) = C.bspn_row_major(layout...)
 describe_dense(::Type{C.bspn_matrix_mut}, layout...) = C.bspn_row_major_mut(layout...)
 
 @inline function describe(::Type{M}, array::Data)::Table{M} where {M}
-    start, type, (variables, observations) = pointer(array), element_code(eltype(array)), size.((array,), (1, 2))
+    start, type = pointer(array), element_code(eltype(array))
+    variables, observations = size(array, 1), size(array, 2)
     array isa Array && return Table(Ref(describe_dense(M, start, type, observations, variables)), array)
     steps = (strides(array)..., 0)
     return Table(Ref(M(start, type, 0, observations, variables, steps[2], steps[1])), array)

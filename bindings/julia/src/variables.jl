@@ -38,7 +38,7 @@ end
 """
     infer_variables(data::AbstractMatrix) -> Vector{Variable}
 
-A family for each row of the data, judged from its values.
+A variable for each row of the data: categorical if it holds only small whole numbers from 0, else Gaussian.
 """
 infer_variables(data::AbstractMatrix)::Vector{Variable} =
     variables_result((out, count) -> C.bspn_infer_variables(input(data), out, count), size(data, 1))

@@ -5,7 +5,7 @@ expected = logpdf(BITS, STATES)
     padded[1:2:5, 16:-2:2] = STATES
     rows = permutedims(STATES)
     for data in Any[
-        Float32.(STATES), Array{UInt8}(STATES), Array{Int32}(STATES), Array{Int64}(STATES), Array{Bool}(STATES),
+        (Array{T}(STATES) for T in [Float32, UInt8, Int32, Int64, Bool])...,
         view(padded, 1:2:5, 16:-2:2), rows', view(rows', :, 1:8), PermutedDimsArray(rows, (2, 1)),
     ]
         @test BlockSPN.input(data).array === data

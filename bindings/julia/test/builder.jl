@@ -31,7 +31,8 @@ end
 
 @testset "ready-made structures" begin
     bits = fill(Variable(:categorical, 2), 3)
-    models = [Model(bits, SAMPLES; structure, width = 2) for structure in (:random_trees, :hidden_chow_liu, :chain)]
+    structures = [:random_trees, :hidden_chow_liu, :chain]
+    models = [Model(bits, SAMPLES; structure, width = 2) for structure in structures]
     @test all(model -> sum(exp, logpdf(model, STATES)) ≃ 1, models)
     @test models[1] != models[3]
     @test_throws "data is needed" Model(bits; structure = :hidden_chow_liu)

@@ -6,7 +6,8 @@ log_normal(x::Real) = -x^2 / 2 - log(2π) / 2
     @test log_interval(CLUSTERS, [NaN NaN; 10 NaN], [NaN NaN; NaN 0]) ≃ log.([0.375, 0.125])
     @test log_interval(CLUSTERS, [NaN, NaN], [NaN, NaN]; value_weights = [1.0, 0]) ≃ log(0.25)
     @test posterior(CLUSTERS, [NaN NaN; 5 0], 1) ≃ [0.25 1; 0.75 0]
-    @test cell_log_conditionals(CLUSTERS, [0 NaN; 5 0]) ≃ [log(0.25) NaN; log_normal(5) log(0.25) + log_normal(0)]
+    @test cell_log_conditionals(CLUSTERS, [0 NaN; 5 0]) ≃
+          [log(0.25) NaN; log_normal(5) log(0.25) + log_normal(0)]
 end
 
 @testset "imputation" begin

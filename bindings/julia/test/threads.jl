@@ -4,7 +4,8 @@
         Threads.@spawn all(1:40) do round
             round % 10 == 0 && GC.gc(false)
             # Nothing but the call refers to the copies.
-            logpdf(BITS, SAMPLES) == logpdf(evaluator, SAMPLES) == logpdf(copy(BITS), copy(SAMPLES)) == expected
+            of_copies = logpdf(copy(BITS), copy(SAMPLES))
+            of_copies == logpdf(BITS, SAMPLES) == logpdf(evaluator, SAMPLES) == expected
         end
     end
     GC.gc()

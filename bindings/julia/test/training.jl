@@ -46,7 +46,8 @@ Sys.isunix() && @testset "Ctrl-C stops training" begin
         report.iteration == 2 && report.state == :running && @ccall kill(getpid()::Cint, 2::Cint)::Cint
     end
     Base.exit_on_sigint(false)
-    model = @test_logs (:warn, r"interrupted") fit(uniform, SAMPLES; num_iter = 10^9, max_seconds = 20, callback)
+    endless = (; num_iter = 10^9, max_seconds = 20)
+    model = @test_logs (:warn, r"interrupted") fit(uniform, SAMPLES; endless..., callback)
     Base.exit_on_sigint(!isinteractive())
     @test states[end] == :stopped_cancelled
     @test isfinite(total(model))

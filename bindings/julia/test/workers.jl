@@ -28,8 +28,7 @@ end
 
 @testset "a trainer keeps its allreduce alive" begin
     models = on_two_workers() do team
-        calls = Ref(0)
-        trainer = Trainer(BITS; pseudocount = 0, team..., allreduce = sums -> team.allreduce((calls[] += 1; sums)))
+        trainer = Trainer(BITS; pseudocount = 0, team..., allreduce = sums -> team.allreduce(sums))
         accumulate_statistics!(trainer, shards[team.rank+1])
         GC.gc()
         Model(update!(trainer))
