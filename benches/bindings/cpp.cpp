@@ -3,9 +3,9 @@
 #include <blockspn.hpp>
 
 #include <algorithm>
-#include <chrono>
 #include <cstdio>
 #include <cstdlib>
+#include <ctime>
 #include <limits>
 
 namespace {
@@ -18,37 +18,35 @@ void check(bspn_error *error) {
     if (error) throw std::runtime_error(bspn_error_message(error));
 }
 
-template <class Function> double nanoseconds(size_t repeats, Function function) {
-    const auto start = std::chrono::steady_clock::now();
-    for (size_t i = 0; i < repeats; i++) function();
-    const std::chrono::duration<double, std::nano> elapsed = std::chrono::steady_clock::now() - start;
-    return elapsed.count() / static_cast<double>(repeats);
+// CPU time, which leaves out what other programs take.
+double now_in_nanoseconds() {
+    timespec now{};
+    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &now);
+    return 1e9 * static_cast<double>(now.tv_sec) + static_cast<double>(now.tv_nsec);
 }
 
-double median(std::vector<double> values) {
-    std::sort(values.begin(), values.end());
-    return values[values.size() / 2];
+template <class Function> double nanoseconds(size_t repeats, Function function) {
+    const double start = now_in_nanoseconds();
+    for (size_t i = 0; i < repeats; i++) function();
+    return (now_in_nanoseconds() - start) / static_cast<double>(repeats);
 }
 
 struct Timer {
     double seconds;
     size_t rows;
 
-    // Each side returns a number from its result. They take turns in short pairs, so drift hits both alike.
+    // Each side returns a number from its result. They take turns, and the quickest turn is the least
+    // disturbed.
     template <class C, class Cpp> void compare(const char *name, C in_c, Cpp in_cpp) const {
         if (in_c() != in_cpp()) throw std::runtime_error(std::string(name) + " differs between C and C++");
-        const size_t repeats = rows == 1 ? 100 : 1;
-        std::vector<double> c, added;
-        for (double spent = 0; c.empty() || spent < seconds * 1e9;) {
-            const bool c_leads = c.size() % 2 == 0;
-            const double first = c_leads ? nanoseconds(repeats, in_c) : nanoseconds(repeats, in_cpp);
-            const double second = c_leads ? nanoseconds(repeats, in_cpp) : nanoseconds(repeats, in_c);
-            c.push_back(c_leads ? first : second);
-            added.push_back(c_leads ? second - first : first - second);
-            spent += (first + second) * static_cast<double>(repeats);
-        }
-        std::printf("%-24s %5zu %12.0f %+12.0f %+8.2f%%\n", name, rows, median(c), median(added),
-                    100 * median(added) / median(c));
+        const size_t repeats = rows == 1 ? 10 : 1;
+        const double end = now_in_nanoseconds() + 1e9 * seconds;
+        double c = std::numeric_limits<double>::infinity(), cpp = c;
+        do {
+            c = std::min(c, nanoseconds(repeats, in_c));
+            cpp = std::min(cpp, nanoseconds(repeats, in_cpp));
+        } while (now_in_nanoseconds() < end);
+        std::printf("%-24s %5zu %12.0f %+12.0f %+8.2f%%\n", name, rows, c, cpp - c, 100 * (cpp / c - 1));
     }
 };
 
@@ -119,7 +117,7 @@ void time_fit(const Timer &timer, const Model &model, const View &data, const De
 
 } // namespace
 
-int main(int argc, char **argv) {
+int main(int argc, char **argv) try {
     const double seconds = argc > 1 ? std::atof(argv[1]) : 1;
     StructureOptions structure;
     structure.structure = BSPN_STRUCTURE_RANDOM_TREES;
@@ -139,4 +137,7 @@ int main(int argc, char **argv) {
     time_queries({seconds, 1}, evaluator, cells.data());
     time_queries({seconds, BATCH}, evaluator, cells.data());
     time_fit({seconds, BATCH}, model, {cells, COLUMNS}, device);
+} catch (const std::exception &error) {
+    std::fprintf(stderr, "%s\n", error.what());
+    return EXIT_FAILURE;
 }

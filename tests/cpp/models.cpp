@@ -2,6 +2,7 @@
 #include "check.hpp"
 
 #include <cstring>
+#include <fstream>
 
 template <class... T>
 constexpr bool are_move_only =
@@ -61,10 +62,9 @@ static void descriptions_are_plain_text() {
     CHECK(summary.find("sum") != std::string::npos && summary.size() == std::strlen(summary.c_str()));
     CHECK(version() == std::string(EXPECTED_VERSION));
     two_bits().export_dot("model.dot");
-    char word[8] = "";
-    std::FILE *file = std::fopen("model.dot", "r");
-    CHECK(file && std::fgets(word, sizeof word, file) && std::fclose(file) == 0);
-    CHECK(word == std::string("digraph"));
+    std::string word;
+    std::ifstream("model.dot") >> word;
+    CHECK(word == "digraph");
 }
 
 void test_models() {

@@ -53,7 +53,7 @@ static void an_evaluator_survives_errors_and_takes_settings() {
     evaluator.set_model(two_bits().with_parameters(2, {4, 3, 2, 1}));
     CHECK(near(exps(evaluator.log_likelihood(rows)), {0.4, 0.1, 0.7}));
     std::vector<double> too_short(2);
-    CHECK(REFUSED(ARGUMENT, "len", evaluator.log_likelihood(rows, too_short)).row() == -1);
+    CHECK(REFUSED(ARGUMENT, "room for 2 values", evaluator.log_likelihood(rows, too_short)).row() == -1);
     device.device = 9;
     REFUSED(ARGUMENT, "device", Evaluator(two_bits(), device));
 }
