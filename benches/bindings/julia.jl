@@ -53,14 +53,22 @@ function raw_fit(model::Ptr, data::Ref, options::C.bspn_fit_options, device::C.b
     @ccall LIBRARY.bspn_model_free(out[]::Ptr{Cvoid})::Cvoid
 end
 
-function time_single_observations(model::Model, data::Matrix{Float64})::Nothing
-    observation, column, score = data[:, 1], view(data, :, 1), [0.0]
+function time_single_observations(model::Model)::Nothing
+    data = rand(Xoshiro(0), model, 2)
+    observation, column, score, completed = data[:, 1], view(data, :, 1), [0.0], data[:, 1]
+    nullable = Vector{Union{Missing,Float64}}(observation)
     logpdf(model, observation)
-    handle, table = only(@atomic model.evaluators), describe(C.bspn_matrix, observation)
-    raw() = raw_logpdf(handle.pointer, table, score)
-    GC.@preserve observation begin
-        compare("logpdf, one observation", raw, () -> logpdf(model, observation); repeats = 200)
-        compare("logpdf, a view of one", raw, () -> logpdf(model, column); repeats = 200)
+    evaluator = only(@atomic model.evaluators).pointer
+    table, results = describe(C.bspn_matrix, observation), describe(C.bspn_matrix_mut, completed)
+    score_raw() = raw_logpdf(evaluator, table, score)
+    impute_raw() = raw_mpe(evaluator, table, results)
+    GC.@preserve model observation completed for (name, raw, bound) in [
+        ("logpdf, one observation", score_raw, () -> logpdf(model, observation)),
+        ("logpdf, a view of one", score_raw, () -> logpdf(model, column)),
+        ("logpdf, one with Missing", score_raw, () -> logpdf(model, nullable)),
+        ("impute, one observation", impute_raw, () -> impute(model, observation)),
+    ]
+        compare(name, raw, bound; repeats = 200)
     end
 end
 
@@ -85,9 +93,12 @@ function time_batches(model::Model, data::Matrix{Float64})::Nothing
     end
 end
 
-model = Model(fill(Variable(:categorical, 2), 16); structure = :random_trees, width = 8, repetitions = 8)
-data = rand(Xoshiro(0), model, 10_000)
-println("$model, batches of $(size(data, 2)), $LIBRARY")
+bits(count::Int) = fill(Variable(:categorical, 2), count)
+# A small model's calls are short enough for nanoseconds to show.
+small = Model(bits(3); structure = :random_trees, width = 2, repetitions = 1)
+large = Model(bits(16); structure = :random_trees, width = 8, repetitions = 8)
+data = rand(Xoshiro(0), large, 10_000)
+println("$LIBRARY\nSingle observations: $small\nBatches of $(size(data, 2)): $large")
 @printf "%-26s %12s %12s %10s %9s\n" "call" "ccall, ns" "binding, ns" "added, ns" "added"
-time_single_observations(model, data)
-time_batches(model, data)
+time_single_observations(small)
+time_batches(large, data)
