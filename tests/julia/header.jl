@@ -23,6 +23,7 @@ end
 @testset "every function is declared with the header's types, and called" begin
     folder = joinpath(pkgdir(BlockSPN), "src")
     source = join(read(path, String) for path in readdir(folder; join = true) if isfile(path))
+    called = Set(Symbol(found[1]) for found in eachmatch(r"\bC\.(bspn_\w+)", source))
     prototypes = collect(eachmatch(r"^((?:const )?\w+ \**bspn_\w+)\((.*?)\);"ms, HEADER))
     # No function escapes the pattern.
     @test length(prototypes) == count(r"\bbspn_\w+\(", HEADER) == length(C.DECLARATIONS)
@@ -31,7 +32,7 @@ end
         arguments = list == "void" ? [] : [last(parse_declaration(text)) for text in split(list, ',')]
         @test C.DECLARATIONS[name].result == result
         @test C.DECLARATIONS[name].arguments == arguments
-        @test contains(source, Regex("\\bC\\.$name\\b"))
+        @test name in called
     end
 end
 

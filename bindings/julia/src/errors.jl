@@ -51,6 +51,8 @@ function in_julia_terms(message::String)::String
         r"\brows(?= that each order)" => "lists",
         r"\brows\b" => "observations",
         r"\bcolumns\b" => "rows",
+        # How prepare_together tells the other workers.
+        r"(?<=\d: )model is NULL" => "its call threw an exception",
         "row_weights" => "weights",
     )
 end

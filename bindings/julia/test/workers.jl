@@ -39,7 +39,7 @@ end
 
 @testset "a mistake that Julia finds on one worker ends both" begin
     errors = on_two_workers(team -> fit(BITS, shards[team.rank+1]; weights = ones(30), team...))
-    @test errors[1] isa BlockSPNError && errors[2] isa DimensionMismatch
+    @test errors[1].message == "worker 1: its call threw an exception" && errors[2] isa DimensionMismatch
     errors = on_two_workers(team -> Trainer(BITS; method = [:soft, :em][team.rank+1], team...))
     @test errors[1] isa ArgumentError && errors[2] isa BlockSPNError
 end
