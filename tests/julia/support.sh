@@ -2,6 +2,7 @@
 # What the tests that run Julia share. Source it after tests/package/support.sh.
 
 # Puts Julia 1.12 or later on PATH, or skips.
+# shellcheck disable=SC2154 # tests/package/support.sh sets scratch.
 need_julia() {
     local prefix
     if ! julia --startup-file=no -e 'exit(VERSION < v"1.12")' 2>/dev/null; then
