@@ -56,7 +56,8 @@ impl Evaluator {
                     check_weights(weights, row)?;
                 }
                 if !tidy(variables, (lows, highs), weights) {
-                    lows.fill(f64::NAN);
+                    // Its later bounds are untidied, and a tile's kernels read all its rows' bounds together.
+                    bounds.fill(f64::NAN);
                     empty_rows.push(row);
                 }
             }
