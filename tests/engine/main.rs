@@ -9,6 +9,7 @@ mod extremes;
 mod files;
 mod fit;
 mod heavy;
+mod inference;
 mod inputs;
 mod layers;
 mod log_matmul;

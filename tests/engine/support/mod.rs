@@ -2,6 +2,7 @@
 
 pub mod check;
 mod device;
+pub mod max_product;
 pub mod models;
 pub mod reference;
 pub mod reference_em;

@@ -242,7 +242,7 @@ fn across(grids: &[Grid], mut make: impl FnMut(&[Block]) -> Block) -> Grid {
     (0..grids[0].len()).map(|s| (0..grids[0][s].len()).map(|d| at(s, d)).collect()).collect()
 }
 
-fn log_density(variable: Variable, parameters: &[f64], x: f64) -> f64 {
+pub fn log_density(variable: Variable, parameters: &[f64], x: f64) -> f64 {
     let log_factorial = |n: f64| libm::lgamma(n + 1.0);
     let log_power = |p: f64, n: f64| if n == 0.0 { 0.0 } else { n * p.ln() };
     match (variable, parameters) {

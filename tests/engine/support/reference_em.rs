@@ -4,6 +4,7 @@ use blockspn::{Method, Variable};
 use ndarray::{Array1, Array2, ArrayView1};
 
 use super::MISSING;
+use super::max_product::MaxProduct;
 use super::reference::{LOG_ZERO, Op, Reference};
 
 pub struct Update<'a> {
@@ -31,15 +32,28 @@ struct Statistics {
     cells: Vec<(f64, f64)>,
 }
 
+impl Statistics {
+    fn observe(&mut self, variable: Variable, cell: f64, flow: f64) {
+        match variable {
+            Variable::Categorical(_) => self.counts[cell as usize] += flow,
+            _ => self.cells.push((flow, cell)),
+        }
+    }
+}
+
 impl Update<'_> {
     pub fn apply(&self, reference: &Reference) -> Outcome {
         let empty = |slots: &[usize]| Statistics { counts: vec![0.0; slots.len()], ..Statistics::default() };
         let mut statistics: Vec<_> = reference.nodes.iter().map(|node| empty(&node.slots)).collect();
         let (mut total_weight, mut total_log) = (0.0, 0.0);
+        let hard = (self.method == Method::HardEm).then(|| MaxProduct::new(reference));
         for (i, row) in self.data.outer_iter().enumerate() {
             let weight = self.row_weights.map_or(1.0, |weights| weights[i]);
             if weight > 0.0 {
-                let log = add_row(reference, row, weight, &mut statistics);
+                let log = match &hard {
+                    Some(hard) => add_path(hard, row, weight, &mut statistics),
+                    None => add_row(reference, row, weight, &mut statistics),
+                };
                 total_weight += if log > LOG_ZERO { weight } else { 0.0 };
                 total_log += weight * log;
             }
@@ -123,15 +137,32 @@ fn add_row(reference: &Reference, row: ArrayView1<f64>, weight: f64, statistics:
                     *count += flow(values[input] + weight.ln());
                 }
             }
-            Op::Leaf { column, variable } if !row[column].is_nan() => match variable {
-                Variable::Categorical(_) => seen.counts[row[column] as usize] += flow(values[id]),
-                _ => seen.cells.push((flow(values[id]), row[column])),
-            },
+            Op::Leaf { column, variable } if !row[column].is_nan() => {
+                seen.observe(variable, row[column], flow(values[id]))
+            }
             _ => continue,
         }
         seen.flow += flow(values[id]);
     }
     root
+}
+
+/// Like [`add_row`], but the whole row flows along its max-product path.
+fn add_path(hard: &MaxProduct, row: ArrayView1<f64>, weight: f64, statistics: &mut [Statistics]) -> f64 {
+    for visit in hard.path(row) {
+        let seen = &mut statistics[visit.node];
+        match hard.reference.nodes[visit.node].op {
+            Op::Sum(_) => {
+                visit.shares.iter().for_each(|&(input, share)| seen.counts[input] += weight * share)
+            }
+            Op::Leaf { column, variable } if !row[column].is_nan() => {
+                seen.observe(variable, row[column], weight)
+            }
+            _ => continue,
+        }
+        seen.flow += weight;
+    }
+    hard.reference.log_likelihood(row)
 }
 
 fn between(old: f64, new: f64, step: f64) -> f64 {

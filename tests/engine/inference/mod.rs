@@ -1,0 +1,16 @@
+//! Conditionals, ranges, moments, completions, samples and hard EM, against enumeration, quadrature and the
+//! reference.
+
+mod ask;
+mod cases;
+mod conditionals;
+mod evaluators;
+mod hard_em;
+mod masses;
+mod moments;
+mod mpe;
+mod outputs;
+mod policies;
+mod ranges;
+mod sampling;
+mod tails;

@@ -1,0 +1,139 @@
+//! Conditional means and variances.
+
+use blockspn::{Evaluator, Variable};
+use ndarray::{ArrayView1, array};
+
+use super::ask::{self, Table};
+use super::cases::{FAR, any_column, bits, check_completed, close, rows_for, slack, with_cell};
+use crate::support::reference::{LOG_ZERO, Op, Reference};
+use crate::support::structures::any_model;
+use crate::support::{MISSING, evaluator, for_random_cases, models, tables};
+
+/// A log weight, a mean and a variance.
+type Part = (f64, f64, f64);
+
+fn mix(parts: &[Part]) -> (f64, f64) {
+    let top = parts.iter().map(|part| part.0).fold(LOG_ZERO, f64::max);
+    let total =
+        |of: &dyn Fn(&Part) -> f64| parts.iter().map(|part| (part.0 - top).exp() * of(part)).sum::<f64>();
+    let mean = total(&|part| part.1) / total(&|_| 1.0);
+    (mean, total(&|part| part.2 + (part.1 - mean).powi(2)) / total(&|_| 1.0))
+}
+
+/// A column's leaves, weighted by their gradients.
+fn leaves(reference: &Reference, gradients: &[f64], wanted: usize) -> Vec<Part> {
+    let mut parts = Vec::new();
+    for (node, &log) in reference.nodes.iter().zip(gradients) {
+        let own = &node.parameters;
+        match node.op {
+            Op::Indicator { column, value } if column == wanted => parts.push((log, value as f64, 0.0)),
+            Op::Leaf { column, variable } if column == wanted => match variable {
+                Variable::Gaussian => parts.push((log, own[0], own[1] * own[1])),
+                Variable::Poisson => parts.push((log, own[0], own[0])),
+                Variable::Binomial(values) => {
+                    let mean = f64::from(values - 1) * own[0];
+                    parts.push((log, mean, mean * (1.0 - own[0])));
+                }
+                _ => {
+                    parts.extend(own.iter().zip(0..).map(|(p, value)| (log + p.ln(), f64::from(value), 0.0)))
+                }
+            },
+            _ => {}
+        }
+    }
+    parts
+}
+
+#[track_caller]
+fn compare(found: (f64, f64), parts: &[Part], slack: f64, row: ArrayView1<f64>) {
+    let (mean, variance) = mix(parts);
+    let rounding = 1e-14 * mean.abs();
+    close(found.0, mean, slack * variance.sqrt() + rounding, format_args!("a mean of {row}"));
+    close(
+        found.1,
+        variance,
+        slack * variance + rounding.powi(2) + 1e-300,
+        format_args!("a variance of {row}"),
+    );
+}
+
+pub fn check_moments(evaluator: &mut Evaluator, data: &Table) {
+    let ((means, variances), reference) = (ask::moments(evaluator, data), Reference::new(evaluator.model()));
+    for (i, row) in data.outer_iter().enumerate() {
+        check_completed(&reference, row, means.row(i));
+        let values = reference.values(row);
+        let (gradients, slack) = (reference.gradients(&values), slack(values[reference.root]));
+        for (column, cell) in row.iter().enumerate() {
+            let found = (means[(i, column)], variances[(i, column)]);
+            if cell.is_nan() {
+                compare(found, &leaves(&reference, &gradients, column), slack, row);
+            } else {
+                assert_eq!(found.1, 0.0);
+            }
+        }
+    }
+}
+
+#[test]
+fn moments_match_the_reference() {
+    for_random_cases(61, |rng| {
+        let model = any_model(rng);
+        check_moments(&mut evaluator(&model), &rows_for(rng, &model));
+    });
+}
+
+#[test]
+fn moments_match_enumeration_and_quadrature() {
+    for_random_cases(32, |rng| {
+        let model = any_model(rng);
+        let (reference, column) = (Reference::new(&model), any_column(rng, &model, |_| true).unwrap());
+        let mut data = tables::rough(rng, model.variables(), 1);
+        data[(0, column)] = MISSING;
+        let points: Vec<f64> = match model.variables()[column] {
+            // Steps below the least deviation make the trapezoid rule exact for Gaussians.
+            Variable::Gaussian => (-250..=250).map(|step| f64::from(step) / 10.0).collect(),
+            variable => (0..variable.num_values().unwrap_or(50)).map(f64::from).collect(),
+        };
+        let at = |x: f64| (reference.log_likelihood(with_cell(data.row(0), column, x).view()), x, 0.0);
+        let (means, variances) = ask::moments(&mut evaluator(&model), &data);
+        let (parts, row) = (points.into_iter().map(at).collect::<Vec<_>>(), data.row(0));
+        compare(
+            (means[(0, column)], variances[(0, column)]),
+            &parts,
+            slack(reference.log_likelihood(row)),
+            row,
+        );
+    });
+}
+
+#[test]
+fn a_timestamp_keeps_its_variance() {
+    for start in [1.7e9, 1.7e12] {
+        let leaves = [start, 0.5, start + 4.0, 1.0, 0.0, 1.0, 0.0, 1.0];
+        let model = models::mixture(&[Variable::Gaussian; 2], &[0.75, 0.25], &leaves);
+        let (means, variances) =
+            ask::moments(&mut evaluator(&model), &array![[MISSING, 0.0], [MISSING, FAR]]);
+        for row in 0..2 {
+            close(means[(row, 0)], start + 1.0, 1e-3, "the mean");
+            close(variances[(row, 0)], 0.75 * 1.25 + 0.25 * 10.0, 1e-4, "the variance");
+        }
+    }
+}
+
+#[test]
+fn a_remote_component_of_tiny_share_still_widens_the_variance() {
+    // The second cell leaves the second component e^-50 of the row, at a distance of 1e15.
+    let leaves = [0.0, 1.0, 1e15, 1.0, 0.0, 1.0, 10.0, 1.0];
+    let model = models::mixture(&[Variable::Gaussian; 2], &[0.5, 0.5], &leaves);
+    let (_, variances) = ask::moments(&mut evaluator(&model), &array![[MISSING, 0.0]]);
+    close(variances[(0, 0)] / (1e30 * (-50f64).exp()), 1.0, 1e-4, "the variance");
+}
+
+#[test]
+fn means_do_not_depend_on_asking_for_variances() {
+    let model = models::small_trees(&models::EVERY_FAMILY);
+    let (mut evaluator, data) = (evaluator(&model), array![[MISSING, 1.0, MISSING, MISSING, 0.5]]);
+    let mut means = Table::zeros(data.dim());
+    evaluator.moments(&data, &mut means, None).unwrap();
+    assert_eq!(bits(&means), bits(&ask::moments(&mut evaluator, &data).0));
+}
