@@ -1,6 +1,6 @@
 //! The caller's matrices as array views.
 
-use ndarray::{Axis, Ix2, RawArrayViewMut, ShapeBuilder};
+use ndarray::{ArrayBase, ArrayView, ArrayViewMut, Axis, Ix2, RawData, ShapeBuilder, StrideShape};
 
 use super::data::{BSPN_F32, BSPN_F64, BSPN_I32, BSPN_I64, BSPN_U8, bspn_matrix, bspn_matrix_mut};
 use super::error::{unknown, unsupported};
@@ -125,32 +125,39 @@ impl<'n> Cells<'n> {
     }
 
     /// ndarray starts from the lowest address with strides that are not negative, and then flips axes.
-    ///
-    /// # Safety
-    /// The cells are `T`s in one allocation.
-    unsafe fn raw<T>(&self) -> RawArrayViewMut<T, Ix2> {
+    fn view<T, S: RawData>(
+        &self,
+        make: impl FnOnce(StrideShape<Ix2>, *mut T) -> ArrayBase<S, Ix2>,
+    ) -> ArrayBase<S, Ix2> {
+        let shape = self.axes.map(|axis| axis.0);
+        if self.span.is_empty() {
+            return make(shape.into(), std::ptr::dangling_mut());
+        }
         let lowest = self.matrix.data.cast::<T>().cast_mut().wrapping_sub(self.before);
-        let lowest = if self.span.is_empty() { std::ptr::dangling_mut() } else { lowest };
-        let shape = self.axes.map(|axis| axis.0).strides(self.axes.map(|axis| axis.1.unsigned_abs()));
-        // SAFETY: every cell lies in `span`, which is aligned and no longer than `isize::MAX` bytes, and
-        // `extent` checked their count.
-        let mut view = unsafe { RawArrayViewMut::from_shape_ptr(shape, lowest) };
+        let mut view = make(shape.strides(self.axes.map(|axis| axis.1.unsigned_abs())), lowest);
         (0..2).filter(|&axis| self.axes[axis].1 < 0).for_each(|axis| view.invert_axis(Axis(axis)));
         view
     }
 
     /// # Safety
-    /// The cells have the matrix's type, and stay unchanged for `'a`.
+    /// The cells have the matrix's type, lie in one allocation, and stay unchanged for `'a`.
     unsafe fn read<'a>(&self) -> Result<Data<'a>> {
-        // SAFETY: the caller's promise is the same. A view that only reads may visit a cell twice.
-        with_type!(self.matrix, T => Ok(unsafe { self.raw::<T>().deref_into_view() }.into()))
+        with_type!(self.matrix, T => {
+            // SAFETY: every cell lies in `span`, which is aligned and no longer than `isize::MAX` bytes, and
+            // `extent` checked their count. A view that only reads may visit a cell twice.
+            let make = |shape, lowest: *mut T| unsafe { ArrayView::from_shape_ptr(shape, lowest) };
+            Ok(self.view(make).into())
+        })
     }
 
     /// # Safety
-    /// The cells are distinct, have the matrix's type, and are reached in no other way for `'a`.
+    /// As for [`Self::read`], but the cells are distinct, and are reached in no other way for `'a`.
     unsafe fn write<'a>(&self) -> Result<DataMut<'a>> {
-        // SAFETY: the caller's promise is the same.
-        with_type!(self.matrix, T => Ok(unsafe { self.raw::<T>().deref_into_view_mut() }.into()))
+        with_type!(self.matrix, T => {
+            // SAFETY: as in `read`, and the caller vouches for the rest.
+            let make = |shape, lowest: *mut T| unsafe { ArrayViewMut::from_shape_ptr(shape, lowest) };
+            Ok(self.view(make).into())
+        })
     }
 
     fn is(&self, other: &Self) -> bool {
