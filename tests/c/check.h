@@ -48,6 +48,7 @@ void test_layers(void);
 void test_log_matmul(void);
 void test_matrices(void);
 void test_options(void);
+void test_queries(void);
 void test_training(void);
 
 #endif

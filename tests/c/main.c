@@ -35,6 +35,7 @@ int main(int argc, char **argv) {
     RUN(the_evaluator_names_its_device);
     test_layers();
     test_matrices();
+    test_queries();
     test_log_matmul();
     test_training();
     test_files();

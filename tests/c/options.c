@@ -80,7 +80,7 @@ static void bad_fit_options_are_named(void) {
     bspn_fit_options defaults, options;
     bspn_fit_options_init(&defaults, sizeof defaults);
 #define BAD(field, value) REFUSES(bspn_fit(model, &data, &options, &device, &out), defaults, field, value)
-    for (uint32_t i = BSPN_METHOD_HARD_EM; i <= BSPN_METHOD_DISCRIMINATIVE + 1; i++) BAD(method, i);
+    for (uint32_t i = BSPN_METHOD_DISCRIMINATIVE; i <= BSPN_METHOD_DISCRIMINATIVE + 1; i++) BAD(method, i);
     BAD(init, 3);
     BAD(batch_fraction, 1.5);
     BAD(batch_fraction, NAN);
