@@ -11,9 +11,10 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
 use blockspn::{
-    BatchSize, DeviceOptions, Evaluator, FitOptions, Model, Product, StructureOptions, Variable, fit,
+    BatchSize, DeviceOptions, EmOptions, Evaluator, FitOptions, Init, Method, Model, Product,
+    StructureOptions, Trainer, Variable, fit,
 };
-use ndarray::Array2;
+use ndarray::{Array2, s};
 
 static LIVE: AtomicUsize = AtomicUsize::new(0);
 static PEAK: AtomicUsize = AtomicUsize::new(0);
@@ -64,9 +65,61 @@ fn peaks(model: &Model, rows: usize, batch: BatchSize, device: &DeviceOptions) -
     ]
 }
 
+/// The peaks of the other queries, and of hard EM, on so many rows of a binary column and three real ones.
+fn query_peaks(model: &Model, rows: usize, device: &DeviceOptions) -> Vec<usize> {
+    // One column is missing, and now and then a row takes the plain path.
+    let data = Array2::from_shape_fn((rows, 4), |(i, j)| {
+        [(i % 2) as f32, f32::NAN, (i as f32).sin(), if i % 1024 == 0 { 1e5 } else { 0.5 }][j]
+    });
+    let (upper, weights) = (&data + 1.0, Array2::<u8>::ones((rows, 2)));
+    let (mut logs, mut out, mut variances) = (vec![0.0; rows], data.clone(), data.clone());
+    let peak = |query: &mut dyn FnMut(&mut Evaluator) -> blockspn::Result<()>| {
+        peak_of(|| query(&mut Evaluator::new(model, device).unwrap()).unwrap())
+    };
+    let hard = EmOptions { method: Method::HardEm, init: Init::Keep, ..EmOptions::default() };
+    vec![
+        peak(&mut |own| own.log_conditional(&data, &data, &mut logs)),
+        peak(&mut |own| own.log_interval(&data, &upper, Some((&weights).into()), &mut logs)),
+        peak(&mut |own| own.posterior(&data, 0, out.slice_mut(s![.., ..2]))),
+        peak(&mut |own| own.moments(&data, &mut out, Some((&mut variances).into()))),
+        peak(&mut |own| own.cell_log_conditionals(&data, &mut out)),
+        peak(&mut |own| own.mpe(&data, &mut out)),
+        peak(&mut |own| own.sample(Some((&data).into()), 0, 0, &mut out)),
+        peak(&mut |own| own.sample(None, 0, 0, &mut out)),
+        peak(&mut |_| Trainer::new(model, None, &hard, device)?.accumulate(&data, None).map(drop)),
+    ]
+}
+
+fn check_queries(device: &DeviceOptions) {
+    let variables = [Variable::Categorical(2), Variable::Gaussian, Variable::Gaussian, Variable::Gaussian];
+    let options = StructureOptions { width: Some(2), repetitions: Some(2), ..Default::default() };
+    let small = Model::new(&variables, &options).unwrap();
+    let [few, many] = [140_000, 500_000].map(|rows| query_peaks(&small, rows, device));
+    let has_grown = few.iter().zip(&many).any(|(few, many)| *many > few + (16 << 10));
+    assert!(!has_grown, "the queries' {few:?} bytes grew to {many:?} with the rows");
+
+    // Full outer products of this width would make the model itself a gigabyte.
+    let options = StructureOptions {
+        product: Product::Reduce,
+        width: Some(64),
+        repetitions: Some(1),
+        ..Default::default()
+    };
+    let wide = Model::new(&[Variable::Gaussian; 784], &options).unwrap();
+    let half_observed = Array2::from_shape_fn((1, 784), |(_, j)| if j < 392 { 0.5 } else { f32::NAN });
+    for evidence in [None, Some((&half_observed).into())] {
+        let peak = peak_of(|| {
+            let mut samples = Array2::<f32>::zeros((10_000, 784));
+            Evaluator::new(&wide, device).unwrap().sample(evidence, 0, 0, &mut samples).unwrap();
+        });
+        assert!(peak < 200_000_000, "10,000 samples took {peak} bytes");
+    }
+}
+
 #[test]
 fn heavy_work_takes_bounded_memory() {
     let device = DeviceOptions { threads: Some(2), ..device::device() };
+    check_queries(&device);
 
     let small = trees(4, 4, 2);
     for batch in [BatchSize::Auto, BatchSize::Fraction(0.5), BatchSize::Fraction(1.0)] {
