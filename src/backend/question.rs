@@ -10,6 +10,8 @@ use crate::random;
 
 /// The most flow that may be missing from a posterior.
 const MOST_HIDDEN_SHARE: f64 = 1e-9;
+/// Beside its mean, the least deviation that the mean's own rounding cannot have made.
+const LEAST_SPREAD: f64 = 1e-12;
 
 /// Which of a node's two numbers is wanted.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -145,8 +147,11 @@ impl<'a> Question<'a> {
             }
             _ if *root == f64::NEG_INFINITY => true,
             Self::Moments(_) => {
-                !root.is_nan()
-                    && rest.as_chunks().0.iter().all(|&[_, variance, hidden]| is_sound(variance, hidden))
+                let is_trusted = |&[mean, variance, hidden]: &[f64; 3]| {
+                    is_sound(variance, hidden)
+                        && (variance == 0.0 || variance >= (LEAST_SPREAD * mean).powi(2))
+                };
+                !root.is_nan() && rest.as_chunks().0.iter().all(is_trusted)
             }
             Self::Shares(_) => is_exact(root) && rest[0] <= MOST_HIDDEN_SHARE,
             Self::Path { .. } => !root.is_nan(),

@@ -121,6 +121,23 @@ fn a_timestamp_keeps_its_variance() {
 }
 
 #[test]
+fn a_constant_column_keeps_its_value_and_its_variance() {
+    // Neighbouring f64s are 256 apart here, far more than the leaves' deviation.
+    const NANOSECONDS: f64 = 1.700_000_000_123_456_8e18;
+    let leaves =
+        [[NANOSECONDS, 0.5].repeat(3), [0.0, 0.0, 0.0, 1.0].repeat(3), vec![0.0, 1.0, 1.0, 1.0, 2.0, 1.0]];
+    let variables = [Variable::Gaussian, Variable::Categorical(4), Variable::Gaussian];
+    let mut evaluator = evaluator(&models::mixture(&variables, &[0.7, 0.2, 0.1], &leaves.concat()));
+    for (column, cell, variance) in [(0, NANOSECONDS, 0.25), (1, 3.0, 0.0)] {
+        let mut data = Table::from_shape_fn((50, 3), |(row, c)| [NANOSECONDS, 3.0, row as f64 / 10.0][c]);
+        data.column_mut(column).fill(MISSING);
+        let (means, variances) = ask::moments(&mut evaluator, &data);
+        assert_eq!(means.column(column).to_vec(), [cell; 50]);
+        variances.column(column).for_each(|&found| close(found, variance, 1e-4 * variance, "the variance"));
+    }
+}
+
+#[test]
 fn a_remote_component_of_tiny_share_still_widens_the_variance() {
     // The second cell leaves the second component e^-50 of the row, at a distance of 1e15.
     let leaves = [0.0, 1.0, 1e15, 1.0, 0.0, 1.0, 10.0, 1.0];
