@@ -3,3 +3,4 @@
 mod big_batches;
 mod learning;
 mod long_circuits;
+mod queries;

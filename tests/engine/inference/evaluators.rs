@@ -10,7 +10,8 @@ use super::ranges::Queries;
 use crate::support::structures::any_model;
 use crate::support::{Rng, check, for_random_cases, with_threads};
 
-fn check_all(rng: &mut Rng, evaluator: &mut Evaluator) {
+/// Holds every query that draws nothing to the reference, on random rows.
+pub fn check_all(rng: &mut Rng, evaluator: &mut Evaluator) {
     let model = evaluator.model().clone();
     let data = rows_for(rng, &model);
     Queries::random(rng, &model).check(evaluator);

@@ -1,10 +1,10 @@
 //! Conditionals, ranges, moments, completions, samples and hard EM, against enumeration, quadrature and the
 //! reference.
 
-mod ask;
-mod cases;
+pub mod ask;
+pub mod cases;
 mod conditionals;
-mod evaluators;
+pub mod evaluators;
 mod hard_em;
 mod masses;
 mod moments;
