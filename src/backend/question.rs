@@ -9,7 +9,7 @@ use crate::plan::{Op, Plan};
 use crate::random;
 
 /// The most flow that may be missing from a posterior.
-const MOST_HIDDEN_SHARE: f64 = 1e-9;
+const MOST_HIDDEN_SHARE: f64 = 1e-7;
 /// Beside its mean, the least deviation that the mean's own rounding cannot have made.
 const LEAST_SPREAD: f64 = 1e-12;
 

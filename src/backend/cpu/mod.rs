@@ -28,7 +28,7 @@ use self::learner::Learner;
 use self::scorer::Scorer;
 use self::tile::Subject;
 use super::budget::Budget;
-use super::{Backend, Quantity, Question, Rule, Statistics, Workers};
+use super::{Backend, Question, Rule, Statistics, Workers};
 use crate::data::Batch;
 use crate::model::Parameters;
 use crate::{Model, Result};
@@ -94,15 +94,27 @@ impl Backend for Cpu {
     }
 
     fn accumulate(&mut self, batch: &Batch, out: &mut [f64], workers: &mut Workers) -> Result<()> {
-        let Model { circuit, plan, parameters, .. } = &self.model;
-        let subject =
-            Subject::new(&self.model, Question::Nodes { plan, blocks: &[], quantity: Quantity::Gradient });
+        let Model { circuit, parameters, .. } = &self.model;
         let resources = self.resources(size_of_val(&parameters.weights[..]));
-        self.learner.accumulate(resources, (&circuit.graph, subject), batch, out, workers)
+        self.learner.accumulate(resources, (circuit, Subject::of_training(&self.model)), batch, out, workers)
     }
 
     fn host_statistics(&mut self) -> Result<&mut Statistics> {
         self.learner.statistics(&self.model.circuit.graph)
+    }
+
+    fn take_statistics(&mut self, workers: &mut Workers) -> Result<Statistics> {
+        self.learner.take_statistics(
+            self.level,
+            &self.model.circuit,
+            Subject::of_training(&self.model),
+            workers,
+        )
+    }
+
+    fn set_parameters(&mut self, parameters: Arc<Parameters>) -> Result<()> {
+        self.model.parameters = parameters;
+        Ok(())
     }
 
     fn update(&mut self, rule: &Rule, workers: &mut Workers) -> Result<()> {
@@ -110,12 +122,6 @@ impl Backend for Cpu {
             self.model.parameters = Arc::new(self.model.parameters.try_clone()?);
         }
         let parameters = Arc::get_mut(&mut self.model.parameters).expect("no model shares them any more");
-        self.learner.update(
-            self.level,
-            (&self.model.circuit.graph, &self.model.plan),
-            parameters,
-            rule,
-            workers,
-        )
+        self.learner.update(self.level, (&self.model.circuit, &self.model.plan), parameters, rule, workers)
     }
 }
