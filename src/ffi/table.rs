@@ -58,8 +58,8 @@ pub(super) unsafe fn for_filling<'a>(
     (name, input): (&str, *const bspn_matrix),
     outputs: &[(&str, *const bspn_matrix_mut)],
 ) -> Result<(Option<Input<'a>>, Vec<DataMut<'a>>)> {
-    // SAFETY: the caller vouches for the structs, and the two kinds have one layout.
     let read = |name, matrix: *const bspn_matrix_mut| {
+        // SAFETY: the caller vouches for the structs, and the two kinds have one layout.
         required(name, unsafe { Cells::optional(name, matrix.cast()) }?)
     };
     let outputs: Vec<Cells> =

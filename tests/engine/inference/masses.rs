@@ -73,7 +73,7 @@ fn outward(start: f64, length: f64) -> f64 {
     let length = length.min(6.0).min(18.0 / start.abs());
     let term = |step: u32| {
         let offset = length * f64::from(step) / f64::from(STEPS);
-        let weight = if step % STEPS == 0 { 1.0 } else { f64::from(2 + 2 * (step % 2)) };
+        let weight = if step.is_multiple_of(STEPS) { 1.0 } else { f64::from(2 + 2 * (step % 2)) };
         weight * (-offset * (start + offset / 2.0)).exp()
     };
     let mean_height = (0..=STEPS).map(term).sum::<f64>() / f64::from(3 * STEPS);

@@ -4,6 +4,7 @@
 
 // A block's node on the path, or NOWHERE. It takes the place of the loss, which has been reported.
 INLINE uint32_t &chosen(Lane lane, uint32_t place) {
+    // cppcheck-suppress invalidPointerCast ; the word is reused, not converted
     return *reinterpret_cast<uint32_t *>(lane.at(place + 1));
 }
 

@@ -15,7 +15,7 @@ INLINE double scaled_tail(double x) {
     return 0.5 * erfcx(x * 0.7071067811865476);
 }
 
-INLINE double gaussian_mass(double mean, double deviation, Range range) {
+INLINE double gaussian_mass(double mean, double deviation, const Range &range) {
     const auto standard = [=](double distance) {
         return fmin(fmax(distance / deviation, -FARTHEST), FARTHEST);
     };
@@ -32,7 +32,7 @@ INLINE double gaussian_mass(double mean, double deviation, Range range) {
 }
 
 // `parameter` is a binomial's success probability or a Poisson's rate.
-INLINE double count_mass(uint32_t family, double trials, double parameter, Range range) {
+INLINE double count_mass(uint32_t family, double trials, double parameter, const Range &range) {
     const bool is_binomial = family == BINOMIAL;
     const auto log_at = [=](double count) {
         const auto log_power = [](double p, double n) { return n == 0 ? 0 : n * log(p); };
@@ -62,6 +62,7 @@ INLINE double count_mass(uint32_t family, double trials, double parameter, Range
 
 // Inlined, this would be repeated for each node of a group.
 __device__ __noinline__ double log_mass(const float *weights, const Component *components, double trials,
+                                        // cppcheck-suppress passedByValue ; a reference would spill them
                                         Factor factor, uint32_t width, uint32_t node, Range range) {
     if (factor.family == INDICATOR) {
         const uint32_t value = factor.first + node;
@@ -71,6 +72,7 @@ __device__ __noinline__ double log_mass(const float *weights, const Component *c
         double mass = 0;
         for (uint32_t value = range.low; value <= range.high; value++)
             mass += range.weight(value) * MASS_SCALE * weights[factor.first + value * width + node];
+        // cppcheck-suppress invalidFunctionArg ; no mass is meant to give -inf
         return log(mass) - LOG_MASS_SCALE;
     }
     const double *parameters = components[factor.first + node].parameters;

@@ -54,7 +54,7 @@ KERNEL(read_moments, LANES) {
 }
 
 // A leaf block's logs for a group of nodes, raised to LEAST_LOG.
-INLINE void bounded_logs(Lane lane, Factor factor, uint32_t width, uint32_t start,
+INLINE void bounded_logs(Lane lane, const Factor &factor, uint32_t width, uint32_t start,
                          double (&logs)[LEAF_GROUP]) {
     const double cell = lane.cell(factor.column), base = base_of(lane, factor);
 #pragma unroll
