@@ -57,8 +57,7 @@ static void bad_structure_options_are_named(void) {
     bspn_structure_options_init(&defaults, sizeof defaults);
 #define BAD(field, value)                                                                                    \
     REFUSES(bspn_model_new(PAIR_VARIABLES, 2, NULL, &options, &out), defaults, field, value)
-    for (uint32_t i = BSPN_STRUCTURE_HIDDEN_CHOW_LIU; i <= BSPN_STRUCTURE_QUAD_GRAPH + 1; i++)
-        BAD(structure, i);
+    for (uint32_t i = BSPN_STRUCTURE_QUAD_TREE; i <= BSPN_STRUCTURE_QUAD_GRAPH + 1; i++) BAD(structure, i);
     BAD(product, 3);
     BAD(image_height, 2);
     BAD(image_width, 2);

@@ -8,11 +8,28 @@ link_libraries(blockspn::cpp)
 # A system header's warnings would be hidden.
 set(CMAKE_NO_SYSTEM_FROM_IMPORTED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
-add_compile_options(-Wall -Wextra -pedantic -Wconversion -Wsign-conversion -Wold-style-cast -Wshadow -Werror)
+add_compile_options(
+    -Wall
+    -Wextra
+    -pedantic
+    -Wconversion
+    -Wsign-conversion
+    -Wold-style-cast
+    -Wshadow
+    -Werror
+)
 add_compile_options(-g1 -fsanitize=address,undefined -fno-sanitize-recover=all)
 add_link_options(-fsanitize=address,undefined)
 
-add_executable(tests main.cpp layers.cpp models.cpp queries.cpp training.cpp views.cpp)
+add_executable(
+    tests
+    main.cpp
+    layers.cpp
+    models.cpp
+    queries.cpp
+    training.cpp
+    views.cpp
+)
 target_compile_definitions(tests PRIVATE EXPECTED_VERSION="${blockspn_VERSION}")
 # Parsing the standard library once saves most of the time.
 set_target_properties(tests PROPERTIES UNITY_BUILD ON)
