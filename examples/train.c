@@ -10,8 +10,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_CATEGORIES = 32 };
-
 static void fail(const char *message) {
     fprintf(stderr, "error: %s\n", message);
     exit(EXIT_FAILURE);
@@ -51,47 +49,36 @@ static table generate(size_t rows) {
     return t;
 }
 
-// How many categories a column needs: infinitely many, unless it holds only whole numbers from 0.
-static double count_categories(const table *t, size_t column) {
-    double count = 1;
-    for (size_t row = 0; row < t->rows; row++) {
-        double value = t->cells[row * t->cols + column];
-        if (isnan(value)) continue;
-        if (value < 0 || value != floor(value)) return INFINITY;
-        count = fmax(count, value + 1);
-    }
-    return count;
-}
-
 // A variable's domain must also hold the values that only the test rows have.
 static bspn_variable *infer_variables(const table *train, const table *test) {
-    bspn_variable *variables = allocate(train->cols, sizeof *variables);
-    size_t categorical = 0;
-    for (size_t column = 0; column < train->cols; column++) {
-        double count = fmax(count_categories(train, column), count_categories(test, column));
-        variables[column] = count <= MAX_CATEGORIES ? (bspn_variable){BSPN_CATEGORICAL, (uint32_t)count}
-                                                    : (bspn_variable){BSPN_GAUSSIAN, 0};
-        categorical += count <= MAX_CATEGORIES;
-    }
+    size_t cols = train->cols, categorical = 0;
+    table both = {allocate((train->rows + test->rows) * cols, sizeof(double)), train->rows + test->rows, cols,
+                  NULL};
+    memcpy(both.cells, train->cells, train->rows * cols * sizeof(double));
+    memcpy(both.cells + train->rows * cols, test->cells, test->rows * cols * sizeof(double));
+    bspn_matrix data = matrix_of(&both);
+    bspn_variable *variables = allocate(cols, sizeof *variables);
+    check(bspn_infer_variables(&data, variables, cols));
+    table_free(&both);
+
+    for (size_t column = 0; column < cols; column++)
+        categorical += variables[column].family == BSPN_CATEGORICAL;
     printf("%zu training rows, %zu test rows; %zu categorical and %zu Gaussian columns\n", train->rows,
-           test->rows, categorical, train->cols - categorical);
+           test->rows, categorical, cols - categorical);
     return variables;
 }
 
-// A ready-made structure, trained with the defaults.
+// Structure, size and parameters, with nothing to tune.
 static bspn_model *train_network(const bspn_variable *variables, const table *train) {
     bspn_matrix data = matrix_of(train);
-    bspn_model *untrained, *trained;
-    check(bspn_model_new(variables, train->cols, &data, NULL, &untrained));
-
+    bspn_model *trained;
     bspn_progress shown = {0};
     bspn_fit_options options;
     bspn_fit_options_init(&options, sizeof options);
     options.progress = show_progress;
     options.user = &shown;
-    check(bspn_fit(untrained, &data, &options, NULL, &trained));
+    check(bspn_learn(variables, train->cols, &data, NULL, &options, NULL, &trained));
     printf("trained %zu parameters in %.2f seconds\n", bspn_model_num_parameters(trained), shown.seconds);
-    bspn_model_free(untrained);
     return trained;
 }
 

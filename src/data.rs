@@ -62,6 +62,7 @@ fn has_range(value: f64, held: f64) -> bool {
     held.is_finite() == value.is_finite()
 }
 
+/// 2⁶³ passes for the greatest `i64`, which is read as it.
 fn is_exact(value: f64, held: f64) -> bool {
     held == value
 }

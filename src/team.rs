@@ -22,7 +22,7 @@ pub struct Team {
     rank: u32,
     size: u32,
     allreduce: Option<Box<AllreduceFn>>,
-    /// After a failed sum, the workers are out of step.
+    /// After a failed sum or update, the workers are out of step.
     failure: Option<Error>,
 }
 
@@ -144,6 +144,11 @@ impl Team {
         let mut counts = flags.map(f64::from);
         self.sum(&mut counts)?;
         Ok(counts.map(|count| count > 0.0))
+    }
+
+    /// Makes every later exchange fail with an error that all workers have had.
+    pub(crate) fn disband(&mut self, error: &Error) {
+        self.failure.get_or_insert_with(|| error.clone().within("an earlier update failed"));
     }
 
     pub(crate) fn sum(&mut self, values: &mut [f64]) -> Result<()> {

@@ -27,6 +27,8 @@ pub(crate) enum Quantity {
 pub(crate) enum Question<'a> {
     /// The log of a quantity for each node of some blocks, which are the plan's first outputs.
     Nodes { plan: &'a Plan, blocks: &'a [BlockId], quantity: Quantity },
+    /// Nothing more: both passes, as the E step runs them.
+    Flows,
     /// The rows hold [ranges](crate::leaf::range), with value weights that start at these places, if any.
     Range { weight_starts: Option<&'a [usize]> },
     /// Per variable, two numbers. A backend writes `p(the other cells) / p(row)` and its hidden part. Once
@@ -91,7 +93,7 @@ impl<'a> Question<'a> {
         let variables = circuit.variables.len();
         match self {
             Self::Nodes { blocks, .. } => circuit.graph.total_width(blocks),
-            Self::Range { .. } => 1,
+            Self::Flows | Self::Range { .. } => 1,
             Self::Conditionals => 1 + 2 * variables,
             Self::Moments(_) => 1 + 3 * variables,
             Self::Shares(focus) => 2 + focus.nodes,
@@ -111,9 +113,15 @@ impl<'a> Question<'a> {
     pub(super) fn needs_gradients(self) -> bool {
         match self {
             Self::Nodes { quantity, .. } => quantity == Quantity::Gradient,
-            Self::Conditionals | Self::Moments(_) | Self::Shares(_) => true,
+            Self::Flows | Self::Conditionals | Self::Moments(_) | Self::Shares(_) => true,
             Self::Range { .. } | Self::Path { .. } => false,
         }
+    }
+
+    /// Whether gradients serve only to make flows. A flow merely divides on its way down, so what a flush hides
+    /// can be weighed where it happens, and a gradient's loss need not be passed on, growing at every level.
+    pub(super) fn needs_only_flows(self) -> bool {
+        matches!(self, Self::Flows | Self::Moments(_) | Self::Shares(_))
     }
 
     pub(super) fn maximises(self) -> bool {
@@ -155,7 +163,7 @@ impl<'a> Question<'a> {
             }
             Self::Shares(_) => is_exact(root) && rest[0] <= MOST_HIDDEN_SHARE,
             Self::Path { .. } => !root.is_nan(),
-            Self::Nodes { .. } | Self::Range { .. } => is_exact(root),
+            Self::Nodes { .. } | Self::Flows | Self::Range { .. } => is_exact(root),
         }
     }
 }

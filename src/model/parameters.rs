@@ -56,7 +56,7 @@ impl Parameters {
             for row in weights.chunks_mut(block.width) {
                 for (weight, total) in row.iter_mut().zip(&mut totals).filter(|(weight, _)| **weight > 0.0) {
                     // Sharp, because near-uniform weights leave EM on a plateau.
-                    *weight = (2.0 * rng.sample::<f32, _>(StandardNormal)).exp();
+                    *weight = libm::expf(2.0 * rng.sample::<f32, _>(StandardNormal));
                     *total += f64::from(*weight);
                 }
             }

@@ -59,7 +59,8 @@ impl Drift {
 
     /// The greatest drift of any node of a plan, in nats.
     pub fn of(&self, plan: &Plan, quantity: Quantity) -> f64 {
-        ROUNDING * (self.upward(plan) + if quantity == Quantity::Gradient { downward(plan) } else { 0.0 })
+        ROUNDING
+            * (self.upward(plan) + if quantity == Quantity::Gradient { self.downward(plan) } else { 0.0 })
     }
 
     /// Errors add up over a product's factors, while a sum has at worst the largest of its children's.
@@ -83,6 +84,32 @@ impl Drift {
                     each.fold(Rounding::NONE, Rounding::max) + Rounding::new(summands.len() as f64 - 1.0, 1.0)
                 }
             });
+        }
+        errors.into_iter().map(Rounding::bound).fold(0.0, f64::max)
+    }
+
+    /// The errors along a path from the root, which a gradient suffers beside those of the values.
+    fn downward(&self, plan: &Plan) -> f64 {
+        let mut errors = vec![Rounding::NONE; plan.steps.len()];
+        for (id, step) in plan.steps.iter().enumerate().rev() {
+            // An outer product's factor adds up the nodes of the other.
+            let of_term = |term: Term| match term {
+                Term::Outer(left, right) => plan.steps[left].width.max(plan.steps[right].width),
+                _ => 1,
+            };
+            let (additions, bias) = match &step.op {
+                Op::Sum { block, summands } => {
+                    let most = summands.iter().map(|summand| of_term(summand.term)).max().unwrap_or(0);
+                    (step.width + most, self.biases[*block])
+                }
+                Op::Product(term) => (of_term(*term), 1.0),
+                _ => (0, 0.0),
+            };
+            let own = Rounding::new(additions as f64, if additions > MANY_ADDITIONS { 1.0 } else { bias });
+            // Every reader of a step adds its part to that step's gradient.
+            for input in step.inputs() {
+                errors[input] = errors[input].max(errors[id] + own) + Rounding::new(1.0, 1.0);
+            }
         }
         errors.into_iter().map(Rounding::bound).fold(0.0, f64::max)
     }
@@ -147,17 +174,4 @@ fn of_summand(plan: &Plan, sum: &Step, summand: &Summand, bias: f64) -> Rounding
     };
     let bias = if additions > MANY_ADDITIONS { 1.0 } else { bias };
     Rounding::new((additions + BESIDE_ADDITIONS) as f64, bias)
-}
-
-/// The additions along a path from the root, which a gradient suffers beside the errors of the values.
-fn downward(plan: &Plan) -> f64 {
-    let mut additions = vec![0; plan.steps.len()];
-    for (id, step) in plan.steps.iter().enumerate().rev() {
-        let inputs = step.inputs();
-        let widest = inputs.iter().map(|&input| plan.steps[input].width).max().unwrap_or(0);
-        let through = additions[id] + step.width + widest;
-        // Every reader of a step adds its part to that step's gradient.
-        inputs.into_iter().for_each(|input| additions[input] = through.max(additions[input]) + 1);
-    }
-    additions.into_iter().max().unwrap_or(0) as f64
 }

@@ -85,7 +85,7 @@ pub fn fit<'a>(
             progress.validation_log_likelihood = Some(totals.mean());
             best
         }
-        None => trainer.model()?,
+        None => trainer.agreed_model()?,
     };
     progress.seconds = started.elapsed().as_secs_f64();
     if let Some(report) = options.progress {
@@ -148,8 +148,7 @@ impl Judge<'_, '_> {
         }
         let score = totals.mean_of_possible();
         if self.best.as_ref().is_none_or(|(_, best)| score > best.mean_of_possible()) {
-            let model = trainer.model();
-            self.best = Some((trainer.team.agree(model)?, totals));
+            self.best = Some((trainer.agreed_model()?, totals));
             progress.best_iteration = progress.iteration;
         }
         progress.validation_log_likelihood = Some(totals.mean());

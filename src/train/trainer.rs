@@ -128,6 +128,11 @@ impl Trainer {
         Ok(self.shell.with(self.engine.parameters()?))
     }
 
+    pub(super) fn agreed_model(&mut self) -> Result<Model> {
+        let model = self.model();
+        self.team.agree(model)
+    }
+
     pub(super) fn step(&mut self, step: f64) -> Result<()> {
         let mut seen = self.seen;
         self.team.sum(&mut seen)?;
@@ -146,7 +151,10 @@ impl Trainer {
         if self.team.is_alone() {
             self.engine.update(&rule)?;
         } else {
-            self.engine.update_together(&rule, &mut self.team, |parameters| self.shell.with(parameters))?;
+            // The statistics are gone after a failure, and the workers' parameters may differ.
+            let updated =
+                self.engine.update_together(&rule, &mut self.team, |parameters| self.shell.with(parameters));
+            updated.inspect_err(|error| self.team.disband(error))?;
         }
         if self.shell.drawn.contains(&true) {
             self.shell.drawn = vec![false; self.shell.drawn.len()].into();

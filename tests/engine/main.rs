@@ -18,5 +18,6 @@ mod log_matmul;
 mod parameters;
 mod queries;
 mod refusals;
+mod structures;
 mod support;
 mod team;

@@ -38,8 +38,8 @@ impl<const L: usize> Gradients<'_, L> {
     }
 }
 
-/// Needs the tile's values, in a layout that has kept them all. `visit` is shown each term that has
-/// parameters, a sum's or a leaf's, with the gradient above it.
+/// Needs the tile's values, in a layout that has kept them all. `visit` is shown each step's gradient,
+/// with each of its terms if it is a sum, and otherwise with the step itself.
 #[simd]
 pub(super) fn run<S: Simd, const L: usize>(
     simd: S,
@@ -54,6 +54,9 @@ pub(super) fn run<S: Simd, const L: usize>(
     is_reached.fill(false);
     let mut gradients = Gradients { rows: out.rows_mut(), layout, is_reached };
     gradients.add(simd, plan.root(), &Block { scale: Scale::UNIT, rows: &[[1.0; L]] }, spare);
+
+    let keeps_loss = !subject.question.needs_only_flows();
+    let passed_on = |scale: Scale<L>| if keeps_loss { scale } else { Scale { loss: [0.0; L], ..scale } };
 
     for (id, step) in plan.steps.iter().enumerate().rev() {
         if matches!(subject.question, Question::Shares(focus) if !focus.steps[id]) {
@@ -70,10 +73,7 @@ pub(super) fn run<S: Simd, const L: usize>(
                     visit(summand.term, &gradients.of(id));
                 }
             }
-            Op::Leaves(factors) if factors.iter().any(|factor| !factor.parameters.is_empty()) => {
-                visit(Term::Plain(id), &gradients.of(id));
-            }
-            _ => {}
+            _ => visit(Term::Plain(id), &gradients.of(id)),
         }
         let mut pass_down = |term: Term, weights: Option<&[f32]>| {
             let (left, right) = term.operands();
@@ -94,7 +94,7 @@ pub(super) fn run<S: Simd, const L: usize>(
                     gradients.add(
                         simd,
                         operand,
-                        &Block { scale, rows: &rows[..plan.steps[operand].width] },
+                        &Block { scale: passed_on(scale), rows: &rows[..plan.steps[operand].width] },
                         spare,
                     );
                 }
@@ -114,7 +114,7 @@ pub(super) fn run<S: Simd, const L: usize>(
                     let (own, rows) = (gradients.of(id), &mut to_left[..plan.steps[part].width]);
                     rows.copy_from_slice(&own.rows[first..first + rows.len()]);
                     first += rows.len();
-                    gradients.add(simd, part, &Block { scale: own.scale, rows }, spare);
+                    gradients.add(simd, part, &Block { scale: passed_on(own.scale), rows }, spare);
                 }
             }
         }

@@ -46,8 +46,14 @@ pub(super) fn store<S: Simd, const L: usize>(
             ranges::sum_logs(simd, subject, factors, (cells, weight_starts), logs, spare);
             [0.0; L]
         }
-        (_, [factor]) if factor.is_lookup() && peaks.is_none() => {
+        (_, [factor]) if factor.is_lookup() => {
             look_up::<L>(subject, factor, cells, raw);
+            let cells = &cells[factor.column];
+            for (row, leaf) in raw.iter_mut().zip(peaks.map_or(&[][..], |facts| &facts[factor.first_leaf..]))
+            {
+                let peak = math::exp(leaf.log_peak) as f32;
+                *row = lanes(|l| if cells[l].is_nan() { peak } else { row[l] });
+            }
             return scaled::store(simd, &Block { scale: Scale::UNIT, rows: raw }, place);
         }
         _ if factors.len() <= LOOKUPS_PER_LOG && factors.iter().all(Factor::is_lookup) && peaks.is_none() => {

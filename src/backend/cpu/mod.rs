@@ -96,7 +96,13 @@ impl Backend for Cpu {
     fn accumulate(&mut self, batch: &Batch, out: &mut [f64], workers: &mut Workers) -> Result<()> {
         let Model { circuit, parameters, .. } = &self.model;
         let resources = self.resources(size_of_val(&parameters.weights[..]));
-        self.learner.accumulate(resources, (circuit, Subject::of_training(&self.model)), batch, out, workers)
+        self.learner.accumulate(
+            resources,
+            (circuit, Subject::new(&self.model, Question::Flows)),
+            batch,
+            out,
+            workers,
+        )
     }
 
     fn host_statistics(&mut self) -> Result<&mut Statistics> {
@@ -107,7 +113,7 @@ impl Backend for Cpu {
         self.learner.take_statistics(
             self.level,
             &self.model.circuit,
-            Subject::of_training(&self.model),
+            Subject::new(&self.model, Question::Flows),
             workers,
         )
     }

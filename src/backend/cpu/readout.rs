@@ -41,15 +41,28 @@ impl<'a, const L: usize> Passes<'a, L> {
         (worth, lanes(|l| worth[l] * f64::from(scale.loss[l])))
     }
 
-    /// Writes a step's flows, and returns what may be hidden from each.
     #[inline(always)]
-    fn flows(&self, step: StepId, out: &mut [[f64; L]]) -> [f64; L] {
+    fn flows(&self, step: StepId, out: &mut [[f64; L]]) {
         let (values, gradient) = (self.values.block(step), self.gradients.block(step));
-        let (worth, hidden) = self.worth(&values.scale.times(&gradient.scale));
+        let worth = self.worth(&values.scale.times(&gradient.scale)).0;
         for ((out, value), gradient) in out.iter_mut().zip(values.rows).zip(gradient.rows) {
             *out = lanes(|l| f64::from(value[l] * gradient[l]) * worth[l]);
         }
-        hidden
+    }
+
+    /// The most flow that flushing at these steps can have hidden from any one column.
+    #[inline(always)]
+    fn hidden(&self, steps: impl Iterator<Item = StepId>) -> [f64; L] {
+        let mut all = [0.0; L];
+        for step in steps {
+            let (values, gradient) = (self.values.block(step), self.gradients.block(step));
+            let scale = values.scale.times(&gradient.scale);
+            if scale.loss.iter().fold(false, |any, &loss| any | (loss > 0.0)) {
+                let each = self.worth(&scale).1;
+                all = lanes(|l| all[l] + each[l] * values.rows.len() as f64);
+            }
+        }
+        all
     }
 }
 
@@ -70,20 +83,19 @@ pub(super) fn shares<S: Simd, const L: usize>(
     mut answers: Answers,
 ) {
     let passes = Passes::<L>::new(subject, &tile.values, &tile.gradients);
-    let (mut hidden, mut place) = ([0.0; L], 2);
+    let mut place = 2;
     for steps in focus.blocks.iter().map(|&block| &subject.plan.readers[block]) {
         let width = subject.plan.steps[steps[0]].width;
         let (totals, flows) = scratch.logs.rows_mut::<f64, L>()[..2 * width].split_at_mut(width);
         totals.fill([0.0; L]);
         for &step in steps {
-            let own = passes.flows(step, flows);
-            hidden = lanes(|l| hidden[l] + own[l] * width as f64);
+            passes.flows(step, flows);
             totals.iter_mut().zip(&*flows).for_each(|(total, flow)| *total = lanes(|l| total[l] + flow[l]));
         }
         (place..).zip(totals).for_each(|(place, total)| answers.write(place, total));
         place += width;
     }
-    answers.write(1, &hidden);
+    answers.write(1, &passes.hidden((0..focus.steps.len()).filter(|&step| focus.steps[step])));
 }
 
 #[simd]
@@ -101,22 +113,23 @@ pub(super) fn moments<S: Simd, const L: usize>(
     columns.fill([[0.0; L]; 4]);
     for (step, width, factors) in leaf_steps(subject.plan) {
         let flows = &mut scratch.logs.rows_mut::<f64, L>()[..width];
-        let mut hidden = None;
-        for factor in factors.iter().filter(|factor| cells[factor.column].iter().any(|cell| cell.is_nan())) {
-            let hidden = hidden.get_or_insert_with(
-                #[inline(always)]
-                || passes.flows(step, flows),
-            );
-            add_moments(&mut columns[factor.column], flows, hidden, &facts[factor.first_leaf..][..width]);
+        let mut wanted =
+            factors.iter().filter(|factor| cells[factor.column].iter().any(|cell| cell.is_nan())).peekable();
+        if wanted.peek().is_some() {
+            passes.flows(step, flows);
+        }
+        for factor in wanted {
+            add_moments(&mut columns[factor.column], flows, &facts[factor.first_leaf..][..width]);
         }
     }
-    for (column, [total, mean, squares, hidden]) in columns.iter().enumerate() {
+    let hidden = passes.hidden(0..subject.plan.steps.len());
+    for (column, [total, mean, squares, stake]) in columns.iter().enumerate() {
         let if_missing = |number: &dyn Fn(usize) -> f64| {
             lanes::<_, L>(|l| if cells[column][l].is_nan() { number(l) } else { 0.0 })
         };
         answers.write(1 + 3 * column, mean);
         answers.write(2 + 3 * column, &if_missing(&|l| squares[l] / total[l]));
-        answers.write(3 + 3 * column, &if_missing(&|l| hidden[l]));
+        answers.write(3 + 3 * column, &if_missing(&|l| hidden[l] * stake[l]));
     }
 }
 
@@ -124,9 +137,8 @@ pub(super) fn moments<S: Simd, const L: usize>(
 /// column's offset cannot cancel its variance.
 #[inline(always)]
 fn add_moments<const L: usize>(
-    [total, mean, squares, all_hidden]: &mut [[f64; L]; 4],
+    [total, mean, squares, stakes]: &mut [[f64; L]; 4],
     flows: &[[f64; L]],
-    hidden: &[f64; L],
     leaves: &[Facts],
 ) {
     let (mut own, mut first, mut second) = ([0.0; L], [0.0; L], [0.0; L]);
@@ -138,13 +150,13 @@ fn add_moments<const L: usize>(
     for (flow, leaf) in flows.iter().zip(leaves) {
         second = lanes(|l| second[l] + flow[l] * (leaf.variance + (leaf.mean - centre[l]).powi(2)));
     }
-    let stake: f64 = leaves.iter().map(|leaf| leaf.stake).sum();
+    let stake = leaves.iter().map(|leaf| leaf.stake).fold(0.0, larger);
     for l in 0..L {
         let (distance, both) = (centre[l] - mean[l], larger(total[l] + own[l], f64::MIN_POSITIVE));
         squares[l] += second[l] + total[l] * own[l] / both * distance * distance;
         mean[l] = (total[l] * mean[l] + first[l]) / both;
         total[l] += own[l];
-        all_hidden[l] += hidden[l] * stake;
+        stakes[l] = larger(stakes[l], stake);
     }
 }
 

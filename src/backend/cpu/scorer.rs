@@ -119,7 +119,7 @@ fn score<S: Simd, const L: usize>(
             }
             Question::Shares(focus) => readout::shares::<S, L>(simd, subject, focus, tile, scratch, answers),
             Question::Path { choice, .. } => path::trace::<L>(subject, choice, batch, tile, scratch, answers),
-            Question::Nodes { .. } | Question::Range { .. } => {}
+            Question::Nodes { .. } | Question::Flows | Question::Range { .. } => {}
         }
     }
 }

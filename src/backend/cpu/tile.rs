@@ -5,7 +5,7 @@ use bytemuck::Pod;
 use super::leaves::MISSING;
 use super::path;
 use super::scaled::{Block, Row, lanes};
-use crate::backend::{Quantity, Question};
+use crate::backend::Question;
 use crate::data::Batch;
 use crate::leaf::ROUNDING_BIAS;
 use crate::model::Parameters;
@@ -52,10 +52,6 @@ impl<'a> Subject<'a> {
             parameters: question.summed_out().unwrap_or(&model.parameters),
             question,
         }
-    }
-
-    pub fn of_training(model: &'a Model) -> Self {
-        Self::new(model, Question::Nodes { plan: &model.plan, blocks: &[], quantity: Quantity::Gradient })
     }
 
     /// Whether every step has a place of its own, so that a pass runs through more memory than a cache.

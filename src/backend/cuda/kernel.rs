@@ -38,6 +38,7 @@ kernels! {
     MaximaNarrow: "maxima_narrow", LANES;
     Maxima32: "maxima_32", LANES;
     Report: "report", LANES;
+    AddHidden: "add_hidden", LANES;
     ReadShares: "read_shares", LANES;
     ReadMoments: "read_moments", LANES;
     ReadConditionals: "read_conditionals", LANES;

@@ -46,6 +46,7 @@ impl Learner {
     ) -> Result<Self> {
         let (mut patches, mut owners, mut readers) = (Vec::new(), Vec::new(), Vec::new());
         let tallies = kernel::group(list_patches(plan, precision), &mut patches);
+        patches.extend(weightless_patches(plan));
         let updates = kernel::group(list_owners(graph, plan, &mut readers), &mut owners);
         let mut ones = memory::zeros(places, "the priors")?;
         ones.fill(1.0);
@@ -204,6 +205,16 @@ fn list_patches(plan: &Plan, precision: Precision) -> Vec<(usize, Kernel, Patch)
         }
     }
     patches
+}
+
+/// Steps that have no flows to sum, but whose gradients may hide some.
+fn weightless_patches(plan: &Plan) -> impl Iterator<Item = Patch> {
+    let steps =
+        plan.steps.iter().enumerate().filter(|(_, step)| matches!(step.op, Op::Product(_) | Op::Concat(_)));
+    steps.map(|(id, _)| {
+        let places = Places(plan);
+        Patch { term: places.term(plan::Term::Plain(id)), gradient: places.gradient(id), ..Patch::zeroed() }
+    })
 }
 
 /// The kernel for a summand, and the inputs and nodes that one of its thread blocks takes.

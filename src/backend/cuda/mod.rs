@@ -142,7 +142,7 @@ impl Backend for Cuda {
         let rows = self.workspace.reserve(stream, batch, pass, self.weights.len() * size_of::<f64>())?;
         learner.reserve(stream, batch.len().div_ceil(rows))?;
         self.workspace.run(stream, (batch, rows), pass, out, |chunk| {
-            self.passes.run(stream, Sweep::UpAndDown, chunk.pass)?;
+            self.passes.run(stream, Sweep::Flows, chunk.pass)?;
             learner.weigh_rows(stream, chunk.pass)?;
             // The host needs only these, and prepares the next batch while the statistics are summed.
             chunk.request_results()?;

@@ -16,6 +16,10 @@ const PRIOR_BLOCKS: u32 = 8;
 pub(super) enum Sweep {
     Upward,
     UpAndDown,
+    /// The same, for gradients that serve only to make flows.
+    Flows,
+    /// Over all steps, after `Flows`.
+    Hidden,
     Priors,
     /// Upward, from ranges.
     Ranges,
@@ -65,7 +69,7 @@ impl Passes {
     }
 
     pub fn run(&mut self, stream: &Stream, sweep: Sweep, pass: Pass) -> Result<()> {
-        if !matches!(sweep, Sweep::Upward | Sweep::UpAndDown | Sweep::Priors) {
+        if !matches!(sweep, Sweep::Upward | Sweep::UpAndDown | Sweep::Flows | Sweep::Priors) {
             // Their kernels read what differs from query to query.
             return self.launch(stream, sweep, pass);
         }
@@ -86,6 +90,7 @@ impl Passes {
 
     fn launch(&self, stream: &Stream, sweep: Sweep, pass: Pass) -> Result<()> {
         let pass = Pass {
+            needs_only_flows: sweep == Sweep::Flows,
             jobs: self.jobs.pointer(),
             summands: self.summands.pointer(),
             parts: self.parts.pointer(),
@@ -99,7 +104,7 @@ impl Passes {
             None => Ok(()),
         };
         match sweep {
-            Sweep::UpAndDown => self.upward.iter().chain(&self.downward).try_for_each(run),
+            Sweep::UpAndDown | Sweep::Flows => self.upward.iter().chain(&self.downward).try_for_each(run),
             Sweep::Priors => self.downward.iter().try_for_each(run),
             Sweep::Paths => {
                 let jobs: usize = self.upward.iter().map(|launch| launch.count).sum();
@@ -125,9 +130,10 @@ impl Sweep {
             (Self::Paths, Kernel::Leaves) => Kernel::TraceLeaves,
             (Self::Paths, Kernel::Parts) => Kernel::TraceParts,
             (Self::Paths, _) => Kernel::TraceSums,
+            (Self::Hidden, _) => Kernel::AddHidden,
             (Self::Conditionals, Kernel::Leaves) => Kernel::ReadConditionals,
             (Self::Conditionals, _) => return None,
-            (Self::Upward | Self::UpAndDown | Self::Ranges, _) => kernel,
+            (Self::Upward | Self::UpAndDown | Self::Flows | Self::Ranges, _) => kernel,
         })
     }
 }

@@ -92,7 +92,15 @@ const NO_TARGET: Target = Target { place: NOWHERE, times: NOWHERE };
 
 /// A job for one block, before its items are known.
 fn job(place: u32, width: u32) -> Job {
-    Job { first: 0, count: 0, width, fan_in: 1, target: Target { place, times: NOWHERE }, twin: NO_TARGET }
+    Job {
+        first: 0,
+        count: 0,
+        width,
+        fan_in: 1,
+        passes_down: 0,
+        target: Target { place, times: NOWHERE },
+        twin: NO_TARGET,
+    }
 }
 
 struct Compiler<'a> {
@@ -251,12 +259,12 @@ impl Compiler<'_> {
     fn share(&mut self, step: StepId) -> Job {
         let width = self.places.width(step);
         if self.readers[step] == 1 {
-            return job(self.places.gradient(step), width);
+            return Job { passes_down: 1, ..job(self.places.gradient(step), width) };
         }
         let place = self.program.places as u32;
         self.program.places += HEADER_ROWS + width as usize;
         self.shares[step].push(place);
-        job(place, width)
+        Job { passes_down: 1, ..job(place, width) }
     }
 
     fn leaves(&mut self, job: Job, factors: &[plan::Factor]) {

@@ -93,6 +93,7 @@ impl Cuda {
         let sweep = match question {
             Question::Range { .. } => Sweep::Ranges,
             _ if question.maximises() => Sweep::Maxima,
+            _ if question.needs_only_flows() => Sweep::Flows,
             _ if question.needs_gradients() => Sweep::UpAndDown,
             _ => Sweep::Upward,
         };
@@ -107,6 +108,9 @@ impl Cuda {
                 passes.run(stream, sweep, pass)?;
                 stream.launch(Kernel::Report, reported * tiles, pass, 0)?;
             }
+            if sweep == Sweep::Flows {
+                passes.run(stream, Sweep::Hidden, pass)?;
+            }
             match question {
                 Question::Conditionals => passes.run(stream, Sweep::Conditionals, pass)?,
                 Question::Moments(_) => {
@@ -116,7 +120,7 @@ impl Cuda {
                     stream.launch(Kernel::ReadShares, tiles, pass, focus.column as u32)?
                 }
                 Question::Path { .. } => passes.run(stream, Sweep::Paths, pass)?,
-                Question::Nodes { .. } | Question::Range { .. } => {}
+                Question::Nodes { .. } | Question::Flows | Question::Range { .. } => {}
             }
             chunk.request_results()
         })

@@ -110,6 +110,8 @@ pub struct Job {
     pub width: u32,
     /// A bound on the total weight, or the number, of the products that add up in one node.
     pub fan_in: u32,
+    /// Whether it takes a gradient one step down.
+    pub passes_down: u32,
     pub target: Target,
     /// The other factor's gradient, below a pairwise product; else its place is `NOWHERE`.
     pub twin: Target,
@@ -184,6 +186,8 @@ pub struct Verdict {
     pub exponent: i32,
     /// How many its path has listed.
     pub edges: u32,
+    /// The most flow that flushing can have hidden from any one column.
+    pub hidden: f32,
 }
 
 /// The type of a table's cells.
@@ -252,6 +256,8 @@ pub struct Pass {
     /// The places of the gradients of the steps that read each owner.
     pub readers: *const u32,
     pub root: u32,
+    /// See `Question::needs_only_flows`.
+    pub needs_only_flows: bool,
 
     /// Places per tile.
     pub places: u32,

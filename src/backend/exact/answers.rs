@@ -43,7 +43,7 @@ impl Pass {
                 out.iter_mut().for_each(|share| *share /= total);
             }
             Question::Path { choice, .. } => self.path(model, choice, row, out),
-            Question::Nodes { .. } | Question::Range { .. } => {}
+            Question::Nodes { .. } | Question::Flows | Question::Range { .. } => {}
         }
     }
 

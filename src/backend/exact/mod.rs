@@ -56,7 +56,7 @@ impl Pass {
     /// Computes all values and gradients, for a row whose cells are valid.
     pub fn gradients(&mut self, model: Subject, data: &Data, row: usize) {
         let graph = &model.circuit.graph;
-        self.values(model, Question::Conditionals, (data, row), graph.blocks.len() - 1);
+        self.values(model, Question::Flows, (data, row), graph.blocks.len() - 1);
         self.gradients.fill(LOG_ZERO);
         self.gradients[graph[model.circuit.root].nodes()].fill(0.0);
         graph.blocks.iter().rev().for_each(|block| self.downward(model, block));

@@ -18,9 +18,11 @@ use crate::{Data, DeviceOptions, Model, Result, StructureOptions, Team, Variable
 /// The work to spend, in the operations of [`Plan::cost`](crate::plan::Plan): on two cores, from about a
 /// second to two minutes. Work, unlike time, gives the same model on every run.
 const LEAST_WORK: f64 = 3e10;
-const MOST_WORK: f64 = 2e12;
+const MOST_WORK: f64 = 4e12;
 /// The share of the work, or of `max_seconds`, after which no new recipe is tried.
 const SEARCH_SHARE: f64 = 0.35;
+/// No width is tried that would leave work for fewer.
+const LEAST_MEMBERS: f64 = 6.0;
 const MOST_MEMBERS: usize = 32;
 /// No member is added beyond this many parameters.
 const MOST_PARAMETERS: usize = 1 << 24;
@@ -58,7 +60,7 @@ pub fn learn<'a>(
             let wanted = (2.0 * (variables.len() as f64).sqrt()).max(4.0);
             budget = (wanted * workshop.latest_work).clamp(LEAST_WORK, MOST_WORK);
         }
-        search.tell(score);
+        search.tell(score, budget / LEAST_MEMBERS / workshop.latest_work);
         if monitor.is_running() || trials.is_empty() {
             trials.push((score, recipe, members));
         }

@@ -58,7 +58,7 @@ pub(super) struct Search {
 impl Search {
     pub fn new(first: Recipe, is_width_free: bool, is_smoothing_free: bool) -> Self {
         let all =
-            [(Axis::Width, false), (Axis::Width, true), (Axis::Smoothing, true), (Axis::Smoothing, false)];
+            [(Axis::Width, false), (Axis::Smoothing, true), (Axis::Smoothing, false), (Axis::Width, true)];
         let is_free =
             |(axis, _): &(Axis, bool)| if *axis == Axis::Width { is_width_free } else { is_smoothing_free };
         let directions = all.into_iter().filter(is_free).collect();
@@ -69,9 +69,11 @@ impl Search {
         self.proposed
     }
 
-    /// Takes the score of the recipe that was proposed.
-    pub fn tell(&mut self, score: f64) {
-        let Some(recipe) = self.proposed.take() else { return };
+    /// Takes the score of the recipe that was proposed, and how many times its work a member may take.
+    pub fn tell(&mut self, score: f64, room: f64) {
+        let Some(mut recipe) = self.proposed.take() else { return };
+        // Work grows with nearly the square of the width.
+        recipe.widest = recipe.widest.min((f64::from(recipe.width) * room.max(1.0).powf(0.7)) as u32);
         if score > self.best.1 || self.tried.is_empty() {
             self.best = (recipe, score);
         }

@@ -6,12 +6,12 @@
 constexpr uint32_t LEAF_GROUP = 8;
 
 // The row of probabilities that a categorical block gives a cell.
-INLINE const float *probabilities(const Pass &pass, Factor factor, uint32_t width, double cell) {
+INLINE const float *probabilities(const Pass &pass, const Factor &factor, uint32_t width, double cell) {
     return pass.weights + factor.first + uint64_t(cell) * width;
 }
 
 // A single look-up needs no trip through log space.
-INLINE void store_lookup(Lane lane, Factor factor, uint32_t width, Block out) {
+INLINE void store_lookup(Lane lane, const Factor &factor, uint32_t width, Block out) {
     const double cell = lane.cell(factor.column);
     if (isnan(cell)) return store(out, {0, 0}, width, [](uint32_t) { return 1.0f; });
     if (factor.family == INDICATOR) {
@@ -38,7 +38,7 @@ __device__ __noinline__ double log_base(uint32_t family, double trials, double c
 }
 
 // Adds a leaf block's log values at a cell, less their base, for a group of nodes.
-INLINE void add_logs(const Pass &pass, Factor factor, uint32_t width, double cell, uint32_t start,
+INLINE void add_logs(const Pass &pass, const Factor &factor, uint32_t width, double cell, uint32_t start,
                      double (&logs)[LEAF_GROUP]) {
 #pragma unroll
     for (uint32_t i = 0; i < LEAF_GROUP; i++) {
@@ -55,7 +55,7 @@ INLINE void add_logs(const Pass &pass, Factor factor, uint32_t width, double cel
     }
 }
 
-INLINE double base_of(Lane lane, Factor factor) {
+INLINE double base_of(Lane lane, const Factor &factor) {
     const double cell = lane.cell(factor.column);
     const bool has_base = (factor.family == BINOMIAL || factor.family == POISSON) && !isnan(cell);
     return has_base ? log_base(factor.family, lane.pass.columns[factor.column].high, cell) : 0;

@@ -8,16 +8,27 @@ INLINE double worth_of(Lane lane, int exponent) {
     return power_of_two_f64(exponent - root.scale().exponent) / root[0];
 }
 
-// Calls use(source, node, flow, hidden flow) for every leaf of a column.
+// A record is a job of the upward pass.
+KERNEL(add_hidden, LANES) {
+    const Lane lane = own_lane(pass);
+    const Job job = pass.jobs[own_record(pass, first)];
+    const Block values{lane.at(job.target.place)},
+        gradient{lane.at(job.target.place + pass.query.gradient_offset)};
+    const Scale scale = values.scale().times(gradient.scale());
+    if (scale.loss == 0) return;
+    const float hidden = scale.loss * worth_of(lane, scale.exponent) * job.width;
+    atomicAdd(&pass.verdicts[lane.position()].hidden, fmaxf(hidden, power_of_two(-126)));
+}
+
+// Calls use(source, node, flow) for every leaf of a column.
 template <class Use> INLINE void for_each_flow(Lane lane, uint32_t column, Use use) {
     const Query &query = lane.pass.query;
     for (uint32_t s = query.source_starts[column]; s < query.source_starts[column + 1]; s++) {
         const Source source = query.sources[s];
         const Block values{lane.at(source.place)}, gradient{lane.at(source.place + query.gradient_offset)};
-        const Scale scale = values.scale().times(gradient.scale());
-        const double worth = worth_of(lane, scale.exponent);
+        const double worth = worth_of(lane, values.scale().exponent + gradient.scale().exponent);
         for (uint32_t node = 0; node < source.width; node++)
-            use(source, node, values[node] * gradient[node] * worth, scale.loss * worth);
+            use(source, node, values[node] * gradient[node] * worth);
     }
 }
 
@@ -25,12 +36,10 @@ template <class Use> INLINE void for_each_flow(Lane lane, uint32_t column, Use u
 KERNEL(read_shares, LANES) {
     const Lane lane = own_lane(pass);
     if (lane.is_spare()) return;
-    double *shares = lane.answer() + 2, all_hidden = 0;
-    for_each_flow(lane, first, [&](Source source, uint32_t node, double flow, double hidden) {
-        shares[source.offset + node] += flow;
-        all_hidden += hidden;
-    });
-    lane.answer()[1] = all_hidden;
+    double *shares = lane.answer() + 2;
+    for_each_flow(lane, first,
+                  [&](Source source, uint32_t node, double flow) { shares[source.offset + node] += flow; });
+    lane.answer()[1] = pass.verdicts[lane.position()].hidden;
 }
 
 // A record is a column. Squares are taken about the mean, so that an offset cannot cancel the variance.
@@ -38,19 +47,19 @@ KERNEL(read_moments, LANES) {
     const Lane lane = own_lane(pass);
     const uint32_t column = own_record(pass, first);
     if (lane.is_spare() || !isnan(lane.cell(column))) return;
-    double total = 0, sum = 0, squares = 0, all_hidden = 0;
-    for_each_flow(lane, column, [&](Source source, uint32_t node, double flow, double) {
+    double total = 0, sum = 0, squares = 0, stake = 0;
+    for_each_flow(lane, column, [&](Source source, uint32_t node, double flow) {
         total += flow;
         sum += flow * pass.query.facts[source.first_leaf + node].mean;
     });
     const double mean = sum / total;
-    for_each_flow(lane, column, [&](Source source, uint32_t node, double flow, double hidden) {
+    for_each_flow(lane, column, [&](Source source, uint32_t node, double flow) {
         const Facts &leaf = pass.query.facts[source.first_leaf + node];
         squares += flow * (leaf.variance + (leaf.mean - mean) * (leaf.mean - mean));
-        all_hidden += hidden * leaf.stake;
+        stake = fmax(stake, leaf.stake);
     });
     double *out = lane.answer() + 1 + 3 * uint64_t(column);
-    out[0] = mean, out[1] = squares / total, out[2] = all_hidden;
+    out[0] = mean, out[1] = squares / total, out[2] = stake * pass.verdicts[lane.position()].hidden;
 }
 
 // A leaf block's logs for a group of nodes, raised to LEAST_LOG.

@@ -98,15 +98,19 @@ template <class Load> INLINE void store(Block out, Scale raw, uint32_t width, Lo
 // Stores a job's raw result, whose nodes lie `stride` apart, at its targets. The result may lie in
 // `job.target`'s own place, which is therefore written last.
 INLINE void deliver(Lane lane, const Job &job, Scale scale, const float *raw, uint32_t stride) {
+    const bool keeps_loss = !(lane.pass.needs_only_flows && job.passes_down);
+    const auto summed = [&](Scale own) {
+        return keeps_loss ? own.summed(job.fan_in) : Scale{own.exponent, 0};
+    };
     if (job.target.times == NOWHERE) {
         const auto load = [=](uint32_t node) { return raw[uint64_t(node) * stride]; };
-        return store(Block{lane.at(job.target.place)}, scale.summed(job.fan_in), job.width, load);
+        return store(Block{lane.at(job.target.place)}, summed(scale), job.width, load);
     }
 #pragma unroll 1
     for (int side = 0; side < 2; side++) {
         const Target target = side == 0 ? job.twin : job.target;
         const Block other{lane.at(target.times)};
         const auto load = [=](uint32_t node) { return raw[uint64_t(node) * stride] * other[node]; };
-        store(Block{lane.at(target.place)}, scale.times(other.scale()).summed(job.fan_in), job.width, load);
+        store(Block{lane.at(target.place)}, summed(scale.times(other.scale())), job.width, load);
     }
 }

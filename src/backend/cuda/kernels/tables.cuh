@@ -104,6 +104,7 @@ struct Job {
     uint32_t count;
     uint32_t width;
     uint32_t fan_in;
+    uint32_t passes_down;
     Target target;
     Target twin;
 };
@@ -180,6 +181,7 @@ struct Verdict {
     float gain;
     int32_t exponent;
     uint32_t edges;
+    float hidden;
 };
 
 struct Moments {
@@ -241,6 +243,7 @@ struct Pass {
     const Owner *owners;
     const uint32_t *readers;
     uint32_t root;
+    bool needs_only_flows;
     uint32_t places;
     uint32_t tiles;
     uint32_t rows;

@@ -1,0 +1,127 @@
+"""Imputation by bspn_learn beside scikit-learn's imputers, on tables in their raw units.
+
+    LD_LIBRARY_PATH=target/release python benches/quality/imputation.py FILE.csv...
+
+A file has a header, and NA or ? for a missing cell. A fifth of the rows are for testing, and a fifth of their
+observed cells are hidden, in turn, so that each is hidden once. Columns of text, or of at most 10 whole numbers,
+are categories. The peers get standardised numbers and one-hot categories, which suits them best.
+"""
+
+import argparse
+import csv
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.experimental import enable_iterative_imputer  # noqa: F401
+from sklearn.impute import IterativeImputer, KNNImputer
+
+from learned import Learned, Table
+
+MOST_CATEGORIES = 10
+PARTS = 5
+# The half-width of a normal distribution's 90% interval.
+DEVIATIONS = 1.6449
+
+# Fills in a table, and gives each cell's variance if it can.
+Imputer = Callable[[Table], tuple[Table, Table | None]]
+
+
+def read(path: Path) -> tuple[Table, list[int]]:
+    """The cells, with categories numbered, and each column's number of categories or 0."""
+    lines = path.read_text(encoding="utf-8-sig").splitlines()
+    columns, categories = [], []
+    for _, *cells in zip(*csv.reader(lines, delimiter=";" if ";" in lines[0] else ","), strict=True):
+        seen = sorted(set(cells) - {"NA", "?", ""})
+        is_text = not all(cell.lstrip("-").replace(".", "", 1).isdigit() for cell in seen)
+        is_category = is_text or (len(seen) <= MOST_CATEGORIES and all(cell.isdigit() for cell in seen))
+        values = {cell: float(code if is_category else cell) for code, cell in enumerate(seen)}
+        columns.append([values.get(cell, np.nan) for cell in cells])
+        categories.append(len(seen) if is_category else 0)
+    return np.ascontiguousarray(np.transpose(columns)), categories
+
+
+def with_blockspn(train: Table, categories: list[int]) -> Imputer:
+    model = Learned(categories, train)
+
+    def impute(rows: Table) -> tuple[Table, Table | None]:
+        filled, variance = model.moments(rows)
+        for column in np.flatnonzero(categories):
+            filled[:, column] = model.posterior(rows, int(column), categories[column]).argmax(axis=1)
+        return filled, variance
+
+    return impute
+
+
+def with_peer(peer: Any, train: Table, categories: list[int]) -> Imputer:
+    mean, deviation = np.nanmean(train, axis=0), np.nanstd(train, axis=0) + 1e-12
+
+    def encode(rows: Table) -> Table:
+        return np.hstack([
+            np.where(np.isnan(rows[:, [c]]), np.nan, rows[:, [c]] == np.arange(count))
+            if count
+            else (rows[:, [c]] - mean[c]) / deviation[c]
+            for c, count in enumerate(categories)
+        ])
+
+    peer.fit(encode(train))
+
+    def impute(rows: Table) -> tuple[Table, Table | None]:
+        parts = np.split(peer.transform(encode(rows)), np.cumsum([max(count, 1) for count in categories]), axis=1)
+        return np.column_stack([
+            parts[c].argmax(axis=1) if count else parts[c][:, 0] * deviation[c] + mean[c]
+            for c, count in enumerate(categories)
+        ]), None
+
+    return impute
+
+
+def measure(impute: Imputer, test: Table, categories: list[int], scale: Table, turns: Table) -> list[float]:
+    """The mean over columns of the RMSE in deviations, the share of right categories, and the 90% coverage."""
+    guesses, variances = np.empty_like(test), np.full_like(test, np.nan)
+    for turn in range(PARTS):
+        filled, variance = impute(np.where(turns == turn, np.nan, test))
+        guesses[turns == turn] = filled[turns == turn]
+        if variance is not None:
+            variances[turns == turn] = variance[turns == turn]
+    errors, is_number = guesses - test, np.equal(categories, 0)
+    numbers, labels = errors[:, is_number], errors[:, ~is_number]
+    z = (numbers / np.sqrt(variances[:, is_number]))[~np.isnan(numbers)]
+    return [
+        np.mean(np.sqrt(np.nanmean(numbers**2, axis=0)) / scale[is_number]),
+        np.mean(labels[~np.isnan(labels)] == 0),
+        np.nan if np.isnan(z).all() else np.mean(np.abs(z) <= DEVIATIONS),
+    ]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("files", type=Path, nargs="+")
+    parser.add_argument("--validation", action="store_true", help="drop the test rows, and split the rest again")
+    args = parser.parse_args()
+    warnings.simplefilter("ignore", ConvergenceWarning)
+
+    print("| Table | Imputer | RMSE of numbers | Categories right | 90% intervals cover |\n|---|---|---|---|---|")
+    for path in args.files:
+        table, categories = read(path)
+        rng = np.random.default_rng(0)
+        test, train = np.split(rng.permutation(table), [len(table) // PARTS])
+        if args.validation:
+            test, train = np.split(train, [len(train) // PARTS])
+        turns = rng.integers(PARTS, size=test.shape).astype(float)
+        imputers = {
+            "blockspn": with_blockspn(train, categories),
+            "IterativeImputer": with_peer(IterativeImputer(keep_empty_features=True), train, categories),
+            "KNNImputer": with_peer(KNNImputer(keep_empty_features=True), train, categories),
+        }
+        for name, impute in imputers.items():
+            error, right, covered = measure(impute, test, categories, np.nanstd(table, axis=0), turns)
+            coverage = "" if np.isnan(covered) else f"{covered:.1%}"
+            print(f"| {path.stem} | {name} | {error:.3f} | {right:.1%} | {coverage} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

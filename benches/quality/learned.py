@@ -1,0 +1,56 @@
+"""A model from one default call of bspn_learn. The dynamic loader must be able to find libblockspn.so."""
+
+import ctypes
+import sys
+from ctypes import byref, c_size_t, c_uint32, c_void_p
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+sys.path.append(str(Path(__file__).resolve().parents[1] / "gpu"))
+
+from with_blockspn import CATEGORICAL, FitOptions, Matrix, call, filled, library
+
+Table = NDArray[np.float64]
+F64, GAUSSIAN = 1, 4
+
+
+def matrix(table: Table) -> Matrix:
+    assert table.dtype == np.float64 and table.flags.c_contiguous
+    return Matrix(table.ctypes.data, F64, 0, *table.shape, table.shape[1], 1)
+
+
+class Learned:
+    def __init__(self, categories: list[int], train: Table, validation: Table | None = None) -> None:
+        """`categories` has each column's number of values, or 0 for a Gaussian one."""
+        pairs = [(CATEGORICAL if count else GAUSSIAN, count) for count in categories]
+        variables = (c_uint32 * (2 * len(pairs)))(*[number for pair in pairs for number in pair])
+        options = filled(FitOptions(), "bspn_fit_options_init")
+        if validation is not None:
+            rows = matrix(validation)
+            options.validation = ctypes.addressof(rows)
+        model, self.evaluator = c_void_p(), c_void_p()
+        count = c_size_t(len(pairs))
+        call("bspn_learn", variables, count, byref(matrix(train)), None, byref(options), None, byref(model))
+        call("bspn_evaluator_new", model, None, byref(self.evaluator))
+        self.parameters: int = library.bspn_model_num_parameters(model)
+        library.bspn_model_free(model)
+
+    def __del__(self) -> None:
+        library.bspn_evaluator_free(self.evaluator)
+
+    def log_likelihoods(self, rows: Table) -> Table:
+        out = np.empty(len(rows))
+        call("bspn_log_likelihood", self.evaluator, byref(matrix(rows)), c_void_p(out.ctypes.data), c_size_t(len(out)))
+        return out
+
+    def moments(self, rows: Table) -> tuple[Table, Table]:
+        mean, variance = np.empty_like(rows), np.empty_like(rows)
+        call("bspn_moments", self.evaluator, byref(matrix(rows)), byref(matrix(mean)), byref(matrix(variance)))
+        return mean, variance
+
+    def posterior(self, rows: Table, column: int, values: int) -> Table:
+        out = np.empty((len(rows), values))
+        call("bspn_posterior", self.evaluator, byref(matrix(rows)), c_uint32(column), byref(matrix(out)))
+        return out
