@@ -26,7 +26,8 @@ def main() -> None:
     scores, total = [], 0.0
     for name in args.names or sorted(path.name.split(".")[0] for path in args.folder.glob("*.train.data.gz")):
         train, valid, test = (
-            np.loadtxt(args.folder / f"{name}.{part}.data.gz", delimiter=",") for part in ("train", "valid", "test")
+            np.loadtxt(args.folder / f"{name}.{part}.data.gz", delimiter=",")
+            for part in ("train", "valid", "test")
         )
         binary, start = [2] * train.shape[1], time.perf_counter()
         model = Learned(binary, np.vstack([train, valid])) if args.merge else Learned(binary, train, valid)

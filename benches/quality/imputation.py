@@ -60,21 +60,27 @@ def with_peer(peer: Any, train: Table, categories: list[int]) -> Imputer:
     mean, deviation = np.nanmean(train, axis=0), np.nanstd(train, axis=0) + 1e-12
 
     def encode(rows: Table) -> Table:
-        return np.hstack([
-            np.where(np.isnan(rows[:, [c]]), np.nan, rows[:, [c]] == np.arange(count))
-            if count
-            else (rows[:, [c]] - mean[c]) / deviation[c]
-            for c, count in enumerate(categories)
-        ])
+        return np.hstack(
+            [
+                np.where(np.isnan(rows[:, [c]]), np.nan, rows[:, [c]] == np.arange(count))
+                if count
+                else (rows[:, [c]] - mean[c]) / deviation[c]
+                for c, count in enumerate(categories)
+            ]
+        )
 
     peer.fit(encode(train))
 
     def impute(rows: Table) -> tuple[Table, Table | None]:
-        parts = np.split(peer.transform(encode(rows)), np.cumsum([max(count, 1) for count in categories]), axis=1)
-        return np.column_stack([
-            parts[c].argmax(axis=1) if count else parts[c][:, 0] * deviation[c] + mean[c]
-            for c, count in enumerate(categories)
-        ]), None
+        parts = np.split(
+            peer.transform(encode(rows)), np.cumsum([max(count, 1) for count in categories]), axis=1
+        )
+        return np.column_stack(
+            [
+                parts[c].argmax(axis=1) if count else parts[c][:, 0] * deviation[c] + mean[c]
+                for c, count in enumerate(categories)
+            ]
+        ), None
 
     return impute
 
@@ -100,11 +106,15 @@ def measure(impute: Imputer, test: Table, categories: list[int], scale: Table, t
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("files", type=Path, nargs="+")
-    parser.add_argument("--validation", action="store_true", help="drop the test rows, and split the rest again")
+    parser.add_argument(
+        "--validation", action="store_true", help="drop the test rows, and split the rest again"
+    )
     args = parser.parse_args()
     warnings.simplefilter("ignore", ConvergenceWarning)
 
-    print("| Table | Imputer | RMSE of numbers | Categories right | 90% intervals cover |\n|---|---|---|---|---|")
+    print(
+        "| Table | Imputer | RMSE of numbers | Categories right | 90% intervals cover |\n|---|---|---|---|---|"
+    )
     for path in args.files:
         table, categories = read(path)
         rng = np.random.default_rng(0)

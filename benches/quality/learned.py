@@ -42,12 +42,20 @@ class Learned:
 
     def log_likelihoods(self, rows: Table) -> Table:
         out = np.empty(len(rows))
-        call("bspn_log_likelihood", self.evaluator, byref(matrix(rows)), c_void_p(out.ctypes.data), c_size_t(len(out)))
+        call(
+            "bspn_log_likelihood",
+            self.evaluator,
+            byref(matrix(rows)),
+            c_void_p(out.ctypes.data),
+            c_size_t(len(out)),
+        )
         return out
 
     def moments(self, rows: Table) -> tuple[Table, Table]:
         mean, variance = np.empty_like(rows), np.empty_like(rows)
-        call("bspn_moments", self.evaluator, byref(matrix(rows)), byref(matrix(mean)), byref(matrix(variance)))
+        call(
+            "bspn_moments", self.evaluator, byref(matrix(rows)), byref(matrix(mean)), byref(matrix(variance))
+        )
         return mean, variance
 
     def posterior(self, rows: Table, column: int, values: int) -> Table:

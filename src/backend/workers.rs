@@ -1,7 +1,9 @@
 //! Threads that belong to one handle: started on first need, and joined when it is freed.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
@@ -11,6 +13,9 @@ use crate::limits::MAX_THREADS;
 
 /// Arithmetic operations that take about as long as waking a thread.
 const WORK_PER_THREAD: usize = 2_000_000;
+/// How long a thread looks out for more work before it sleeps. Waking it can take longer than a small
+/// model's whole pass.
+const PATIENCE: Duration = Duration::from_micros(300);
 
 pub(crate) struct Workers {
     /// Counting the caller's, which works too.
@@ -22,6 +27,8 @@ struct Helpers {
     /// `None` if the system would not start the threads.
     pool: Option<ThreadPool>,
     handles: Vec<JoinHandle<()>>,
+    /// The threads that are looking out for work.
+    watchers: Arc<AtomicUsize>,
     /// Threads do not survive `fork`, so a pool serves only the process that started it.
     process: u32,
 }
@@ -55,21 +62,52 @@ impl Workers {
         task: impl Fn(&mut S, I::Item) + Sync,
     ) {
         let (own, others) = states.split_first_mut().expect("the caller's thread needs a state");
-        let pool = if others.is_empty() { None } else { self.pool() };
-        let Some(pool) = pool else { return items.for_each(|item| task(own, item)) };
+        let Some(Helpers { pool: Some(pool), watchers, .. }) = (!others.is_empty()).then(|| self.helpers())
+        else {
+            return items.for_each(|item| task(own, item));
+        };
 
         let queue = Mutex::new(items);
         let next = || queue.lock().unwrap_or_else(PoisonError::into_inner).next();
         let drain = |state: &mut S| std::iter::from_fn(next).for_each(|item| task(state, item));
+        let (count, finished) = (others.len(), AtomicUsize::new(0));
         pool.in_place_scope(|scope| {
-            others.iter_mut().for_each(|state| scope.spawn(|_| drain(state)));
+            for state in others {
+                scope.spawn(|_| {
+                    drain(state);
+                    finished.fetch_add(1, Ordering::Relaxed);
+                });
+            }
             drain(own);
+            let since = Instant::now();
+            while finished.load(Ordering::Relaxed) < count && since.elapsed() < PATIENCE {
+                thread::yield_now();
+            }
         });
+        for _ in watchers.load(Ordering::Relaxed)..count {
+            watchers.fetch_add(1, Ordering::Relaxed);
+            let watchers = watchers.clone();
+            pool.spawn(move || {
+                watch();
+                watchers.fetch_sub(1, Ordering::Relaxed);
+            });
+        }
     }
 
-    fn pool(&mut self) -> Option<&ThreadPool> {
+    fn helpers(&mut self) -> &Helpers {
         self.helpers.take_if(|helpers| helpers.process != std::process::id());
-        self.helpers.get_or_insert_with(|| Helpers::start(self.threads - 1)).pool.as_ref()
+        self.helpers.get_or_insert_with(|| Helpers::start(self.threads - 1))
+    }
+}
+
+/// Runs a pool's tasks until there have been none for a while.
+fn watch() {
+    let mut since = Instant::now();
+    while since.elapsed() < PATIENCE {
+        match rayon::yield_now() {
+            Some(rayon::Yield::Executed) => since = Instant::now(),
+            _ => thread::yield_now(),
+        }
     }
 }
 
@@ -80,7 +118,7 @@ impl Helpers {
             handles.push(thread::Builder::new().name("blockspn".into()).spawn(|| worker.run())?);
             Ok(())
         });
-        Self { pool: pool.build().ok(), handles, process: std::process::id() }
+        Self { pool: pool.build().ok(), handles, watchers: Arc::default(), process: std::process::id() }
     }
 }
 

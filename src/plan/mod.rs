@@ -184,11 +184,10 @@ fn levels(steps: &[Step]) -> Vec<usize> {
 fn cost(step: &Step) -> usize {
     /// What producing and rescaling a node costs beside a multiply-add.
     const PER_NODE: usize = 12;
+    let per_block = PER_NODE * (HEADER_ROWS + step.width);
     match &step.op {
-        Op::Sum { summands, .. } => {
-            summands.iter().map(|summand| summand.weights.len() + PER_NODE * step.width).sum()
-        }
-        Op::Leaves(factors) => PER_NODE * step.width * (1 + factors.len()),
-        _ => PER_NODE * step.width,
+        Op::Sum { summands, .. } => summands.iter().map(|summand| summand.weights.len() + per_block).sum(),
+        Op::Leaves(factors) => per_block * (1 + factors.len()),
+        _ => per_block,
     }
 }
