@@ -1,4 +1,4 @@
-// blockspn: sum-product networks, with exact likelihoods and EM training.
+// blockspn: sum-product networks, with exact queries and EM training.
 // Generated from src/ffi by scripts/header; do not edit.
 //
 // Errors
@@ -7,9 +7,10 @@
 //   array's contents are unspecified, and every handle still works.
 //
 // Memory
-//   The caller owns all buffers, and no pointer outlives the call. A pointer is aligned for its type, and
-//   may be NULL where its length is 0. Inputs are never written, unless an output overlaps them: the result
-//   is then the same as with separate buffers. Every _free accepts NULL.
+//   The caller owns all buffers, and no pointer outlives the call, except a trainer's allreduce and user. A
+//   pointer is aligned for its type, and may be NULL where its length is 0. Inputs are never written, unless
+//   an output array overlaps them: the result is then the same as with separate buffers. bspn_matrix_mut has
+//   a rule of its own. Every _free accepts NULL.
 //
 // Results of variable length
 //   A call that ends in (out, capacity, needed) writes the result's length, in elements, to *needed. With
@@ -517,7 +518,8 @@ void bspn_builder_free(bspn_builder *builder);
 // Sets the defaults. `size` is `sizeof *options`.
 void bspn_structure_options_init(bspn_structure_options *options, size_t size);
 
-// An untrained model over `count` variables. `data` may be NULL unless the structure is learned from it.
+// An untrained model over `count` variables. `data` may be NULL unless the structure is learned from it,
+// which uses every core while the call lasts.
 bspn_error *bspn_model_new(const bspn_variable *variables,
                            size_t count,
                            const bspn_matrix *data,
@@ -744,7 +746,8 @@ bspn_error *bspn_infer_variables(const bspn_matrix *data, bspn_variable *out, si
 
 // Structure, size and parameters in one call, with nothing to tune: an equal mixture of members that are
 // trained one by one. `hints` is NULL, or fixes what the caller knows, where `repetitions` is the number of
-// members. Of the options, `num_iter` counts each member's updates, and `allreduce` must be NULL.
+// members. Of the options, `num_iter` counts each member's updates, and `allreduce` must be NULL. The
+// validation figure in progress reports is that of the best member tried.
 bspn_error *bspn_learn(const bspn_variable *variables,
                        size_t count,
                        const bspn_matrix *data,

@@ -232,6 +232,8 @@ pub(crate) struct Batch<'a> {
     pub visits: Visits,
     /// Indexed like the table's rows.
     weights: Option<&'a [f64]>,
+    /// Of every row, if there are no `weights`.
+    common_weight: f64,
     rows: Rows<'a>,
 }
 
@@ -243,7 +245,13 @@ impl<'a> Batch<'a> {
     }
 
     pub fn whole(data: Data<'a>) -> Self {
-        Self { data, visits: Visits::Once, weights: None, rows: Rows::Range(0..data.rows()) }
+        Self {
+            data,
+            visits: Visits::Once,
+            weights: None,
+            common_weight: 1.0,
+            rows: Rows::Range(0..data.rows()),
+        }
     }
 
     /// Rows of so many numbers, one after another.
@@ -292,12 +300,17 @@ impl<'a> Batch<'a> {
 
     #[inline]
     pub fn weight(&self, position: usize) -> f64 {
-        self.weights.map_or(1.0, |weights| weights[self.row(position)])
+        self.weights.map_or(self.common_weight, |weights| weights[self.row(position)])
     }
 
     /// The unit that kernels take weights relative to. It is never zero.
     pub fn greatest_weight(&self) -> f64 {
         (0..self.len()).map(|position| self.weight(position)).fold(f64::MIN_POSITIVE, f64::max)
+    }
+
+    /// The same rows, all with one weight.
+    pub fn weighing(self, common_weight: f64) -> Self {
+        Self { weights: None, common_weight, ..self }
     }
 
     pub fn visited(self, visits: Visits) -> Self {
@@ -306,7 +319,8 @@ impl<'a> Batch<'a> {
 
     /// Other rows of the same table.
     pub fn with_rows<'b>(&'b self, rows: Rows<'b>) -> Batch<'b> {
-        Batch { data: self.data.reborrow(), visits: self.visits, weights: self.weights, rows }
+        let Self { visits, weights, common_weight, .. } = *self;
+        Batch { data: self.data.reborrow(), visits, weights, common_weight, rows }
     }
 
     /// The batch in consecutive pieces of at most `len` rows.

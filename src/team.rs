@@ -134,9 +134,15 @@ impl Team {
     }
 
     pub(crate) fn shard(&mut self, rows: usize) -> Result<Shard> {
-        let all = self.gather(&[rows as f64])?;
-        let start = all[..self.rank as usize].iter().sum::<f64>() as usize;
-        Ok(Shard { own: start..start + rows, total: all.iter().sum::<f64>() as usize })
+        let (own, total) = self.stretch(rows as f64)?;
+        Ok(Shard { own: own.start as usize..own.end as usize, total: total as usize })
+    }
+
+    /// Where this worker's length lies when all are laid end to end, and their total.
+    pub(crate) fn stretch(&mut self, length: f64) -> Result<(Range<f64>, f64)> {
+        let all = self.gather(&[length])?;
+        let start: f64 = all[..self.rank as usize].iter().sum();
+        Ok((start..start + length, all.iter().sum()))
     }
 
     /// For each flag, whether any worker raises it.

@@ -12,7 +12,7 @@ import csv
 import warnings
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -27,7 +27,7 @@ PARTS = 5
 DEVIATIONS = 1.6449
 
 # Fills in a table, and gives each cell's variance if it can.
-Imputer = Callable[[Table], tuple[Table, Table | None]]
+Imputer: TypeAlias = Callable[[Table], tuple[Table, Table | None]]
 
 
 def read(path: Path) -> tuple[Table, list[int]]:

@@ -4,6 +4,7 @@ import ctypes
 import sys
 from ctypes import byref, c_size_t, c_uint32, c_void_p
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +13,7 @@ sys.path.append(str(Path(__file__).resolve().parents[1] / "gpu"))
 
 from with_blockspn import CATEGORICAL, FitOptions, Matrix, call, filled, library
 
-Table = NDArray[np.float64]
+Table: TypeAlias = NDArray[np.float64]
 F64, GAUSSIAN = 1, 4
 
 

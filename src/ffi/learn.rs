@@ -32,7 +32,8 @@ pub unsafe extern "C" fn bspn_infer_variables(
 
 /// Structure, size and parameters in one call, with nothing to tune: an equal mixture of members that are
 /// trained one by one. `hints` is NULL, or fixes what the caller knows, where `repetitions` is the number of
-/// members. Of the options, `num_iter` counts each member's updates, and `allreduce` must be NULL.
+/// members. Of the options, `num_iter` counts each member's updates, and `allreduce` must be NULL. The
+/// validation figure in progress reports is that of the best member tried.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn bspn_learn(
     variables: *const bspn_variable,

@@ -108,7 +108,8 @@ pub unsafe extern "C" fn bspn_structure_options_init(options: *mut bspn_structur
     unsafe { options::init(options, size) }
 }
 
-/// An untrained model over `count` variables. `data` may be NULL unless the structure is learned from it.
+/// An untrained model over `count` variables. `data` may be NULL unless the structure is learned from it,
+/// which uses every core while the call lasts.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn bspn_model_new(
     variables: *const bspn_variable,

@@ -36,7 +36,12 @@ struct Column {
 
 impl Dependence {
     /// With a generator the rows are bootstrapped, and without they are taken evenly. Either follows their weights.
-    pub fn new(table: &Batch, variables: &[Variable], bootstrap: Option<&mut Rng>) -> Result<Self> {
+    pub fn new(
+        table: &Batch,
+        variables: &[Variable],
+        bootstrap: Option<&mut Rng>,
+        may_go_on: &mut dyn FnMut() -> bool,
+    ) -> Result<Self> {
         let sets = |bins: usize| -> usize {
             variables
                 .iter()
@@ -54,6 +59,8 @@ impl Dependence {
         let mut sets = memory::zeros((sets(bins) + variables.len()) * words, "the columns' bins")?;
         let (mut columns, mut first_set) = (Vec::with_capacity(variables.len()), 0);
         for (column, &variable) in variables.iter().enumerate() {
+            // Without rows, a column depends on nothing.
+            let rows = if may_go_on() { &rows[..] } else { &[] };
             let cells: Vec<f64> = rows.iter().map(|&row| table.data.cell(row, column)).collect();
             let edges = edges(&cells, variable, bins);
             let observed_bins = edges.len() + 1;
@@ -143,11 +150,12 @@ fn edges(cells: &[f64], variable: Variable, bins: usize) -> Vec<f64> {
     let mut sorted: Vec<f64> = cells.iter().copied().filter(|cell| !cell.is_nan()).collect();
     sorted.sort_unstable_by(f64::total_cmp);
     let (mut edges, mut rest, mut filled) = (Vec::new(), sorted.len(), 0);
-    for equal in sorted.chunk_by(|a, b| a == b) {
-        filled += equal.len();
-        // What a frequent value leaves is shared among the remaining bins.
-        if filled * (bins - edges.len()) >= rest && filled < rest {
-            edges.push(equal[0]);
+    let mut runs = sorted.chunk_by(|a, b| a == b).peekable();
+    while let (Some(run), Some(next)) = (runs.next(), runs.peek()) {
+        filled += run.len();
+        // A frequent value gets a bin to itself, and what it leaves is shared among the remaining bins.
+        if filled.max(next.len()) * (bins - edges.len()) >= rest {
+            edges.push(run[0]);
             (rest, filled) = (rest - filled, 0);
         }
     }

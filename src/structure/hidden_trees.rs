@@ -31,7 +31,7 @@ impl Tree {
         // Each column that is still outside, with its strongest link into the tree.
         let mut outside: Vec<_> = (1..variables).map(|column| (column, 0, f64::NEG_INFINITY)).collect();
         let (mut newest, cost) = (0, dependence.cost());
-        while !outside.is_empty() {
+        while !outside.is_empty() && may_go_on() {
             let threads = &mut vec![(); workers.worth(outside.len() * cost)];
             workers.for_each(threads, outside.chunks_mut(GROUP), |(), group| {
                 for (column, partner, strongest) in group {
@@ -41,15 +41,12 @@ impl Tree {
                     }
                 }
             });
-            if !may_go_on() {
-                outside.drain(..).for_each(|(column, partner, _)| tree.link(column, partner));
-                break;
-            }
             let best = (0..outside.len()).max_by(|&a, &b| outside[a].2.total_cmp(&outside[b].2));
             let (column, partner, _) = outside.swap_remove(best.unwrap_or(0));
             tree.link(column, partner);
             newest = column;
         }
+        outside.into_iter().for_each(|(column, partner, _)| tree.link(column, partner));
         tree
     }
 

@@ -159,6 +159,11 @@ impl StructureOptions {
         );
         let mut rng =
             (*bootstraps || repetition > 0).then(|| random::stream(self.seed, Purpose::Trees, repetition));
-        Ok(Tree::chow_liu(&Dependence::new(table, variables, rng.as_mut())?, count, workers, may_go_on))
+        Ok(Tree::chow_liu(
+            &Dependence::new(table, variables, rng.as_mut(), may_go_on)?,
+            count,
+            workers,
+            may_go_on,
+        ))
     }
 }

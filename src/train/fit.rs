@@ -35,13 +35,12 @@ pub fn fit<'a>(
 
     let is_open = options.num_iter.is_none();
     let held_out = if is_open && !has_validation { schedule::held_out_rows(shard.total) } else { 0 };
-    let training_rows = shard.total - held_out;
-    let batch_rows = schedule::batch_rows(training_rows, options.batch);
-    let sampler = Sampler::new((&table, shard), (held_out, options.em.seed), batch_rows, options.em.seed);
-    let mut schedule = Schedule::new(&options, batch_rows == training_rows, model.variables().len());
+    let (seed, batch_rows) = (options.em.seed, |rows| schedule::batch_rows(rows, options.batch));
+    let sampler = Sampler::new((&table, shard), (held_out, seed), batch_rows, seed, &mut team)?;
+    let mut schedule = Schedule::new(&options, sampler.is_full_batch(), model.variables().len());
     let survey = Survey::new(Some(&table), model.variables(), &mut team)?;
     let mut trainer = Trainer::start(model, &survey, &options.em, device, team)?;
-    trainer.chosen_pseudocount = schedule::pseudocount(batch_rows, training_rows);
+    trainer.chosen_pseudocount = schedule::pseudocount(sampler.batch_rows, sampler.rows);
 
     let mut judge = Judge { given: validation.as_ref(), sampler: &sampler, table: &table, best: None };
     let is_judged = has_validation || is_open;

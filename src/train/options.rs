@@ -108,7 +108,7 @@ pub struct Progress {
     pub best_iteration: usize,
     /// Of the latest batch, before its update.
     pub batch_log_likelihood: f64,
-    /// The latest measurement; in the last report, that of the model returned.
+    /// The latest measurement; in the last report, that of the model returned. In `learn`, the best trial's.
     pub validation_log_likelihood: Option<f64>,
     /// Since the call began.
     pub seconds: f64,

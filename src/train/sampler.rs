@@ -1,13 +1,13 @@
-//! Which rows are held out and which form each batch, in memory that does not grow with the data.
+//! Which rows are held out and which form each batch. Only row weights take memory per row.
 
 use std::ops::Range;
 
 use rand::RngExt;
 
-use crate::Result;
 use crate::data::{Batch, Rows};
 use crate::random::{self, Purpose};
 use crate::team::Shard;
+use crate::{Result, Team, memory};
 
 /// Rows listed at a time.
 const LIST_ROWS: usize = 1 << 16;
@@ -51,60 +51,112 @@ pub(super) struct Sampler<'a> {
     /// Its first `held_out` positions are the held-out rows.
     split: Shuffle,
     held_out: usize,
-    batch_rows: usize,
+    /// Where rows differ in weight.
+    line: Option<Line>,
+    /// The rows to train on that have weight.
+    pub rows: usize,
+    pub batch_rows: usize,
+}
+
+/// The training rows end to end, each as long as its weight. An epoch takes those at evenly spaced points.
+/// Drawing rows alike and then weighing them would give a batch without heavy rows as much say as any other.
+struct Line {
+    /// Where each of this worker's rows ends, from the start of its stretch.
+    ends: Vec<f64>,
+    stretch: Range<f64>,
+    length: f64,
 }
 
 impl<'a> Sampler<'a> {
     pub fn new(
         (table, shard): (&'a Batch<'a>, Shard),
         (held_out, split_seed): (usize, u64),
-        batch_rows: usize,
+        batch_rows: impl FnOnce(usize) -> usize,
         seed: u64,
-    ) -> Self {
-        Self {
-            table,
-            seed,
-            split: Shuffle::new(shard.total, split_seed, Purpose::HoldOut, 0),
-            shard,
-            held_out,
-            batch_rows,
+        team: &mut Team,
+    ) -> Result<Self> {
+        let (split, rows) =
+            (Shuffle::new(shard.total, split_seed, Purpose::HoldOut, 0), shard.total - held_out);
+        let mut sampler = Self { table, shard, seed, split, held_out, line: None, rows, batch_rows: 0 };
+        if team.any([(0..table.len()).any(|row| table.weight(row) != 1.0)])? == [true] {
+            sampler.line_up(team)?;
         }
+        Ok(Self { batch_rows: batch_rows(sampler.rows), ..sampler })
+    }
+
+    fn line_up(&mut self, team: &mut Team) -> Result<()> {
+        let mut ends: Vec<f64> = team.agree(memory::zeros(self.table.len(), "the rows' weights"))?;
+        ends.iter_mut().enumerate().for_each(|(row, weight)| *weight = self.table.weight(row));
+        (0..self.held_out)
+            .filter_map(|at| self.shard.find(self.split.at(at)))
+            .for_each(|row| ends[row] = 0.0);
+        let mut rows = [ends.iter().filter(|&&weight| weight > 0.0).count() as f64];
+        team.sum(&mut rows)?;
+        if rows == [0.0] {
+            // All the weight was held out.
+            self.held_out = 0;
+            return self.line_up(team);
+        }
+        let mut own = 0.0;
+        for end in &mut ends {
+            own += *end;
+            *end = own;
+        }
+        let (stretch, length) = team.stretch(own)?;
+        (self.line, self.rows) = (Some(Line { ends, stretch, length }), rows[0] as usize);
+        Ok(())
+    }
+
+    pub fn is_full_batch(&self) -> bool {
+        self.batch_rows == self.rows
     }
 
     /// Each epoch leaves out the few rows that would make a short batch, and different ones each time.
     pub fn batches_per_epoch(&self) -> usize {
-        (self.shard.total - self.held_out) / self.batch_rows
+        self.rows / self.batch_rows
     }
 
     /// Visits the rows of one batch, in pieces.
     pub fn batch(&self, iteration: usize, mut visit: impl FnMut(&Batch) -> Result<()>) -> Result<()> {
-        if self.batch_rows == self.shard.total {
-            return visit(self.table);
+        let row_at = |place| self.shard.find(self.split.at(place));
+        if self.is_full_batch() {
+            return match self.held_out {
+                0 => visit(self.table),
+                first => list(self.table, first..self.shard.total, row_at, visit),
+            };
         }
         let (epoch, batch) = (iteration / self.batches_per_epoch(), iteration % self.batches_per_epoch());
-        let order = Shuffle::new(self.shard.total - self.held_out, self.seed, Purpose::Epoch, epoch);
+        let order = Shuffle::new(self.rows, self.seed, Purpose::Epoch, epoch);
         let positions = batch * self.batch_rows..(batch + 1) * self.batch_rows;
-        self.list(positions, |position| self.held_out + order.at(position), visit)
+        let Some(Line { ends, stretch, length }) = &self.line else {
+            return list(self.table, positions, |position| row_at(self.held_out + order.at(position)), visit);
+        };
+        let spacing = length / self.rows as f64;
+        let row_under = |position| {
+            let place = order.at(position);
+            let point = spacing * (place as f64 + random::uniform(order.keys[0], place as u64, 0));
+            let row = ends.partition_point(|&end| end <= point - stretch.start);
+            (stretch.contains(&point) && row < ends.len()).then_some(row)
+        };
+        list(&self.table.clone().weighing(spacing), positions, row_under, visit)
     }
 
     /// Visits the held-out rows, in pieces.
     pub fn held_out(&self, visit: impl FnMut(&Batch) -> Result<()>) -> Result<()> {
-        self.list(0..self.held_out, |position| position, visit)
+        list(self.table, 0..self.held_out, |place| self.shard.find(self.split.at(place)), visit)
     }
+}
 
-    fn list(
-        &self,
-        positions: Range<usize>,
-        place: impl Fn(usize) -> usize,
-        mut visit: impl FnMut(&Batch) -> Result<()>,
-    ) -> Result<()> {
-        positions.clone().step_by(LIST_ROWS).try_for_each(|start| {
-            let piece = start..positions.end.min(start + LIST_ROWS);
-            let rows: Vec<usize> =
-                piece.filter_map(|position| self.shard.find(self.split.at(place(position)))).collect();
-            visit(&self.table.with_rows(Rows::List(&rows)))
-        })
-    }
+fn list(
+    table: &Batch,
+    positions: Range<usize>,
+    row_at: impl Fn(usize) -> Option<usize>,
+    mut visit: impl FnMut(&Batch) -> Result<()>,
+) -> Result<()> {
+    positions.clone().step_by(LIST_ROWS).try_for_each(|start| {
+        let rows: Vec<usize> = (start..positions.end.min(start + LIST_ROWS)).filter_map(&row_at).collect();
+        visit(&table.with_rows(Rows::List(&rows)))
+    })
 }
 
 #[cfg(test)]

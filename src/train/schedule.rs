@@ -4,7 +4,7 @@ use super::{BatchSize, FitOptions};
 
 /// With fewer rows than this, holding some out would cost more than it tells.
 const LEAST_ROWS_TO_SPLIT: usize = 50;
-const MOST_HELD_OUT: usize = 20_000;
+pub(super) const MOST_HELD_OUT: usize = 20_000;
 /// In rows, per node and epoch. At 2, the validation likelihood of nltcs is 0.1 nats worse.
 const PSEUDOCOUNT: f64 = 0.1;
 const GAIN_PER_VARIABLE: f64 = 2e-5;

@@ -127,3 +127,25 @@ fn variables_are_categorical_only_for_small_whole_numbers() {
     check::refused(infer_variables(&array![[1.0], [f64::INFINITY]]), ErrorKind::Data, &["row 1, column 0"]);
     check::refused(infer_variables(&Array2::<u8>::zeros((0, 3))), ErrorKind::Data, &["no cells"]);
 }
+
+#[test]
+fn a_frequent_value_hides_no_dependence_wherever_it_lies() {
+    for frequent in [0, 5, 11] {
+        let (rng, path) = (&mut rng(1), [3, 0, 4, 1, 5, 2]);
+        let mut data = Array2::<u8>::zeros((4000, 6));
+        for mut row in data.outer_iter_mut() {
+            let mut value = frequent;
+            for (step, column) in path.into_iter().enumerate() {
+                if step == 0 || rng.random_bool(0.3) {
+                    value = if rng.random_bool(0.9) { frequent } else { rng.random_range(0..12) };
+                }
+                row[column as usize] = value;
+            }
+        }
+        let tree = options(Structure::HiddenChowLiu, Product::Reduce);
+        assert!(
+            follows(&Model::for_data(&[Variable::Categorical(12); 6], &data, &tree).unwrap(), &path),
+            "{frequent}"
+        );
+    }
+}

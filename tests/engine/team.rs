@@ -83,6 +83,18 @@ fn workers_train_as_one_process_does() {
 }
 
 #[test]
+fn workers_draw_weighted_rows_as_one_process_does() {
+    let (model, data) = setting();
+    let weights: Vec<f64> = (0..300).map(|row| if row < 70 { 1.0 } else { f64::from(row % 4) }).collect();
+    let options = |weights| FitOptions { row_weights: weights, batch: BatchSize::Rows(40), ..updates(5) };
+    let models = on_workers(|rank, team| {
+        let own = (rank == 2).then(|| &weights[SHARDS[rank].clone()]);
+        fitted(&model, shard(&data, rank), FitOptions { team, ..options(own) })
+    });
+    all_equal(models, &fitted(&model, &data, options(Some(&weights))), 1e-4);
+}
+
+#[test]
 fn workers_stop_early_together_on_held_out_or_given_rows() {
     let (model, data) = setting();
     let validation = tables::plain(&mut rng(2), &EVERY_FAMILY, 40);

@@ -49,7 +49,7 @@ pub fn learn<'a>(
     take_stock(&table, validation.as_ref(), &mut Team::default())?;
     let mut workshop = Workshop::new(variables, (&table, validation.as_ref()), hints, &options, device)?;
 
-    let first = Recipe::first(table.len(), hints);
+    let first = Recipe::first((0..table.len()).filter(|&row| table.weight(row) > 0.0).count(), hints);
     let mut search = Search::new(first, hints.width.is_none(), options.em.pseudocount.is_none());
     let mut trials: Vec<(f64, Recipe, Vec<Model>)> = Vec::new();
     let mut budget = LEAST_WORK;
@@ -97,8 +97,6 @@ pub fn learn<'a>(
     members.truncate(hints.repetitions.map_or(MOST_MEMBERS, |count| count as usize));
 
     let model = Model::mixture(&members)?;
-    drop(members);
-    let score = workshop.validate(&model)?;
-    monitor.finish(score);
+    monitor.finish();
     Ok(model)
 }

@@ -61,10 +61,9 @@ impl<'a> Monitor<'a> {
         self.is_running() && self.seconds() < until
     }
 
-    /// The last report, with the model's score if the caller has given validation rows.
-    pub fn finish(mut self, score: Option<f64>) {
+    /// Makes the last report.
+    pub fn finish(mut self) {
         self.progress.state = self.ending.unwrap_or(State::Converged);
-        self.progress.validation_log_likelihood = score.or(self.progress.validation_log_likelihood);
         self.tell();
     }
 

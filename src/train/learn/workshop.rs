@@ -2,8 +2,10 @@
 
 use super::monitor::Monitor;
 use super::recipe::Recipe;
-use crate::backend::{Engine, Totals, Workers};
-use crate::data::Batch;
+use crate::backend::{Totals, Workers};
+use crate::data::{Batch, Rows};
+use crate::error::ensure;
+use crate::limits::{MAX_BLOCKS, MAX_PARAMETERS};
 use crate::random::{self, Purpose};
 use crate::structure::Lesson;
 use crate::team::Shard;
@@ -11,8 +13,8 @@ use crate::train::sampler::Sampler;
 use crate::train::survey::Survey;
 use crate::train::{Trainer, schedule};
 use crate::{
-    BatchSize, DeviceOptions, EmOptions, FitOptions, Model, Result, State, Structure, StructureOptions, Team,
-    Variable,
+    BatchSize, DeviceOptions, EmOptions, FitOptions, Init, Model, Result, State, Structure, StructureOptions,
+    Team, Variable,
 };
 
 /// A member's training: so many epochs, within these bounds on its updates.
@@ -22,6 +24,8 @@ const BATCH_ROWS: usize = 256;
 /// A recipe is tried on several splits of a small table, until so many rows have scored it.
 const LEAST_SCORED_ROWS: usize = 150;
 const MOST_FOLDS: usize = 4;
+/// Below this many rows, a trial holds out a fifth.
+const SMALL_TABLE: usize = 50;
 /// The shares of the remaining time that a member's structure, and then its updates, may take.
 const TIME_SHARES: (f64, f64) = (0.3, 0.9);
 
@@ -29,7 +33,10 @@ pub(super) struct Workshop<'a, 'v> {
     variables: &'a [Variable],
     table: &'a Batch<'a>,
     validation: Option<&'a Batch<'v>>,
+    /// For one member.
     hints: StructureOptions,
+    /// How many the caller wants.
+    members: Option<u32>,
     options: &'a FitOptions<'v>,
     device: &'a DeviceOptions,
     survey: Survey,
@@ -60,6 +67,7 @@ impl<'a, 'v> Workshop<'a, 'v> {
             table,
             validation,
             hints: StructureOptions { structure, seed, repetitions: Some(1), ..*hints },
+            members: hints.repetitions,
             options,
             device,
             survey: Survey::new(Some(table), variables, &mut Team::default())?,
@@ -71,24 +79,39 @@ impl<'a, 'v> Workshop<'a, 'v> {
         })
     }
 
+    /// The rows that a trial holds out.
+    fn held_out(&self) -> usize {
+        match self.table.len() {
+            _ if self.validation.is_some() => 0,
+            rows @ ..SMALL_TABLE => rows / 5,
+            rows => schedule::held_out_rows(rows),
+        }
+    }
+
     pub fn can_validate(&self) -> bool {
-        self.validation.is_some() || schedule::held_out_rows(self.table.len()) > 0
+        self.validation.is_some() || self.held_out() > 0
     }
 
     /// A recipe's validation score, and the members that earned it.
     pub fn trial(&mut self, recipe: Recipe, monitor: &mut Monitor) -> Result<(f64, Vec<Model>)> {
-        let held_out = if self.validation.is_some() { 0 } else { schedule::held_out_rows(self.table.len()) };
+        let held_out = self.held_out();
         let folds = if held_out > 0 { LEAST_SCORED_ROWS.div_ceil(held_out).min(MOST_FOLDS) } else { 1 };
         let (mut totals, mut members) = (Totals::default(), Vec::new());
         for fold in 0..folds {
             let split = (held_out, self.hints.seed ^ random::scramble(fold as u64));
             let (mut trainer, sampler) = self.train(recipe, split, monitor)?;
-            members.push(trainer.model()?);
+            if monitor.is_running() || members.is_empty() {
+                members.push(trainer.model()?);
+            }
             if !monitor.is_running() {
                 return Ok((f64::NEG_INFINITY, members));
             }
             match self.validation {
-                Some(rows) => trainer.score(rows, &mut totals)?,
+                Some(all) => {
+                    let rows: Vec<usize> =
+                        (0..all.len()).step_by(all.len().div_ceil(schedule::MOST_HELD_OUT)).collect();
+                    trainer.score(&all.with_rows(Rows::List(&rows)), &mut totals)?;
+                }
                 None => sampler.held_out(|rows| trainer.score(rows, &mut totals))?,
             }
         }
@@ -98,14 +121,6 @@ impl<'a, 'v> Workshop<'a, 'v> {
     /// A member that is trained on all the rows.
     pub fn member(&mut self, recipe: Recipe, monitor: &mut Monitor) -> Result<Model> {
         self.train(recipe, (0, 0), monitor)?.0.model()
-    }
-
-    /// A model's score on the caller's validation rows, if there are any.
-    pub fn validate(&self, model: &Model) -> Result<Option<f64>> {
-        let Some(rows) = self.validation else { return Ok(None) };
-        let mut totals = Totals::default();
-        Engine::new(model, self.device)?.score(rows, &mut totals)?;
-        Ok(Some(totals.mean()))
     }
 
     fn train(
@@ -123,17 +138,26 @@ impl<'a, 'v> Workshop<'a, 'v> {
         let structure = StructureOptions { seed, width: Some(recipe.width), ..self.hints };
         let model = structure.make(self.variables, Some(lesson), &mut self.workers)?;
 
+        let members = self.members.unwrap_or(1) as usize;
+        ensure!(
+            members * model.num_parameters() <= MAX_PARAMETERS
+                && members * model.circuit.graph.blocks.len() <= MAX_BLOCKS / 2,
+            Structure,
+            "{members} repetitions of width {} would be too large a model",
+            recipe.width
+        );
+
         let (all, FitOptions { em, num_iter, batch, step_size, .. }) = (self.table.len(), self.options);
-        let rows = all - split.0;
-        let batch = if *batch == BatchSize::Auto {
-            BatchSize::Rows(BATCH_ROWS.min(rows.div_ceil(2)))
-        } else {
-            *batch
+        let batch_rows = |rows: usize| match batch {
+            BatchSize::Auto => BATCH_ROWS.min(rows.div_ceil(2)),
+            given => schedule::batch_rows(rows, *given),
         };
-        let batch_rows = schedule::batch_rows(rows, batch);
+        let table = (self.table, Shard { own: 0..all, total: all });
+        let sampler = Sampler::new(table, split, batch_rows, seed, &mut Team::default())?;
+        let Sampler { rows, batch_rows, .. } = sampler;
         let updates = num_iter.unwrap_or((EPOCHS * rows / batch_rows).clamp(UPDATES.0, UPDATES.1));
-        let sampler = Sampler::new((self.table, Shard { own: 0..all, total: all }), split, batch_rows, seed);
-        let em = EmOptions { seed, ..*em };
+        // A new member has nothing to keep, and its structure has chosen its start.
+        let em = EmOptions { seed, init: Init::Auto, ..*em };
         let mut trainer = Trainer::start(&model, &self.survey, &em, self.device, Team::default())?;
         trainer.chosen_pseudocount = recipe.smoothing * batch_rows as f64 / rows as f64;
 

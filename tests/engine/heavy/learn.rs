@@ -90,7 +90,7 @@ fn rows_without_weight_do_not_count() {
 }
 
 #[test]
-fn a_run_repeats_and_reports_its_models_validation_score() {
+fn a_run_repeats_and_reports_its_best_trial() {
     let (data, validation) = (tables::clusters(&mut rng(4), 300, 4), tables::clusters(&mut rng(5), 100, 4));
     let run = || {
         let options = FitOptions { validation: Some((&validation).into()), ..updates(10) };
@@ -100,7 +100,7 @@ fn a_run_repeats_and_reports_its_models_validation_score() {
     assert_eq!(model.to_bytes().unwrap(), run().0.to_bytes().unwrap());
     let last = reports[reports.len() - 1];
     assert_eq!((last.state, last.iteration % 10), (State::Converged, 0));
-    check::exact(last.validation_log_likelihood.unwrap(), mean_score(&model, &validation), "the last report");
+    check::near(&[last.validation_log_likelihood.unwrap()], &[mean_score(&model, &validation)], 0.3);
 }
 
 #[test]
@@ -149,10 +149,52 @@ fn bad_arguments_are_refused() {
         ErrorKind::Data,
         &["no rows"],
     );
+    check::refused(
+        learn(&GAUSSIANS, &data, &members(u32::MAX), updates(1), &cpu()),
+        ErrorKind::Structure,
+        &["too large"],
+    );
     let team = blockspn::Team::new(0, 1, Box::new(|_| Ok(())));
     check::refused(
         learn(&GAUSSIANS, &data, &hints, FitOptions { team, ..updates(1) }, &cpu()),
         ErrorKind::Argument,
         &["one worker"],
     );
+}
+
+#[test]
+fn a_few_heavy_rows_get_their_share() {
+    let (variables, rng) = ([Variable::Categorical(2); 3], &mut rng(9));
+    let data = Array2::from_shape_fn((20_000, 3), |(row, column)| {
+        u8::from(if column == 0 { row % 500 == 0 } else { rng.random() })
+    });
+    let weights: Vec<f64> = (0..20_000).map(|row| if row % 500 == 0 { 499.0 } else { 1.0 }).collect();
+    let options = |rest| FitOptions { row_weights: Some(&weights), ..rest };
+    let hints = StructureOptions { width: Some(4), ..members(2) };
+    let learned = learn(&variables, &data, &hints, options(FitOptions::default()), &cpu());
+    let fitted = blockspn::fit(&models::small_trees(&variables), &data, options(updates(100)), &device());
+    for model in [learned, fitted] {
+        let share = mean_score(&model.unwrap(), &ndarray::array![[1.0, f64::NAN, f64::NAN]]).exp();
+        check::near(&[share], &[0.5], 0.03);
+    }
+}
+
+#[test]
+fn under_fifty_rows_of_noise_are_not_overfitted() {
+    let (variables, rng) = ([Variable::Categorical(2); 40], &mut rng(10));
+    let [data, test] = [30, 500].map(|rows| tables::plain(rng, &variables, rows));
+    let model =
+        learn(&variables, &data, &StructureOptions::default(), FitOptions::default(), &cpu()).unwrap();
+    let (found, truth) = (mean_score(&model, &test), 40.0 * 0.5f64.ln());
+    assert!(found > truth - 1.0, "{found}, where the truth has {truth}");
+}
+
+#[test]
+fn members_start_from_the_data_whatever_init_says() {
+    let data = tables::clusters(&mut rng(11), 200, 4) + 1000.0;
+    let bytes = |init| {
+        let options = FitOptions { em: blockspn::EmOptions { init, ..Default::default() }, ..updates(3) };
+        learn(&GAUSSIANS, &data, &members(1), options, &cpu()).unwrap().to_bytes().unwrap()
+    };
+    assert!(bytes(blockspn::Init::Keep) == bytes(blockspn::Init::Auto));
 }
