@@ -4,7 +4,8 @@
 
 A file has a header, and NA or ? for a missing cell. A fifth of the rows are for testing, and a fifth of their
 observed cells are hidden, in turn, so that each is hidden once. Columns of text, or of at most 10 whole numbers,
-are categories. The peers get standardised numbers and one-hot categories, which suits them best.
+are categories. The peers get standardised numbers, and categories both one-hot and as standardised codes;
+their better result on each measure is shown.
 """
 
 import argparse
@@ -56,32 +57,30 @@ def with_blockspn(train: Table, categories: list[int]) -> Imputer:
     return impute
 
 
-def with_peer(peer: Any, train: Table, categories: list[int]) -> Imputer:
+def with_peer(peer: Any, train: Table, categories: list[int], is_one_hot: bool) -> Imputer:
     mean, deviation = np.nanmean(train, axis=0), np.nanstd(train, axis=0) + 1e-12
+    widths = [max(count * is_one_hot, 1) for count in categories]
 
-    def encode(rows: Table) -> Table:
-        return np.hstack(
-            [
-                np.where(np.isnan(rows[:, [c]]), np.nan, rows[:, [c]] == np.arange(count))
-                if count
-                else (rows[:, [c]] - mean[c]) / deviation[c]
-                for c, count in enumerate(categories)
-            ]
-        )
+    def encode(rows: Table, column: int) -> Any:
+        cells = rows[:, [column]]
+        if widths[column] == 1:
+            return (cells - mean[column]) / deviation[column]
+        return np.where(np.isnan(cells), np.nan, cells == np.arange(widths[column]))
 
-    peer.fit(encode(train))
+    def decode(part: Table, column: int) -> Any:
+        if widths[column] > 1:
+            return part.argmax(axis=1)
+        cells = part[:, 0] * deviation[column] + mean[column]
+        return cells.round().clip(0, categories[column] - 1) if categories[column] else cells
 
     def impute(rows: Table) -> tuple[Table, Table | None]:
         parts = np.split(
-            peer.transform(encode(rows)), np.cumsum([max(count, 1) for count in categories]), axis=1
+            peer.transform(np.hstack([encode(rows, c) for c in columns])), np.cumsum(widths), axis=1
         )
-        return np.column_stack(
-            [
-                parts[c].argmax(axis=1) if count else parts[c][:, 0] * deviation[c] + mean[c]
-                for c, count in enumerate(categories)
-            ]
-        ), None
+        return np.column_stack([decode(parts[c], c) for c in columns]), None
 
+    columns = range(len(widths))
+    peer.fit(np.hstack([encode(train, c) for c in columns]))
     return impute
 
 
@@ -122,13 +121,17 @@ def main() -> None:
         if args.validation:
             test, train = np.split(train, [len(train) // PARTS])
         turns = rng.integers(PARTS, size=test.shape).astype(float)
-        imputers = {
-            "blockspn": with_blockspn(train, categories),
-            "IterativeImputer": with_peer(IterativeImputer(keep_empty_features=True), train, categories),
-            "KNNImputer": with_peer(KNNImputer(keep_empty_features=True), train, categories),
+        imputers = {"blockspn": [with_blockspn(train, categories)]} | {
+            peer.__name__: [
+                with_peer(peer(keep_empty_features=True), train, categories, way) for way in (True, False)
+            ]
+            for peer in (IterativeImputer, KNNImputer)
         }
-        for name, impute in imputers.items():
-            error, right, covered = measure(impute, test, categories, np.nanstd(table, axis=0), turns)
+        for name, ways in imputers.items():
+            results = np.array(
+                [measure(way, test, categories, np.nanstd(table, axis=0), turns) for way in ways]
+            )
+            error, right, covered = results[:, 0].min(), results[:, 1].max(), results[0, 2]
             coverage = "" if np.isnan(covered) else f"{covered:.1%}"
             print(f"| {path.stem} | {name} | {error:.3f} | {right:.1%} | {coverage} |", flush=True)
 

@@ -82,18 +82,33 @@ pub(super) fn mantissa<S: Simd>(x: f32) -> f32 {
     if x >= -TOP as f32 { f32::from_bits(bits as u32) } else { 0.0 }
 }
 
+/// A polynomial, with its lowest power first. Taking four terms at a time shortens the chain of operations
+/// that wait for each other.
+#[inline(always)]
+pub(crate) fn polynomial<const N: usize>(coefficients: [[f64; 4]; N], x: f64) -> f64 {
+    let square = x * x;
+    let cubic = |[a, b, c, d]: [f64; 4]| (a + b * x) + (c + d * x) * square;
+    let mut sum = cubic(coefficients[N - 1]);
+    for group in (0..N - 1).rev() {
+        sum = sum * (square * square) + cubic(coefficients[group]);
+    }
+    sum
+}
+
 /// `e^x` to within 1e-12 of itself. It is zero below 1e-300, and stops rising at 1e300.
 #[inline(always)]
 pub(crate) fn exp(x: f64) -> f64 {
     const BIAS: f64 = (3u64 << 51) as f64;
     const RANGE: f64 = 691.0;
+    const SERIES: [[f64; 4]; 3] = [
+        [1.0, 1.0, 1.0 / 2.0, 1.0 / 6.0],
+        [1.0 / 24.0, 1.0 / 120.0, 1.0 / 720.0, 1.0 / 5_040.0],
+        [1.0 / 40_320.0, 1.0 / 362_880.0, 1.0 / 3_628_800.0, 1.0 / 39_916_800.0],
+    ];
     let cut = smaller(larger(x, -RANGE), RANGE);
     let biased = cut * LOG2_E + BIAS;
     let rest = cut - (biased - BIAS) * LN_2;
-    let mut series = 1.0 / 3_628_800.0;
-    for factorial in [362_880.0, 40_320.0, 5_040.0, 720.0, 120.0, 24.0, 6.0, 2.0, 1.0, 1.0] {
-        series = series * rest + 1.0 / factorial;
-    }
+    let series = polynomial(SERIES, rest);
     if x < -RANGE { 0.0 } else { f64::from_bits(series.to_bits().wrapping_add(biased.to_bits() << 52)) }
 }
 
@@ -106,10 +121,10 @@ pub(crate) fn ln(x: f64) -> f64 {
     let fraction = f64::from_bits(x.to_bits() & FRACTION | 1f64.to_bits());
     // ln(fraction / sqrt 2) = 2 atanh(s), and |s| < 0.18.
     let s = (fraction - SQRT_2) / (fraction + SQRT_2);
-    let mut series = 0.0;
-    for odd in [13.0, 11.0, 9.0, 7.0, 5.0, 3.0, 1.0] {
-        series = series * (s * s) + 2.0 / odd;
-    }
+    let series = polynomial(
+        [[2.0, 2.0 / 3.0, 2.0 / 5.0, 2.0 / 7.0], [2.0 / 9.0, 2.0 / 11.0, 2.0 / 13.0, 2.0 / 15.0]],
+        s * s,
+    );
     if x > 0.0 { (exponent + 0.5) * LN_2 + s * series } else { f64::NEG_INFINITY }
 }
 
