@@ -19,6 +19,15 @@ impl Statistics {
         })
     }
 
+    pub fn add(&mut self, other: &Self) {
+        let moments = bytemuck::cast_slice_mut::<_, f64>(&mut self.moments);
+        moments
+            .iter_mut()
+            .zip(bytemuck::cast_slice::<_, f64>(&other.moments))
+            .for_each(|(own, other)| *own += other);
+        self.counts.iter_mut().zip(&other.counts).for_each(|(own, other)| *own += other);
+    }
+
     pub fn share(&mut self) -> Tally<'_> {
         Share { weights: &mut self.counts, components: &mut self.moments }
     }

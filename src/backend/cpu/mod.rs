@@ -15,6 +15,7 @@ mod ranges;
 mod readout;
 mod scaled;
 mod scorer;
+mod shares;
 mod tally;
 mod tile;
 mod update;
@@ -42,6 +43,8 @@ pub(super) struct Cpu {
     memory_limit: Option<usize>,
     scorer: Scorer,
     learner: Learner,
+    /// One per thread, for a small model.
+    sharers: Vec<Learner>,
 }
 
 impl Cpu {
@@ -52,6 +55,7 @@ impl Cpu {
             memory_limit,
             scorer: Scorer::default(),
             learner: Learner::default(),
+            sharers: Vec::new(),
         }
     }
 
@@ -94,13 +98,21 @@ impl Backend for Cpu {
     }
 
     fn accumulate(&mut self, batch: &Batch, out: &mut [f64], workers: &mut Workers) -> Result<()> {
-        let Model { circuit, parameters, .. } = &self.model;
-        let resources = self.resources(size_of_val(&parameters.weights[..]));
-        self.learner.accumulate(
+        let (circuit, subject) = (&*self.model.circuit, Subject::new(&self.model, Question::Flows));
+        let shares = shares::count(circuit, subject, batch.len(), workers);
+        if shares == 1 || self.memory_limit.is_some() {
+            let resources = self.resources(size_of_val(&self.model.parameters.weights[..]));
+            return self.learner.accumulate(resources, (circuit, subject), batch, out, workers);
+        }
+        self.sharers.resize_with(shares.max(self.sharers.len()), Learner::default);
+        let resources = (self.level, Budget::Aim(BASE_AIM / 2 / workers.threads()));
+        let total = self.learner.statistics(&circuit.graph)?;
+        shares::accumulate(
+            &mut self.sharers[..shares],
             resources,
-            (circuit, Subject::new(&self.model, Question::Flows)),
-            batch,
-            out,
+            (circuit, subject),
+            (batch, out),
+            total,
             workers,
         )
     }
