@@ -33,6 +33,7 @@ pub mod limits;
 mod memory;
 mod model;
 mod output;
+mod panics;
 mod plan;
 mod query;
 mod random;

@@ -7,8 +7,9 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use libc::c_char;
 use safer_ffi::prelude::repr_c;
 
+use super::float_mode;
 use crate::error::error;
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Result, panics};
 
 /// Error code: an argument or option is NULL, unknown or out of range.
 pub const BSPN_ERROR_ARGUMENT: u32 = 1;
@@ -64,7 +65,7 @@ impl bspn_error {
 
 /// Runs the body of an exported function, and turns its error or panic into an error handle.
 pub(super) fn guard(body: impl FnOnce() -> Result<()>) -> Option<repr_c::Box<bspn_error>> {
-    let error = match catch_unwind(AssertUnwindSafe(body)) {
+    let error = match shielded(body) {
         Ok(result) => result.err()?.into(),
         Err(payload) => bspn_error::from_panic(&*payload),
     };
@@ -73,7 +74,13 @@ pub(super) fn guard(body: impl FnOnce() -> Result<()>) -> Option<repr_c::Box<bsp
 
 /// The guard of a function that cannot return an error.
 pub(super) fn guard_or<T>(fallback: T, body: impl FnOnce() -> T) -> T {
-    catch_unwind(AssertUnwindSafe(body)).unwrap_or(fallback)
+    shielded(body).unwrap_or(fallback)
+}
+
+/// Keeps the host from the library's panics, and the library from the host's floating-point mode.
+fn shielded<T>(body: impl FnOnce() -> T) -> std::thread::Result<T> {
+    panics::install_hook();
+    float_mode::in_default(|| panics::quietly(|| catch_unwind(AssertUnwindSafe(body))))
 }
 
 /// Messages can quote a damaged file, and so hold NULs.

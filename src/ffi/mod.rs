@@ -38,6 +38,7 @@ mod learn;
 
 mod trainer;
 
+mod float_mode;
 mod options;
 mod pointer;
 mod table;
