@@ -9,7 +9,7 @@ use super::model::bspn_model;
 use super::pointer::{new_handle, optional_slice, put, required, slice};
 use crate::error::ensure;
 use crate::limits::MAX_VARIABLES;
-use crate::{BlockRef, Builder, LayerId, Product, Result};
+use crate::{BlockRef, Builder, Layer, LayerId, Product, Result, memory};
 
 /// Product: in a layer, reduce where the factors are equally wide and permute elsewhere. In a ready-made
 /// structure, whichever suits its width.
@@ -84,7 +84,7 @@ pub unsafe extern "C" fn bspn_add_leaves(
             ensure!(count <= MAX_VARIABLES, Argument, "count is {count}, above the limit of {MAX_VARIABLES}");
             match optional_slice("columns", columns, count)? {
                 Some(columns) => builder.leaves(columns, num_components),
-                None => builder.leaves(&Vec::from_iter(0..count as u32), num_components),
+                None => builder.leaves(&memory::collect(0..count as u32, "the columns")?, num_components),
             }
         })
     }
@@ -238,9 +238,8 @@ pub unsafe extern "C" fn bspn_add_selection(
     unsafe {
         add(builder, out, |builder| {
             let blocks = slice("blocks", blocks, count)?.iter();
-            let blocks: Vec<_> =
-                blocks.map(|&bspn_block { layer, index }| BlockRef { layer, index }).collect();
-            builder.selection(&blocks, num_decomps)
+            let blocks = blocks.map(|&bspn_block { layer, index }| BlockRef { layer, index });
+            builder.add(Layer::Selection { blocks: memory::collect(blocks, "the blocks")?, num_decomps })
         })
     }
 }

@@ -7,7 +7,7 @@ use super::builder::bspn_layer;
 use super::data::bspn_variable;
 use super::error::{bspn_error, guard, guard_or};
 use super::pointer::{Output, Text, new_handle, put_all, required, slice, utf8};
-use crate::{Model, Result};
+use crate::{Model, Result, memory};
 
 /// Variables, structure and parameters.
 pub struct bspn_model(pub(super) Model);
@@ -46,7 +46,8 @@ pub unsafe extern "C" fn bspn_model_variables(
     count: size_t,
 ) -> Option<repr_c::Box<bspn_error>> {
     guard(|| {
-        let variables: Vec<_> = read_model(model)?.variables().iter().map(|&each| each.into()).collect();
+        let variables = read_model(model)?.variables().iter().map(|&each| each.into());
+        let variables = memory::collect(variables, "the variables")?;
         // SAFETY: `out` has room for `count` elements.
         unsafe { Output::new(out, count) }.copy(&variables)
     })
