@@ -1,12 +1,13 @@
 //! Model files on disk.
 
 use std::fs;
+use std::hash::{BuildHasher, RandomState};
 use std::io::{self, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::error::{ensure, error};
 use crate::limits::MAX_FILE_BYTES;
-use crate::{Model, Result};
+use crate::{Model, Result, memory};
 
 impl Model {
     /// Writes the model file. Whatever happens, `path` holds either its earlier contents or all the new.
@@ -35,7 +36,8 @@ pub(crate) fn read(path: &Path, limit: u64) -> Result<Vec<u8>> {
     };
     let len = regular_file(path).map_err(failed)?.len();
     ensure!(len <= limit, Format, "{name}: {len} bytes exceed a model file's limit of {limit}");
-    fs::read(path).map_err(failed)
+    let bytes = fs::read(path).map_err(failed)?;
+    memory::ensure_room(0, "the file's contents").map(|()| bytes)
 }
 
 /// Refuses folders, and devices and pipes, which could be read for ever or be replaced by a file.
@@ -51,14 +53,24 @@ fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
         Err(cause) if cause.kind() == io::ErrorKind::NotFound => (std::path::absolute(path)?, None),
         Err(cause) => return Err(cause),
     };
-    // `File::create_new` honours the umask, where a temporary file would be private.
-    let mut file = tempfile::Builder::new()
-        .make_in(target.parent().unwrap_or(&target), |name| fs::File::create_new(name))?;
-    if let Some(permissions) = permissions {
-        file.as_file().set_permissions(permissions)?;
+    let (draft, mut file) = create_in(target.parent().unwrap_or(&target))?;
+    let written = permissions
+        .map_or(Ok(()), |permissions| file.set_permissions(permissions))
+        .and_then(|()| file.write_all(bytes))
+        .and_then(|()| file.sync_all());
+    drop(file);
+    written.and_then(|()| fs::rename(&draft, target)).inspect_err(|_| drop(fs::remove_file(&draft)))
+}
+
+/// A new file under an unused name. `tempfile` would leave the host's thread with a destructor in this library,
+/// which crashes the thread if it ends after `dlclose`.
+fn create_in(folder: &Path) -> io::Result<(PathBuf, fs::File)> {
+    loop {
+        let random = RandomState::new().hash_one(std::process::id());
+        let name = folder.join(format!(".tmp{random:016x}"));
+        match fs::File::create_new(&name) {
+            Err(cause) if cause.kind() == io::ErrorKind::AlreadyExists => {}
+            created => return Ok((name, created?)),
+        }
     }
-    file.write_all(bytes)?;
-    file.as_file().sync_all()?;
-    file.persist(target)?;
-    Ok(())
 }
