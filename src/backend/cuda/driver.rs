@@ -41,6 +41,9 @@ pub(super) struct Current(sys::CUcontext);
 
 impl Gpu {
     pub fn start(index: u32) -> Result<&'static Self> {
+        if OWNER.load(Ordering::Relaxed) == 0 {
+            adopt_driver()?;
+        }
         let mut started = started()?;
         if let Some(gpu) = started.iter().find(|gpu| gpu.index == index) {
             return Ok(gpu);
@@ -118,11 +121,35 @@ fn check_process() -> Result<()> {
     Ok(())
 }
 
-/// cudarc panics on a missing library or symbol, so the library and its version are checked first.
-fn open_driver() -> Result<()> {
+/// cudarc panics on a missing library, so that is checked first. The owner is set before [`STARTED`] is ever
+/// locked, so that a forked child never waits for it.
+fn adopt_driver() -> Result<()> {
     // SAFETY: this loads NVIDIA's driver, whose initialisers are made to be run in any process.
     ensure!(unsafe { sys::is_culib_present() }, Device, "no NVIDIA driver is installed");
-    OWNER.store(std::process::id(), Ordering::Relaxed);
+    OWNER.store(std::process::id(), Ordering::SeqCst);
+    #[cfg(target_os = "linux")]
+    stay_loaded();
+    Ok(())
+}
+
+/// Makes `dlclose` leave this library in memory, where each new load would leak another copy of the kernels.
+#[cfg(target_os = "linux")]
+fn stay_loaded() {
+    let mut own = std::mem::MaybeUninit::uninit();
+    // SAFETY: `dladdr` fills `own` if it succeeds, and with these flags `dlopen` loads nothing.
+    unsafe {
+        if libc::dladdr(PTX.as_ptr().cast(), own.as_mut_ptr()) != 0 {
+            let flags = libc::RTLD_LAZY | libc::RTLD_NOLOAD | libc::RTLD_NODELETE;
+            if libc::dlopen(own.assume_init().dli_fname, flags).is_null() {
+                // This is part of the program itself. The host must not find the message.
+                libc::dlerror();
+            }
+        }
+    }
+}
+
+/// cudarc panics on a missing symbol, so the version is checked first.
+fn open_driver() -> Result<()> {
     let mut version = 0;
     // SAFETY: every driver has this function, which writes one int.
     unsafe { sys::cuDriverGetVersion(&raw mut version) }.result().map_err(failed)?;
