@@ -10,9 +10,10 @@ use safer_ffi::prelude::repr_c;
 use super::data::bspn_matrix;
 use super::device::{bspn_device_options, read_device};
 use super::error::{bspn_error, unknown, unsupported};
+use super::float_mode::in_hosts;
 use super::model::{bspn_model, read_model};
 use super::options::{self, Options, nonzero};
-use super::pointer::{new_handle, optional_slice};
+use super::pointer::{new_handle_if, optional_slice};
 use super::table::Table;
 use crate::error::{ensure, error};
 use crate::{
@@ -144,6 +145,19 @@ unsafe impl Options for bspn_fit_options {
 }
 
 impl bspn_fit_options {
+    /// Reads the options of a call that workers make together, and tells them if it cannot begin.
+    ///
+    /// # Safety
+    /// As for [`options::read`] and [`Self::with_team`].
+    pub(super) unsafe fn read_for_team(options: *const Self, can_begin: Result<()>) -> Result<Self> {
+        // SAFETY: the caller's promise is the same.
+        unsafe {
+            let (options, rest) = options::read_known("options", options)?;
+            let Err(error) = can_begin.and(rest) else { return Ok(options) };
+            options.with_team(|| Err(error)).map(|(options, _)| options)
+        }
+    }
+
     /// Reads a call's other arguments, and if that fails, tells the other workers, who are waiting.
     ///
     /// # Safety
@@ -157,8 +171,9 @@ impl bspn_fit_options {
         };
         let user = AtomicPtr::new(self.user);
         let sum = move |values: &mut [f64]| {
+            let user = user.load(Ordering::Relaxed);
             // SAFETY: the caller's promise is the same.
-            let code = unsafe { allreduce(values.as_mut_ptr(), values.len(), user.load(Ordering::Relaxed)) };
+            let code = in_hosts(|| unsafe { allreduce(values.as_mut_ptr(), values.len(), user) });
             if code == 0 { Ok(()) } else { Err(format!("it returned {code}")) }
         };
         let mut team = Team::new(rank, num_workers, Box::new(sum));
@@ -202,7 +217,9 @@ impl bspn_fit_options {
         // SAFETY: the caller's promise is the same.
         unsafe {
             let mut report = |progress: &Progress| match self.progress {
-                Some(callback) if callback(&progress.into(), self.user) != 0 => ControlFlow::Break(()),
+                Some(callback) if in_hosts(|| callback(&progress.into(), self.user)) != 0 => {
+                    ControlFlow::Break(())
+                }
                 _ => ControlFlow::Continue(()),
             };
             let ((rest, data, options, device), team) = self.with_team(|| {
@@ -273,9 +290,13 @@ pub unsafe extern "C" fn bspn_fit(
     // SAFETY: the structs describe themselves, `row_weights` has one element per row, `progress` takes
     // `user` and changes no input, and `out` is writable.
     unsafe {
-        new_handle(out, || {
+        new_handle_if(out, |can_begin| {
             let run = |model, data: Data, options: FitOptions, device: &_| fit(model, data, options, device);
-            options::read("options", options)?.train((data, device), || read_model(model), run)
+            bspn_fit_options::read_for_team(options, can_begin)?.train(
+                (data, device),
+                || read_model(model),
+                run,
+            )
         })
     }
 }

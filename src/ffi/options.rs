@@ -2,7 +2,7 @@
 
 use super::pointer::{slice, span};
 use crate::Result;
-use crate::error::ensure;
+use crate::error::{ensure, error};
 
 /// Far more than any version's struct: a larger size is an uninitialised field, and is not followed.
 const MAX_SIZE: usize = 4096;
@@ -44,9 +44,19 @@ pub(super) unsafe fn init<T: Options>(options: *mut T, size: usize) {
 /// # Safety
 /// An `options` that passes [`span`] leads to as many bytes as its first field says.
 pub(super) unsafe fn read<T: Options>(name: &str, options: *const T) -> Result<T> {
+    // SAFETY: the caller's promise is the same.
+    let (known, rest) = unsafe { read_known(name, options) }?;
+    rest.map(|()| known)
+}
+
+/// Like [`read`], with the verdict on fields of later versions apart.
+///
+/// # Safety
+/// As for [`read`].
+pub(super) unsafe fn read_known<T: Options>(name: &str, options: *const T) -> Result<(T, Result<()>)> {
     let mut merged = T::DEFAULT;
     if options.is_null() {
-        return Ok(merged);
+        return Ok((merged, Ok(())));
     }
     // SAFETY: every version of the struct starts with its size.
     let size = unsafe { slice(name, options.cast::<usize>(), 1) }?[0];
@@ -54,15 +64,13 @@ pub(super) unsafe fn read<T: Options>(name: &str, options: *const T) -> Result<T
     // SAFETY: the caller vouches for `size` bytes.
     let bytes = unsafe { slice(name, options.cast::<u8>(), size) }?;
     let (known, tail) = bytes.split_at(size.min(size_of::<T>()));
-    ensure!(
-        tail.iter().all(|&byte| byte == 0),
-        Argument,
-        "{name} sets a field that this version does not know, beyond its first {} bytes",
-        known.len()
-    );
+    let unknown = || {
+        let len = known.len();
+        error!(Argument, "{name} sets a field that this version does not know, beyond its first {len} bytes")
+    };
     // SAFETY: `known` is no longer than a `T`, which is valid with any bits.
     unsafe { (&raw mut merged).cast::<u8>().copy_from_nonoverlapping(known.as_ptr(), known.len()) };
-    Ok(merged)
+    Ok((merged, tail.iter().all(|&byte| byte == 0).then_some(()).ok_or_else(unknown)))
 }
 
 /// C's zero for "the library chooses" as Rust's `None`.

@@ -92,7 +92,22 @@ pub(super) unsafe fn new_handle<T>(
     make: impl FnOnce() -> Result<T>,
 ) -> Option<repr_c::Box<bspn_error>> {
     // SAFETY: the caller's promise is the same.
-    let error = guard(|| unsafe { put("out", out, || Ok(Some(Box::new(make()?).into()))) });
+    unsafe { new_handle_if(out, |can_begin| can_begin.and_then(|()| make())) }
+}
+
+/// A [`new_handle`] whose `make` runs even if the call cannot begin, and is told why.
+///
+/// # Safety
+/// As for [`put`].
+pub(super) unsafe fn new_handle_if<T>(
+    out: *mut Option<repr_c::Box<T>>,
+    make: impl FnOnce(Result<()>) -> Result<T>,
+) -> Option<repr_c::Box<bspn_error>> {
+    let error = guard(|| {
+        let made = make(span("out", out, 1).and_then(|_| memory::ensure_room(0, "a new handle")))?;
+        // SAFETY: the caller's promise is the same.
+        unsafe { put("out", out, || Ok(Some(Box::new(made).into()))) }
+    });
     if error.is_some() {
         // SAFETY: as above. If this fails too, `error` already says that `out` is bad.
         let _ = unsafe { put("out", out, || Ok(None)) };

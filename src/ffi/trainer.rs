@@ -9,8 +9,7 @@ use super::device::{bspn_device_options, read_device};
 use super::error::{bspn_error, guard, guard_or};
 use super::fit::bspn_fit_options;
 use super::model::{bspn_model, read_model};
-use super::options;
-use super::pointer::{new_handle, optional_slice, put_optional, required};
+use super::pointer::{new_handle, new_handle_if, optional_slice, put_optional, required};
 use super::table::Table;
 use crate::Trainer;
 
@@ -35,8 +34,8 @@ pub unsafe extern "C" fn bspn_trainer_new(
 ) -> Option<repr_c::Box<bspn_error>> {
     // SAFETY: the structs describe themselves, `allreduce` takes `user`, and `out` is writable.
     unsafe {
-        new_handle(out, || {
-            let options = options::read("options", options)?;
+        new_handle_if(out, |can_begin| {
+            let options = bspn_fit_options::read_for_team(options, can_begin)?;
             let ((model, sample, options, device), team) = options.with_team(|| {
                 let (model, sample) = (read_model(model)?, Table::optional("sample", sample)?);
                 Ok((model, sample.map(|table| table.data), options.em()?, read_device(device)?))
