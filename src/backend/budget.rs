@@ -3,6 +3,15 @@
 use crate::Result;
 use crate::error::ensure;
 
+/// Of a user's limit, one part in so many is for staging rows on the host, and the rest for the passes.
+const STAGING_PARTS: usize = 8;
+const MOST_STAGING_BYTES: usize = 16 << 20;
+
+/// The bytes in which a call may stage rows on their way to and from the passes.
+pub(super) fn staging_bytes(memory_limit: Option<usize>) -> usize {
+    memory_limit.map_or(MOST_STAGING_BYTES, |limit| (limit / STAGING_PARTS).min(MOST_STAGING_BYTES))
+}
+
 #[derive(Clone, Copy)]
 pub(super) enum Budget {
     /// The user's.
@@ -21,9 +30,10 @@ impl Budget {
                 ensure!(
                     bytes >= needed,
                     Memory,
-                    "memory_limit is {bytes} bytes, but this call needs {needed}"
+                    "memory_limit is {bytes} bytes, but this call needs {}",
+                    needed + needed.div_ceil(STAGING_PARTS - 1).min(MOST_STAGING_BYTES)
                 );
-                Ok(bytes / bytes_per_lane)
+                Ok(((bytes - staging_bytes(Some(bytes))) / bytes_per_lane).max(least))
             }
         }
     }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use fearless_simd::Level;
 
 use super::auto::Auto;
+use super::budget;
 use super::cpu::Cpu;
 use super::cuda::Cuda;
 use super::question::tolerance;
@@ -17,13 +18,8 @@ use crate::{Model, Result, Team, memory};
 
 /// Rows handed to the backend at a time, which bounds the buffers here and finds a bad cell early.
 const PIECE_ROWS: usize = 1 << 16;
-
-/// How many rows to take at a time, if each needs so many f64s on the host.
-pub(crate) fn rows_for(numbers: usize) -> usize {
-    const MOST_NUMBERS: usize = 2 << 20;
-    // A power of two fills whole tiles.
-    1 << (MOST_NUMBERS / numbers).clamp(1, PIECE_ROWS).ilog2()
-}
+/// What the engine keeps about each row of a piece, in f64s: its score, and its place on the list to be redone.
+const NUMBERS_PER_ROW: usize = 8;
 
 /// One model on one device.
 pub(crate) struct Engine {
@@ -37,6 +33,7 @@ pub(crate) struct Engine {
     /// One per thread that has redone a row.
     exact: Vec<exact::Pass>,
     log_likelihoods: Vec<f64>,
+    staging_bytes: usize,
 }
 
 impl Engine {
@@ -57,6 +54,7 @@ impl Engine {
             backend,
             exact: Vec::new(),
             log_likelihoods: Vec::new(),
+            staging_bytes: budget::staging_bytes(options.memory_limit),
         })
     }
 
@@ -80,6 +78,13 @@ impl Engine {
         &mut self.workers
     }
 
+    /// How many rows to take at a time, if each needs so many f64s on the host.
+    pub fn rows_for(&self, numbers: usize) -> usize {
+        let row_bytes = (numbers + NUMBERS_PER_ROW) * size_of::<f64>();
+        // A power of two fills whole tiles.
+        1 << (self.staging_bytes / row_bytes).clamp(1, PIECE_ROWS).ilog2()
+    }
+
     /// Writes an exact answer for each row.
     pub fn ask(&mut self, question: Question, batch: &Batch, out: &mut [f64]) -> Result<()> {
         let drift = match question {
@@ -94,7 +99,8 @@ impl Engine {
     }
 
     pub fn log_likelihood(&mut self, batch: &Batch, out: &mut [f64]) -> Result<()> {
-        for (piece, out) in batch.pieces(PIECE_ROWS).zip(out.chunks_mut(PIECE_ROWS)) {
+        let rows = self.rows_for(0);
+        for (piece, out) in batch.pieces(rows).zip(out.chunks_mut(rows)) {
             self.backend.answer(
                 Question::log_likelihood(&self.circuit, &self.plan),
                 &piece,
@@ -132,7 +138,7 @@ impl Engine {
         let root = (quantity == Quantity::Gradient).then_some(self.circuit.root);
         let plan = Plan::new(graph, &[blocks, root.as_slice()].concat());
         let nodes = graph.total_width(blocks);
-        let rows = rows_for(nodes);
+        let rows = self.rows_for(nodes);
         let mut logs = memory::zeros(rows.min(batch.len()) * nodes, "a layer's nodes")?;
         for piece in batch.pieces(rows) {
             let out = &mut logs[..piece.len() * nodes];
@@ -161,7 +167,7 @@ impl Engine {
         let summed_out = SummedOut::new(&circuit.graph, &parameters)?;
         let question = hard_em::question(&self.plan, summed_out.as_ref());
         let len = question.answer_len(&circuit);
-        let rows = rows_for(len).min(batch.len().max(1));
+        let rows = self.rows_for(len).min(batch.len().max(1));
         let mut paths = memory::zeros(rows * len, "the paths")?;
         self.score(batch, totals)?;
         for piece in batch.pieces(rows) {
@@ -204,10 +210,11 @@ impl Engine {
         pass: impl Fn(&mut Self, &Batch, &mut [f64]) -> Result<()>,
     ) -> Result<()> {
         let mut buffer = std::mem::take(&mut self.log_likelihoods);
-        for piece in batch.pieces(PIECE_ROWS) {
-            buffer.resize(piece.len(), 0.0);
-            pass(self, &piece, &mut buffer)?;
-            totals.add(&piece, &buffer);
+        for piece in batch.pieces(self.rows_for(0)) {
+            memory::reserve(&mut buffer, piece.len(), "working memory")?;
+            let buffer = &mut buffer[..piece.len()];
+            pass(self, &piece, buffer)?;
+            totals.add(&piece, buffer);
         }
         self.log_likelihoods = buffer;
         Ok(())
@@ -221,11 +228,10 @@ impl Engine {
         let (circuit, plan) = (self.circuit.clone(), self.plan.clone());
         let question = question.unwrap_or(Question::log_likelihood(&circuit, &plan));
         let answers = out.chunks_mut(question.answer_len(&circuit)).enumerate();
-        let doubtful: Vec<_> = answers
-            .filter_map(|(position, answer)| {
-                (!question.judge(answer, drift)).then(|| (batch.row(position), answer))
-            })
-            .collect();
+        let doubtful = answers.filter_map(|(position, answer)| {
+            (!question.judge(answer, drift)).then(|| (batch.row(position), answer))
+        });
+        let doubtful = memory::collect(doubtful, "working memory")?;
         if doubtful.is_empty() {
             return Ok(());
         }
@@ -243,7 +249,8 @@ impl Engine {
 
     /// The same two phases as the fast path: passes row by row, then statistics block by block.
     fn redo_statistics(&mut self, batch: &Batch, out: &mut [f64]) -> Result<()> {
-        let doubtful: Vec<usize> = (0..out.len()).filter(|&position| out[position].is_nan()).collect();
+        let doubtful = (0..out.len()).filter(|&position| out[position].is_nan());
+        let doubtful = memory::collect(doubtful, "working memory")?;
         if doubtful.is_empty() {
             return Ok(());
         }

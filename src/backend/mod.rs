@@ -20,7 +20,7 @@ mod workers;
 use std::sync::Arc;
 
 pub(crate) use cpu::math;
-pub(crate) use engine::{Engine, rows_for};
+pub(crate) use engine::Engine;
 pub use options::{Device, DeviceOptions, Precision};
 pub(crate) use question::{Choice, Focus, Quantity, Question, leaf_of};
 pub(crate) use rule::Rule;

@@ -3,7 +3,7 @@
 use super::evaluator::{Evaluator, facts_of, start_of};
 use super::evidence::{self, Evidence};
 use super::fill::{Desk, Outputs};
-use crate::backend::{Focus, Question, rows_for};
+use crate::backend::{Focus, Question};
 use crate::data::Batch;
 use crate::error::{ensure, error};
 use crate::model::facts;
@@ -19,15 +19,17 @@ impl Evaluator {
         out: &mut [f64],
     ) -> Result<()> {
         let (query, given, variables) = (query.into(), given.into(), self.model.variables());
-        let Desk { engine, policy, evidence: conditions, numbers } = &mut self.desk;
         let (rows, columns) = (query.rows(), variables.len());
+        // Each of the caller's rows makes two for the engine.
+        let piece_rows = self.desk.rows_for(columns, columns + 1).div_ceil(2);
+        let Desk { engine, policy, evidence: conditions, numbers, .. } = &mut self.desk;
         ensure!(given.rows() == rows, Argument, "query has {rows} rows but given has {}", given.rows());
         let out = start_of(out, rows)?;
         policy.check(query, variables, None).map_err(|error| error.within("query"))?;
         policy.check(given, variables, None).map_err(|error| error.within("given"))?;
 
         let mut events = Evidence::default();
-        for piece in evidence::pieces(rows, rows_for(4 * columns).div_ceil(2)) {
+        for piece in evidence::pieces(rows, piece_rows) {
             events.read((query, piece.clone()), (variables, *policy), None)?;
             conditions.read((given, piece.clone()), (variables, *policy), None)?;
             let (out, len) = (&mut out[piece.clone()], 2 * piece.len());

@@ -1,8 +1,8 @@
 //! A model on a device, ready for queries.
 
-use super::evidence::{self, Evidence, OutOfDomain};
+use super::evidence::{self, OutOfDomain};
 use super::fill::Desk;
-use crate::backend::{Engine, Focus, Quantity, rows_for};
+use crate::backend::{Focus, Quantity};
 use crate::data::Batch;
 use crate::error::{ensure, error};
 use crate::model::{Facts, SummedOut, facts};
@@ -37,9 +37,7 @@ pub(super) fn facts_of<'a>(model: &Model, known: &'a mut Option<Vec<Facts>>) -> 
 impl Evaluator {
     /// Starts no thread and takes no scratch memory until a query needs them.
     pub fn new(model: &Model, device: &DeviceOptions) -> Result<Self> {
-        let (engine, policy) = (Engine::new(model, device)?, OutOfDomain::default());
-        let desk = Desk { engine, policy, evidence: Evidence::default(), numbers: Vec::new() };
-        Ok(Self { model: model.clone(), desk, derived: Derived::default() })
+        Ok(Self { model: model.clone(), desk: Desk::new(model, device)?, derived: Derived::default() })
     }
 
     /// The model that is queried.
@@ -77,11 +75,12 @@ impl Evaluator {
     pub fn log_likelihood_into<'a>(&mut self, data: impl Into<Data<'a>>, out: &mut [f64]) -> Result<()> {
         let batch = Batch::new(data.into(), self.model.variables())?;
         let (out, variables) = (start_of(out, batch.len())?, self.model.variables());
+        let piece_rows = self.desk.rows_for(variables.len(), 0);
         let Desk { engine, policy, evidence, .. } = &mut self.desk;
         if *policy == OutOfDomain::Error {
             return engine.log_likelihood(&batch, out);
         }
-        for piece in evidence::pieces(batch.len(), rows_for(variables.len())) {
+        for piece in evidence::pieces(batch.len(), piece_rows) {
             evidence.read((batch.data, piece.clone()), (variables, *policy), None)?;
             engine.log_likelihood(&evidence.batch(), &mut out[piece.clone()])?;
             let impossible =
@@ -126,6 +125,8 @@ impl Evaluator {
         let circuit = &self.model.circuit;
         let blocks = &circuit.grid(layer)?.blocks;
         let nodes = circuit.graph.total_width(blocks);
+        // The engine stages these rows itself.
+        self.desk.rows_for(0, 0);
         let mut first_row = 0;
         self.desk.engine.node_logs(blocks, quantity, &batch, |logs| {
             let mut first_node = 0;

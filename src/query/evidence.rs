@@ -18,6 +18,11 @@ pub enum OutOfDomain {
 }
 
 impl OutOfDomain {
+    /// The most f64s that [`Evidence`] takes for a cell: a stray takes three, in a list that grows by doubling.
+    pub(super) fn numbers_per_cell(self) -> usize {
+        if self == Self::Impossible { 7 } else { 1 }
+    }
+
     /// Refuses a table before anything is written. `ignored` is a column whose cells are not read.
     pub(super) fn check(self, data: Data, variables: &[Variable], ignored: Option<usize>) -> Result<()> {
         data.check_columns(variables)?;
@@ -65,7 +70,10 @@ impl Evidence {
             for (column, (cell, variable)) in cells.iter_mut().zip(variables).enumerate() {
                 if !variable.domain().admits(*cell) {
                     let stray = (position, column, std::mem::replace(cell, f64::NAN));
-                    self.strays.extend(Some(stray).filter(|_| policy == OutOfDomain::Impossible));
+                    if policy == OutOfDomain::Impossible {
+                        memory::grow(&mut self.strays, 1, "working memory")?;
+                        self.strays.push(stray);
+                    }
                 }
             }
         }

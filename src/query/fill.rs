@@ -3,9 +3,9 @@
 use ndarray::s;
 
 use super::evidence::{self, Evidence, OutOfDomain, Row};
-use crate::backend::{Engine, Question, rows_for};
+use crate::backend::{Engine, Question};
 use crate::error::error;
-use crate::{Data, DataMut, Input, Model, Result, memory};
+use crate::{Data, DataMut, DeviceOptions, Input, Model, Result, memory};
 
 /// Rows that a thread finishes at a time.
 const GROUP: usize = 64;
@@ -18,6 +18,8 @@ pub(super) struct Desk {
     pub policy: OutOfDomain,
     pub evidence: Evidence,
     pub numbers: Vec<f64>,
+    /// Under a memory limit, what the buffers were last sized for: the f64s of a row, in each of them.
+    shape: Option<[usize; 2]>,
 }
 
 /// A row with its answer.
@@ -70,6 +72,22 @@ impl Outputs<'_, '_> {
 }
 
 impl Desk {
+    pub fn new(model: &Model, device: &DeviceOptions) -> Result<Self> {
+        let (policy, evidence, numbers) = Default::default();
+        let shape = device.memory_limit.map(|_| [0; 2]);
+        Ok(Self { engine: Engine::new(model, device)?, policy, evidence, numbers, shape })
+    }
+
+    /// Begins a query, and says how many rows it may stage, if each has so many cells of evidence and other f64s.
+    pub fn rows_for(&mut self, cells: usize, numbers: usize) -> usize {
+        let shape = [cells * self.policy.numbers_per_cell(), numbers];
+        // Buffers that suit another query would count against the limit too.
+        if self.shape.as_mut().is_some_and(|own| std::mem::replace(own, shape) != shape) {
+            (self.evidence, self.numbers) = Default::default();
+        }
+        self.engine.rows_for(shape.iter().sum())
+    }
+
     /// `question` is told the first row of each piece. `finish` writes a row of all outputs, side by side.
     pub fn fill<'q>(
         &mut self,
@@ -86,12 +104,17 @@ impl Desk {
 
         let (answer_len, result_len) =
             (question(0).answer_len(&model.circuit), columns * outputs.tables.len());
-        for piece in evidence::pieces(rows, rows_for(variables.len() + answer_len + result_len)) {
+        let has_integers = matches!((data, &outputs.tables[0].1), (Data::I64(_), DataMut::I64(_)));
+        let numbers = answer_len + result_len + if has_integers { variables.len() } else { 0 };
+        for piece in evidence::pieces(rows, self.rows_for(variables.len(), numbers)) {
             let data = outputs.source(&input)?;
             self.evidence.read((data, piece.clone()), (variables, self.policy), outputs.ignored)?;
             // An f64 rounds the largest of these, which must come back unchanged.
-            let integers = match (data, &outputs.tables[0].1) {
-                (Data::I64(cells), DataMut::I64(_)) => Some(cells.slice(s![piece.clone(), ..]).to_owned()),
+            let integers = match data {
+                Data::I64(cells) if has_integers => Some(memory::collect(
+                    cells.slice(s![piece.clone(), ..]).iter().copied(),
+                    "working memory",
+                )?),
                 _ => None,
             };
             let len = piece.len() * (answer_len + result_len);

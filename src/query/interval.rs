@@ -2,7 +2,7 @@
 
 use super::evaluator::{Evaluator, start_of};
 use super::evidence;
-use crate::backend::{Question, rows_for};
+use crate::backend::Question;
 use crate::data::Batch;
 use crate::error::{ensure, error};
 use crate::leaf::range;
@@ -43,7 +43,8 @@ impl Evaluator {
         let out = start_of(out, rows)?;
 
         let mut empty_rows = Vec::new();
-        for piece in evidence::pieces(rows, rows_for(len)) {
+        for piece in evidence::pieces(rows, self.desk.rows_for(0, len + 1)) {
+            memory::grow(&mut empty_rows, piece.len(), "working memory")?;
             memory::reserve(&mut self.desk.numbers, piece.len() * len, "working memory")?;
             let ranges = &mut self.desk.numbers[..piece.len() * len];
             for (row, ranges) in piece.clone().zip(ranges.chunks_mut(len)) {
