@@ -303,9 +303,15 @@ impl<'a> Batch<'a> {
         self.weights.map_or(self.common_weight, |weights| weights[self.row(position)])
     }
 
-    /// The unit that kernels take weights relative to. It is never zero.
+    /// The unit that kernels take weights relative to. It is never zero, and has the sign that all weights share.
     pub fn greatest_weight(&self) -> f64 {
-        (0..self.len()).map(|position| self.weight(position)).fold(f64::MIN_POSITIVE, f64::max)
+        let weights = (0..self.len()).map(|position| self.weight(position));
+        weights.fold(f64::MIN_POSITIVE, |most, weight| if weight.abs() >= most.abs() { weight } else { most })
+    }
+
+    /// The same rows, with a weight for each row of the table. Negative ones take their flows away.
+    pub fn with_weights(self, weights: &'a [f64]) -> Self {
+        Self { weights: Some(weights), ..self }
     }
 
     /// The same rows, all with one weight.

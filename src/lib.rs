@@ -48,7 +48,7 @@ pub use leaf::{Variable, infer_variables};
 pub use model::Model;
 pub use output::{DataMut, Input};
 pub use query::{Evaluator, OutOfDomain, log_matmul};
-pub use structure::{Structure, StructureOptions};
+pub use structure::{Image, Structure, StructureOptions};
 pub use team::{AllreduceFn, Team};
 pub use train::{
     BatchSize, EmOptions, FitOptions, Init, Method, Progress, ProgressFn, State, Trainer, fit, learn,

@@ -19,6 +19,7 @@ pub(crate) enum Purpose {
     Cells,
     Members,
     Prototypes,
+    Dropout,
 }
 
 /// The `index`th stream for a purpose.

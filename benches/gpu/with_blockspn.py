@@ -90,6 +90,7 @@ class FitOptions(ctypes.Structure):
         ("rank", c_uint32),
         ("num_workers", c_uint32),
         ("user", c_void_p),
+        ("dropout", c_double),
     )
 
 

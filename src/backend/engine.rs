@@ -8,7 +8,10 @@ use super::auto::Auto;
 use super::cpu::Cpu;
 use super::cuda::Cuda;
 use super::question::tolerance;
-use super::{Backend, Device, DeviceOptions, Quantity, Question, Rule, Totals, Workers, exact, hard_em};
+use super::{
+    Adam, Backend, Device, DeviceOptions, Quantity, Question, Rule, Statistics, Totals, Workers, exact,
+    hard_em,
+};
 use crate::circuit::{BlockId, Circuit};
 use crate::data::Batch;
 use crate::model::{Parameters, SummedOut};
@@ -185,9 +188,7 @@ impl Engine {
         team: &mut Team,
         shell: impl Fn(Arc<Parameters>) -> Model,
     ) -> Result<()> {
-        let mut statistics = team.agree(self.backend.take_statistics(&mut self.workers))?;
-        team.sum(&mut statistics.counts)?;
-        team.sum(bytemuck::cast_slice_mut(&mut statistics.moments))?;
+        let statistics = self.pooled_statistics(team)?;
         let updated = self.backend.parameters().and_then(|parameters| {
             let mut host = Cpu::new(&shell(parameters), Level::baseline(), None);
             *host.host_statistics()? = statistics;
@@ -195,6 +196,21 @@ impl Engine {
             self.backend.set_parameters(host.parameters()?)
         });
         team.agree(updated)
+    }
+
+    /// A step of Adam on all workers' statistics.
+    pub fn climb(&mut self, adam: &mut Adam, rule: &Rule, team: &mut Team) -> Result<()> {
+        let parameters = team.agree(self.backend.parameters().and_then(|shared| shared.try_clone()));
+        let (mut parameters, statistics) = (parameters?, self.pooled_statistics(team)?);
+        adam.climb(&self.circuit.graph, (&mut parameters, statistics), rule, &mut self.workers);
+        team.agree(self.backend.set_parameters(Arc::new(parameters)))
+    }
+
+    fn pooled_statistics(&mut self, team: &mut Team) -> Result<Statistics> {
+        let mut statistics = team.agree(self.backend.take_statistics(&mut self.workers))?;
+        team.sum(&mut statistics.counts)?;
+        team.sum(bytemuck::cast_slice_mut(&mut statistics.moments))?;
+        Ok(statistics)
     }
 
     fn add_up(

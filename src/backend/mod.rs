@@ -1,5 +1,6 @@
 //! Where passes run. A [`Backend`] runs them fast, and the [`Engine`] over it makes them exact.
 
+mod adam;
 mod auto;
 pub(crate) mod bounds;
 mod budget;
@@ -19,6 +20,7 @@ mod workers;
 
 use std::sync::Arc;
 
+pub(crate) use adam::Adam;
 pub(crate) use cpu::math;
 pub(crate) use engine::{Engine, rows_for};
 pub use options::{Device, DeviceOptions, Precision};

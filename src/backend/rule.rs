@@ -54,34 +54,43 @@ impl Rule<'_> {
         })
     }
 
+    /// A leaf's moments about its mean, with the pseudocount's rows added.
+    pub(super) fn smoothed(&self, column: usize, mean: f64, mut moments: Moments) -> Moments {
+        let profile = &self.profiles[column];
+        let pseudocount =
+            self.pseudocount * if self.is_pseudocount_chosen { profile.local_share() } else { 1.0 };
+        moments.add(pseudocount, profile.mean - mean);
+        moments.second += pseudocount * profile.deviation.powi(2);
+        moments
+    }
+
+    /// Widening a leaf that was set narrower than the floor could lower the likelihood.
+    pub(super) fn least_deviation(&self, column: usize, variance: f64) -> f64 {
+        self.profiles[column].least_deviation().min(variance.sqrt())
+    }
+
     pub(super) fn update_leaf(
         &self,
         (column, variable, family): (usize, Variable, &dyn Parametric),
         leaf: &mut Component,
-        mut moments: Moments,
+        moments: Moments,
         prior: f64,
     ) {
         if moments.flow < f64::MIN_POSITIVE {
             return;
         }
         let step = self.own_step(moments.flow, prior);
-        let profile = &self.profiles[column];
         let (old_mean, old_variance) = (leaf.curve.mean, family.variance(variable, leaf.parameters));
-        let pseudocount =
-            self.pseudocount * if self.is_pseudocount_chosen { profile.local_share() } else { 1.0 };
-        moments.add(pseudocount, profile.mean - old_mean);
-        moments.second += pseudocount * profile.deviation.powi(2);
+        let moments = self.smoothed(column, old_mean, moments);
         let shift = moments.first / moments.flow;
         let variance = moments.second / moments.flow - shift * shift;
 
-        // Widening a leaf that was set narrower than the floor could lower the likelihood.
-        let least_deviation = profile.least_deviation().min(old_variance.sqrt());
+        let least_deviation = self.least_deviation(column, old_variance);
         let between = |old: f64, new: f64| (1.0 - step) * old + step * new;
-        let variance = match self.method {
-            Method::Em | Method::HardEm => {
-                between(old_variance, variance) + step * (1.0 - step) * shift * shift
-            }
-            Method::EmBlend => between(old_variance.sqrt(), variance.max(0.0).sqrt()).powi(2),
+        let variance = if self.method == Method::EmBlend {
+            between(old_variance.sqrt(), variance.max(0.0).sqrt()).powi(2)
+        } else {
+            between(old_variance, variance) + step * (1.0 - step) * shift * shift
         };
         let parameters = family.match_moments(variable, old_mean + step * shift, variance, least_deviation);
         *leaf = Component::new(family, variable, parameters);

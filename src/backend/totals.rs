@@ -16,14 +16,17 @@ pub(crate) struct Totals {
 impl Totals {
     pub(super) fn add(&mut self, batch: &Batch, log_likelihoods: &[f64]) {
         for (position, &log_likelihood) in log_likelihoods.iter().enumerate() {
-            let weight = batch.weight(position);
-            if log_likelihood > f64::NEG_INFINITY {
-                self.rows += usize::from(weight > 0.0);
-                self.weight += weight;
-                self.log_likelihood += weight * log_likelihood;
-            } else {
-                self.has_impossible_row |= weight > 0.0;
-            }
+            self.add_row(batch.weight(position), log_likelihood);
+        }
+    }
+
+    pub fn add_row(&mut self, weight: f64, log_likelihood: f64) {
+        if log_likelihood > f64::NEG_INFINITY {
+            self.rows += usize::from(weight > 0.0);
+            self.weight += weight;
+            self.log_likelihood += weight * log_likelihood;
+        } else {
+            self.has_impossible_row |= weight > 0.0;
         }
     }
 

@@ -9,9 +9,9 @@ use safer_ffi::prelude::repr_c;
 
 use super::data::bspn_matrix;
 use super::device::{bspn_device_options, read_device};
-use super::error::{bspn_error, unknown, unsupported};
+use super::error::{bspn_error, unknown};
 use super::model::{bspn_model, read_model};
-use super::options::{self, Options, nonzero};
+use super::options::{self, Options, column, nonzero};
 use super::pointer::{new_handle, optional_slice};
 use super::table::Table;
 use crate::error::{ensure, error};
@@ -33,7 +33,7 @@ pub const BSPN_METHOD_EM: u32 = 0;
 pub const BSPN_METHOD_EM_BLEND: u32 = 1;
 /// Method: LibSPN's hard EM, in which a row counts only along its max-product path.
 pub const BSPN_METHOD_HARD_EM: u32 = 2;
-/// Method: reserved.
+/// Method: raises the likelihood of `target_column` given the other cells, by Adam. The step is its learning rate.
 pub const BSPN_METHOD_DISCRIMINATIVE: u32 = 3;
 
 /// State: more updates may follow.
@@ -47,7 +47,8 @@ pub const BSPN_STOPPED_TIME: u32 = 3;
 /// State: the progress callback asked to stop.
 pub const BSPN_STOPPED_CANCELLED: u32 = 4;
 
-/// A report on training. Log-likelihoods are weighted means per row.
+/// A report on training. Log-likelihoods are weighted means per row; in discriminative training, of the target
+/// given the other cells.
 #[repr(C)]
 pub struct bspn_progress {
     /// Updates made so far.
@@ -100,7 +101,8 @@ pub struct bspn_fit_options {
     pub pseudocount: f64,
     /// Stops after the update that passes this time. 0: no limit.
     pub max_seconds: f64,
-    /// What `BSPN_METHOD_DISCRIMINATIVE` predicts; other methods ignore it. The default is -1.
+    /// What `BSPN_METHOD_DISCRIMINATIVE` predicts; other methods ignore it. The default, -1, is the column
+    /// of the model's class root.
     pub target_column: i64,
     /// NULL, or how many times each row counts.
     pub row_weights: *const f64,
@@ -116,6 +118,9 @@ pub struct bspn_fit_options {
     pub num_workers: u32,
     /// Passed to the callbacks.
     pub user: *mut c_void,
+    /// The chance, in [0, 1), that `BSPN_METHOD_DISCRIMINATIVE` marginalises each of a row's other cells.
+    /// Negative, the default: 0.2.
+    pub dropout: f64,
 }
 
 // SAFETY: it is `size` and then numbers and nullable pointers, with the 32-bit integers in pairs.
@@ -140,6 +145,7 @@ unsafe impl Options for bspn_fit_options {
         rank: 0,
         num_workers: 1,
         user: ptr::null_mut(),
+        dropout: -1.0,
     };
 }
 
@@ -174,7 +180,7 @@ impl bspn_fit_options {
             BSPN_METHOD_EM => Ok(Method::Em),
             BSPN_METHOD_EM_BLEND => Ok(Method::EmBlend),
             BSPN_METHOD_HARD_EM => Ok(Method::HardEm),
-            BSPN_METHOD_DISCRIMINATIVE => Err(unsupported("method", "BSPN_METHOD_DISCRIMINATIVE")),
+            BSPN_METHOD_DISCRIMINATIVE => Ok(Method::Discriminative),
             other => Err(unknown("method", other, "BSPN_METHOD_*")),
         };
         let init = match self.init {
@@ -184,8 +190,20 @@ impl bspn_fit_options {
             other => Err(unknown("init", other, "BSPN_INIT_*")),
         };
         // A NaN is passed on, to be refused.
-        let pseudocount = if self.pseudocount < 0.0 { None } else { Some(self.pseudocount) };
-        Ok(EmOptions { seed: self.seed, method: method?, init: init?, pseudocount })
+        let given = |value: f64| if value < 0.0 { None } else { Some(value) };
+        let (method, init) = (method?, init?);
+        let (target_column, dropout) = match method {
+            Method::Discriminative => (column("target_column", self.target_column)?, given(self.dropout)),
+            _ => (None, None),
+        };
+        Ok(EmOptions {
+            seed: self.seed,
+            method,
+            init,
+            pseudocount: given(self.pseudocount),
+            target_column,
+            dropout,
+        })
     }
 
     /// Runs a training call with these options.
@@ -261,7 +279,7 @@ pub unsafe extern "C" fn bspn_fit_options_init(options: *mut bspn_fit_options, s
     unsafe { options::init(options, size) }
 }
 
-/// Trains by EM and returns a new model. On the CPU, the same seed, data and thread count give the same bits.
+/// Trains, and returns a new model. On the CPU, the same seed, data and thread count give the same bits.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn bspn_fit(
     model: Option<&bspn_model>,

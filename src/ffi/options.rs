@@ -69,3 +69,9 @@ pub(super) unsafe fn read<T: Options>(name: &str, options: *const T) -> Result<T
 pub(super) fn nonzero<T: Default + PartialEq>(value: T) -> Option<T> {
     (value != T::default()).then_some(value)
 }
+
+/// A column's number, or -1 for none.
+pub(super) fn column(field: &str, value: i64) -> Result<Option<u32>> {
+    ensure!((-1..=u32::MAX.into()).contains(&value), Argument, "{field} is {value}, neither a column nor -1");
+    Ok(value.try_into().ok())
+}

@@ -5,14 +5,15 @@ use safer_ffi::prelude::repr_c;
 
 use super::builder::{BSPN_PRODUCT_AUTO, read_product};
 use super::data::{bspn_matrix, bspn_variable, read_variables};
-use super::error::{bspn_error, unknown, unsupported};
+use super::error::{bspn_error, unknown};
 use super::model::bspn_model;
-use super::options::{self, Options, nonzero};
+use super::options::{self, Options, column, nonzero};
 use super::pointer::new_handle;
 use super::table::Table;
-use crate::{Model, Result, Structure, StructureOptions};
+use crate::{Image, Model, Result, Structure, StructureOptions};
 
-/// Structure: random trees for `bspn_model_new`; for `bspn_learn`, its own choice.
+/// Structure: for `bspn_model_new`, a quad tree over an image and random trees otherwise; for `bspn_learn`, its
+/// own choice.
 pub const BSPN_STRUCTURE_AUTO: u32 = 0;
 /// Structure: balanced binary trees over random orders of the variables.
 pub const BSPN_STRUCTURE_RANDOM_TREES: u32 = 1;
@@ -20,9 +21,9 @@ pub const BSPN_STRUCTURE_RANDOM_TREES: u32 = 1;
 pub const BSPN_STRUCTURE_HIDDEN_CHOW_LIU: u32 = 2;
 /// Structure: a hidden state for each variable, linked in the order of the columns.
 pub const BSPN_STRUCTURE_CHAIN: u32 = 3;
-/// Structure: reserved.
+/// Structure: an image's quadrants, and theirs in turn, paired side by side and then one above the other.
 pub const BSPN_STRUCTURE_QUAD_TREE: u32 = 4;
-/// Structure: reserved.
+/// Structure: like a quad tree, but it pairs the quadrants in both orders and mixes the two.
 pub const BSPN_STRUCTURE_QUAD_GRAPH: u32 = 5;
 
 /// What `bspn_model_new` makes. Fields after `size` default to 0, and `class_column` to -1.
@@ -42,11 +43,14 @@ pub struct bspn_structure_options {
     pub repetitions: u32,
     /// In random trees, splits from the root down, below which variables are independent. 0: no limit.
     pub depth: u32,
-    /// 0: the data is no image. Other values of these three are reserved.
+    /// All 0: the data is no image. Otherwise, of the columns other than the class, number
+    /// `(y * image_width + x) * image_channels + c` holds channel c of the pixel at (x, y), and all of them get
+    /// the widest domain that any has.
     pub image_height: u32,
     pub image_width: u32,
+    /// In an image, 0 means 1.
     pub image_channels: u32,
-    /// -1: none. Other values are reserved.
+    /// -1, or a discrete column that is left out of the splits. Each of its values gets a sum of its own over them.
     pub class_column: i64,
 }
 
@@ -70,24 +74,15 @@ unsafe impl Options for bspn_structure_options {
 
 impl bspn_structure_options {
     pub(super) fn convert(&self) -> Result<StructureOptions> {
-        let image = [
-            ("image_height", self.image_height),
-            ("image_width", self.image_width),
-            ("image_channels", self.image_channels),
-        ];
-        if let Some((field, value)) = image.into_iter().find(|&(_, value)| value != 0) {
-            return Err(unsupported(field, value));
-        }
-        if self.class_column != -1 {
-            return Err(unsupported("class_column", self.class_column));
-        }
+        let Self { image_height: height, image_width: width, image_channels: channels, .. } = *self;
+        let is_image = [height, width, channels] != [0; 3];
         let structure = match self.structure {
             BSPN_STRUCTURE_AUTO => Ok(Structure::Auto),
             BSPN_STRUCTURE_RANDOM_TREES => Ok(Structure::RandomTrees),
             BSPN_STRUCTURE_HIDDEN_CHOW_LIU => Ok(Structure::HiddenChowLiu),
             BSPN_STRUCTURE_CHAIN => Ok(Structure::Chain),
-            BSPN_STRUCTURE_QUAD_TREE => Err(unsupported("structure", "BSPN_STRUCTURE_QUAD_TREE")),
-            BSPN_STRUCTURE_QUAD_GRAPH => Err(unsupported("structure", "BSPN_STRUCTURE_QUAD_GRAPH")),
+            BSPN_STRUCTURE_QUAD_TREE => Ok(Structure::QuadTree),
+            BSPN_STRUCTURE_QUAD_GRAPH => Ok(Structure::QuadGraph),
             other => Err(unknown("structure", other, "BSPN_STRUCTURE_*")),
         };
         Ok(StructureOptions {
@@ -97,6 +92,8 @@ impl bspn_structure_options {
             width: nonzero(self.width),
             repetitions: nonzero(self.repetitions),
             depth: nonzero(self.depth),
+            image: is_image.then_some(Image { height, width, channels: channels.max(1) }),
+            class_column: column("class_column", self.class_column)?,
         })
     }
 }

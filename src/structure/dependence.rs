@@ -38,10 +38,11 @@ impl Dependence {
     /// With a generator the rows are bootstrapped, and without they are taken evenly. Either follows their weights.
     pub fn new(
         table: &Batch,
-        variables: &[Variable],
+        (variables, listed): (&[Variable], &[u32]),
         bootstrap: Option<&mut Rng>,
         may_go_on: &mut dyn FnMut() -> bool,
     ) -> Result<Self> {
+        let variables: Vec<Variable> = listed.iter().map(|&column| variables[column as usize]).collect();
         let sets = |bins: usize| -> usize {
             variables
                 .iter()
@@ -61,7 +62,8 @@ impl Dependence {
         for (column, &variable) in variables.iter().enumerate() {
             // Without rows, a column depends on nothing.
             let rows = if may_go_on() { &rows[..] } else { &[] };
-            let cells: Vec<f64> = rows.iter().map(|&row| table.data.cell(row, column)).collect();
+            let cells: Vec<f64> =
+                rows.iter().map(|&row| table.data.cell(row, listed[column] as usize)).collect();
             let edges = edges(&cells, variable, bins);
             let observed_bins = edges.len() + 1;
             let mut counts = vec![0; observed_bins + usize::from(cells.iter().any(|cell| cell.is_nan()))];

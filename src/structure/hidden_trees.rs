@@ -5,12 +5,10 @@ use super::dependence::Dependence;
 use super::regions::{Forest, RegionId};
 use crate::backend::Workers;
 
-/// The most factors under one sum. More could part a product's nodes beyond the range of the fast path.
-const MOST_FACTORS: usize = 4;
 /// Columns that a thread compares at a time.
 const GROUP: usize = 128;
 
-/// Each variable's neighbours.
+/// Each variable's neighbours, by their places in a list of columns.
 pub(super) struct Tree(Vec<Vec<usize>>);
 
 impl Tree {
@@ -57,13 +55,13 @@ impl Tree {
 
     /// Adds the tree's regions, with at most `factors` parts to a split. Peeling leaves off roots it at its
     /// centre, which makes it as shallow as it can be.
-    pub fn grow(&self, forest: &mut Forest, factors: Option<usize>) {
+    pub fn grow(&self, forest: &mut Forest, columns: &[u32], factors: usize) {
         let mut degrees: Vec<usize> = self.0.iter().map(Vec::len).collect();
         let mut order: Vec<usize> = (0..degrees.len()).filter(|&column| degrees[column] <= 1).collect();
         let mut regions: Vec<Option<RegionId>> = vec![None; degrees.len()];
         for next in 0..degrees.len() {
             let column = order[next];
-            let mut parts = vec![forest.independent(&[column as u32])];
+            let mut parts = vec![forest.independent(&[columns[column]])];
             for &neighbour in &self.0[column] {
                 parts.extend(regions[neighbour]);
                 degrees[neighbour] -= 1;
@@ -71,8 +69,8 @@ impl Tree {
                     order.push(neighbour);
                 }
             }
-            regions[column] = Some(forest.join(parts, factors.unwrap_or(MOST_FACTORS)));
+            regions[column] = Some(forest.join(parts, factors));
         }
-        forest.finish_tree(regions[order[order.len() - 1]].expect("every column has been peeled"));
+        forest.finish_tree();
     }
 }

@@ -2,25 +2,28 @@
 
 mod dependence;
 mod hidden_trees;
+mod image;
 mod random_trees;
 mod regions;
 mod start;
 
 use self::dependence::Dependence;
 use self::hidden_trees::Tree;
+pub use self::image::Image;
+use self::image::Quadrants;
 use self::regions::Forest;
 use crate::backend::Workers;
 use crate::data::Batch;
 use crate::error::{ensure, error};
 use crate::limits::{MAX_BLOCKS, MAX_CHOW_LIU_VARIABLES};
-use crate::random::{self, Purpose};
+use crate::random::{self, Purpose, Rng};
 use crate::{Data, Model, Product, Result, Variable};
 
 /// A way of splitting the variables.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Structure {
-    /// Random trees for a new model; for [`learn`](crate::learn), its own choice.
+    /// For a new model, a quad tree over an image and random trees otherwise; for [`learn`](crate::learn), its own choice.
     #[default]
     Auto,
     /// Balanced binary trees over random orders of the variables.
@@ -30,6 +33,10 @@ pub enum Structure {
     HiddenChowLiu,
     /// A hidden state for each variable, linked in the order of the columns.
     Chain,
+    /// An image's quadrants, and theirs in turn, paired side by side and then one above the other.
+    QuadTree,
+    /// Like `QuadTree`, but it pairs them in both orders and mixes the two.
+    QuadGraph,
 }
 
 /// What [`Model::new`] makes. `None` leaves a choice to the library.
@@ -47,6 +54,10 @@ pub struct StructureOptions {
     pub repetitions: Option<u32>,
     /// In random trees, splits from the root down, below which variables are independent. `None` splits to single ones.
     pub depth: Option<u32>,
+    /// The shape of the image that a row holds. Its columns all get the widest domain that any of them has.
+    pub image: Option<Image>,
+    /// A discrete column that is left out of the splits. Each of its values gets a sum of its own over them.
+    pub class_column: Option<u32>,
 }
 
 const DEFAULT_WIDTH: u32 = 8;
@@ -55,11 +66,13 @@ const DEFAULT_RANDOM_TREES: u32 = 8;
 const DEFAULT_STATES: u32 = 32;
 /// A permute product costs the cube of its width, so beyond this one the default is a reduce product.
 const WIDEST_AUTO_PERMUTE: u32 = 32;
+/// The most factors under one sum. More could part a product's nodes beyond the range of the fast path.
+const MOST_FACTORS: usize = 4;
 
 impl Model {
     /// An untrained model with a ready-made structure that needs no data.
     pub fn new(variables: &[Variable], options: &StructureOptions) -> Result<Self> {
-        options.make(variables, None, &mut Workers::new(Some(1))?)
+        options.make(&options.variables(variables)?, None, &mut Workers::new(Some(1))?)
     }
 
     /// An untrained model with any ready-made structure.
@@ -68,7 +81,7 @@ impl Model {
         data: impl Into<Data<'a>>,
         options: &StructureOptions,
     ) -> Result<Self> {
-        Variable::check_all(variables)?;
+        let variables = &options.variables(variables)?;
         let table = Batch::checked(data.into(), None, variables)?;
         options.make(
             variables,
@@ -89,14 +102,45 @@ pub(crate) struct Lesson<'a, 'b> {
 }
 
 impl StructureOptions {
+    /// Checks the variables against these options, and returns them as the model will have them.
+    pub(crate) fn variables(&self, given: &[Variable]) -> Result<Vec<Variable>> {
+        Variable::check_all(given)?;
+        let (mut variables, count) = (given.to_vec(), given.len());
+        if let Some(column) = self.class_column {
+            let class = given.get(column as usize).ok_or_else(|| {
+                error!(Argument, "class_column: column {column} does not exist among {count} variables")
+            })?;
+            ensure!(
+                class.num_values().is_some(),
+                Argument,
+                "class_column: column {column} is {class:?} and has no list of values"
+            );
+            ensure!(count > 1, Argument, "class_column is the only column");
+        }
+        if let Some(image) = self.image {
+            image.share_domain(&mut variables, &self.columns(count))?;
+        }
+        Ok(variables)
+    }
+
+    /// Those that are split.
+    fn columns(&self, count: usize) -> Vec<u32> {
+        (0..count as u32).filter(|&column| Some(column) != self.class_column).collect()
+    }
+
+    /// `variables` are as [`Self::variables`] returned them.
     pub(crate) fn make(
         &self,
         variables: &[Variable],
         mut lesson: Option<Lesson>,
         workers: &mut Workers,
     ) -> Result<Model> {
-        Variable::check_all(variables)?;
-        let has_states = matches!(self.structure, Structure::HiddenChowLiu | Structure::Chain);
+        let structure = match self.structure {
+            Structure::Auto if self.image.is_some() && self.depth.is_none() => Structure::QuadTree,
+            Structure::Auto => Structure::RandomTrees,
+            chosen => chosen,
+        };
+        let has_states = structure != Structure::RandomTrees;
         let product = match self.product {
             Product::Auto if !has_states && self.width.unwrap_or(DEFAULT_WIDTH) <= WIDEST_AUTO_PERMUTE => {
                 Product::Permute
@@ -120,50 +164,59 @@ impl StructureOptions {
             "{repetitions} repetitions of {} variables would be too large: more than {MAX_BLOCKS} blocks",
             variables.len()
         );
-        if !has_states {
-            let forest = random_trees::grow(variables.len(), repetitions, self.depth, self.seed);
-            return forest.lower(variables, width, product, self.seed);
-        }
 
-        let mut forest = Forest::default();
+        let (mut forest, columns) = (Forest::default(), &self.columns(variables.len()));
+        let factors = if product == Product::Permute { 2 } else { MOST_FACTORS };
         for repetition in 0..repetitions {
-            let tree = match self.structure {
-                Structure::Chain => Tree::chain(variables.len()),
-                _ => self.chow_liu(variables, lesson.as_mut(), repetition, workers)?,
-            };
-            tree.grow(&mut forest, (product == Product::Permute).then_some(2));
+            let rng = &mut random::stream(self.seed, Purpose::Trees, repetition);
+            match structure {
+                Structure::Auto | Structure::RandomTrees => {
+                    random_trees::grow(&mut forest, columns, self.depth, rng)
+                }
+                Structure::Chain => Tree::chain(columns.len()).grow(&mut forest, columns, factors),
+                Structure::HiddenChowLiu => {
+                    let tree = chow_liu((variables, columns), lesson.as_mut(), (repetition, rng), workers)?;
+                    tree.grow(&mut forest, columns, factors);
+                }
+                Structure::QuadTree | Structure::QuadGraph => {
+                    let image = self.image.ok_or_else(|| {
+                        error!(
+                            Argument,
+                            "a quad structure needs the image's shape: image_height and image_width"
+                        )
+                    })?;
+                    Quadrants { image, columns, is_graph: structure == Structure::QuadGraph, factors }
+                        .grow(&mut forest);
+                }
+            }
         }
-        let mut model = forest.lower(variables, width, product, self.seed)?;
-        start::pass_states_on(&mut model);
-        if let Some(Lesson { table, .. }) = lesson.filter(|lesson| lesson.table.len() > 0) {
-            start::place_categories(&mut model, table, self.seed);
+        let mut model = forest.lower(variables, (width, product), self.class_column, self.seed)?;
+        if has_states {
+            start::pass_states_on(&mut model);
+            if let Some(Lesson { table, .. }) = lesson.filter(|lesson| lesson.table.len() > 0) {
+                start::place_categories(&mut model, table, self.seed);
+            }
         }
         Ok(model)
     }
+}
 
-    fn chow_liu(
-        &self,
-        variables: &[Variable],
-        lesson: Option<&mut Lesson>,
-        repetition: usize,
-        workers: &mut Workers,
-    ) -> Result<Tree> {
-        let Lesson { table, bootstraps, may_go_on } = lesson
-            .filter(|lesson| lesson.table.len() > 0)
-            .ok_or_else(|| error!(Argument, "data is needed: a hidden Chow-Liu tree is learned from rows"))?;
-        let count = variables.len();
-        ensure!(
-            count <= MAX_CHOW_LIU_VARIABLES,
-            Structure,
-            "{count} variables exceed a hidden Chow-Liu tree's limit of {MAX_CHOW_LIU_VARIABLES}"
-        );
-        let mut rng =
-            (*bootstraps || repetition > 0).then(|| random::stream(self.seed, Purpose::Trees, repetition));
-        Ok(Tree::chow_liu(
-            &Dependence::new(table, variables, rng.as_mut(), may_go_on)?,
-            count,
-            workers,
-            may_go_on,
-        ))
-    }
+fn chow_liu(
+    (variables, columns): (&[Variable], &[u32]),
+    lesson: Option<&mut Lesson>,
+    (repetition, rng): (usize, &mut Rng),
+    workers: &mut Workers,
+) -> Result<Tree> {
+    let Lesson { table, bootstraps, may_go_on } = lesson
+        .filter(|lesson| lesson.table.len() > 0)
+        .ok_or_else(|| error!(Argument, "data is needed: a hidden Chow-Liu tree is learned from rows"))?;
+    let count = columns.len();
+    ensure!(
+        count <= MAX_CHOW_LIU_VARIABLES,
+        Structure,
+        "{count} variables exceed a hidden Chow-Liu tree's limit of {MAX_CHOW_LIU_VARIABLES}"
+    );
+    let bootstrap = (*bootstraps || repetition > 0).then_some(rng);
+    let dependence = Dependence::new(table, (variables, columns), bootstrap, may_go_on)?;
+    Ok(Tree::chow_liu(&dependence, count, workers, may_go_on))
 }

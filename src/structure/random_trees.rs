@@ -3,17 +3,13 @@
 use rand::seq::SliceRandom;
 
 use super::regions::{Forest, RegionId};
-use crate::random::{self, Purpose};
+use crate::random::Rng;
 
-pub(super) fn grow(variables: usize, repetitions: usize, depth: Option<u32>, seed: u64) -> Forest {
-    let mut forest = Forest::default();
-    for repetition in 0..repetitions {
-        let mut order: Vec<u32> = (0..variables as u32).collect();
-        order.shuffle(&mut random::stream(seed, Purpose::Trees, repetition));
-        let root = halve(&mut forest, &order, depth.unwrap_or(u32::MAX));
-        forest.finish_tree(root);
-    }
-    forest
+pub(super) fn grow(forest: &mut Forest, columns: &[u32], depth: Option<u32>, rng: &mut Rng) {
+    let mut order = columns.to_vec();
+    order.shuffle(rng);
+    halve(forest, &order, depth.unwrap_or(u32::MAX));
+    forest.finish_tree();
 }
 
 /// An odd count splits unevenly, so no dummy is needed. The recursion is only log2 of the count deep.

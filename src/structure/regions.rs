@@ -1,4 +1,4 @@
-//! Trees of regions (sets of variables), and their lowering to layers.
+//! Trees and graphs of regions (sets of variables), and their lowering to layers.
 
 use std::collections::{BTreeMap, VecDeque};
 
@@ -18,8 +18,10 @@ enum Role {
     Independent,
     /// A product with sums over it.
     Split,
-    /// A product, which the root sums over.
-    Top,
+    /// A product that a mixture or the root sums over.
+    Bare,
+    /// Sums over several products.
+    Mixture,
 }
 
 struct Region {
@@ -34,12 +36,13 @@ struct Region {
 pub(super) struct Forest {
     regions: Vec<Region>,
     roots: Vec<RegionId>,
+    trees: usize,
 }
 
 impl Forest {
     /// A region of the current tree whose variables are independent given its node.
     pub fn independent(&mut self, columns: &[u32]) -> RegionId {
-        let role = Role::Leaf { tree: self.roots.len() };
+        let role = Role::Leaf { tree: self.trees };
         let leaves: Vec<RegionId> =
             columns.iter().map(|&column| self.push(role, 0, vec![column as usize])).collect();
         if let [leaf] = leaves[..] { leaf } else { self.push(Role::Independent, 1, leaves) }
@@ -47,8 +50,13 @@ impl Forest {
 
     /// The union of disjoint regions.
     pub fn split(&mut self, parts: Vec<RegionId>) -> RegionId {
-        let height = parts.iter().map(|&part| self.regions[part].height + 1).max().unwrap_or(0);
-        self.push(Role::Split, height, parts)
+        self.push_above(Role::Split, parts)
+    }
+
+    /// A region that splits in two ways.
+    pub fn mix(&mut self, splits: [Vec<RegionId>; 2]) -> RegionId {
+        let products = splits.map(|parts| self.push_above(Role::Bare, parts));
+        self.push_above(Role::Mixture, products.into())
     }
 
     /// Like [`Self::split`], by way of smaller unions if there are more than `factors` parts.
@@ -62,11 +70,22 @@ impl Forest {
         self.split(parts.into())
     }
 
-    pub fn finish_tree(&mut self, root: RegionId) {
+    /// Takes the latest region as a tree's root. The model's root stands in for its sums.
+    pub fn finish_tree(&mut self) {
+        self.trees += 1;
+        if let Some(mixture) = self.regions.pop_if(|root| root.role == Role::Mixture) {
+            return self.roots.extend(mixture.members);
+        }
+        let root = self.regions.len() - 1;
         if self.regions[root].role == Role::Split {
-            self.regions[root].role = Role::Top;
+            self.regions[root].role = Role::Bare;
         }
         self.roots.push(root);
+    }
+
+    fn push_above(&mut self, role: Role, parts: Vec<RegionId>) -> RegionId {
+        let height = parts.iter().map(|&part| self.regions[part].height + 1).max().unwrap_or(0);
+        self.push(role, height, parts)
     }
 
     fn push(&mut self, role: Role, height: usize, members: Vec<usize>) -> RegionId {
@@ -75,7 +94,13 @@ impl Forest {
     }
 
     /// Makes one layer of each kind for all the regions that are alike.
-    pub fn lower(&self, variables: &[Variable], width: u32, product: Product, seed: u64) -> Result<Model> {
+    pub fn lower(
+        &self,
+        variables: &[Variable],
+        (width, product): (u32, Product),
+        class_column: Option<u32>,
+        seed: u64,
+    ) -> Result<Model> {
         let mut groups: BTreeMap<_, Vec<RegionId>> = BTreeMap::new();
         for (id, Region { role, height, members }) in self.regions.iter().enumerate() {
             let is_indicator =
@@ -89,6 +114,11 @@ impl Forest {
             let members = group.iter().flat_map(|&id| self.regions[id].members.iter().copied());
             let mut layer: LayerId = if let Role::Leaf { .. } = role {
                 builder.leaves(&members.map(|column| column as u32).collect::<Vec<_>>(), width)?
+            } else if role == Role::Mixture {
+                let side =
+                    |side| members.clone().skip(side).step_by(2).map(|part| blocks[part]).collect::<Vec<_>>();
+                let products = [builder.selection(&side(0), 1)?, builder.selection(&side(1), 1)?];
+                builder.mixture(&products, width)?
             } else {
                 let parts = builder.selection(&members.map(|part| blocks[part]).collect::<Vec<_>>(), 1)?;
                 if role == Role::Independent || product == Product::Reduce {
@@ -105,7 +135,15 @@ impl Forest {
 
         let tops: Vec<BlockRef> = self.roots.iter().map(|&root| blocks[root]).collect();
         let trees = builder.selection(&tops, tops.len() as u32)?;
-        let root = builder.root_sum(trees)?;
+        let root = match class_column {
+            None => builder.root_sum(trees)?,
+            Some(column) => {
+                let classes = variables[column as usize].num_values().unwrap_or(0);
+                let all = BlockRef { layer: builder.merge_decomps(trees, 1)?, index: 0 };
+                let per_class = builder.selection(&vec![all; classes as usize], classes)?;
+                builder.class_root(per_class, column)?
+            }
+        };
         builder.build(root)
     }
 }

@@ -22,9 +22,13 @@ const LIKENESS: f32 = 0.2;
 pub(super) fn pass_states_on(model: &mut Model) {
     let parameters = Arc::get_mut(&mut model.parameters).expect("the model is new");
     for block in &model.circuit.graph.blocks {
-        if matches!(block.kind, Kind::Sum { inputs } if inputs == block.width) {
+        let graph = &model.circuit.graph;
+        let is_square = block.children.iter().all(|&child| graph[child].width == block.width);
+        if matches!(block.kind, Kind::Sum { .. }) && is_square {
+            let (width, kept) = (block.width, KEPT / block.children.len() as f32);
             for (index, weight) in parameters.weights[block.parameters()].iter_mut().enumerate() {
-                *weight = (1.0 - KEPT) * *weight + if index % (block.width + 1) == 0 { KEPT } else { 0.0 };
+                *weight =
+                    (1.0 - KEPT) * *weight + if index / width % width == index % width { kept } else { 0.0 };
             }
         }
     }

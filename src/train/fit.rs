@@ -16,7 +16,7 @@ use crate::{Data, DeviceOptions, Model, Result, Team, Variable};
 /// Updates between validations: an epoch, but not so many that stopping comes late.
 const LONGEST_ROUND: usize = 500;
 
-/// Trains a copy of `model` by EM. With validation rows, given or held out, the result is the model that
+/// Trains a copy of `model`. With validation rows, given or held out, the result is the model that
 /// was best on them; otherwise it is the latest.
 ///
 /// On the CPU, the same seed, data and thread count give the same bits.
@@ -40,6 +40,7 @@ pub fn fit<'a>(
     let mut schedule = Schedule::new(&options, sampler.is_full_batch(), model.variables().len());
     let survey = Survey::new(Some(&table), model.variables(), &mut team)?;
     let mut trainer = Trainer::start(model, &survey, &options.em, device, team)?;
+    trainer.require_targets(&table)?;
     trainer.chosen_pseudocount = schedule::pseudocount(sampler.batch_rows, sampler.rows);
 
     let mut judge = Judge { given: validation.as_ref(), sampler: &sampler, table: &table, best: None };

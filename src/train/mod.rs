@@ -1,5 +1,6 @@
-//! Training by expectation-maximisation.
+//! Training by expectation-maximisation, or discriminatively.
 
+mod discriminative;
 mod fit;
 mod init;
 mod learn;

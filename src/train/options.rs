@@ -17,6 +17,8 @@ pub enum Method {
     EmBlend,
     /// LibSPN's way: a row counts only along its max-product path. Steps are as for `Em`.
     HardEm,
+    /// Raises the likelihood of the target column given the others, by Adam. The step is its learning rate.
+    Discriminative,
 }
 
 /// Where training starts.
@@ -54,6 +56,10 @@ pub struct EmOptions {
     pub init: Init,
     /// Rows of smoothing per node and update. `None` is chosen from the data.
     pub pseudocount: Option<f64>,
+    /// What the discriminative method predicts. `None` is the column of the model's class root.
+    pub target_column: Option<u32>,
+    /// The chance, in [0, 1), that the discriminative method marginalises each other cell. `None` is 0.2.
+    pub dropout: Option<f64>,
 }
 
 /// Hears of training's progress, and may break to stop it.
@@ -97,7 +103,8 @@ pub enum State {
     Cancelled,
 }
 
-/// A report on training. Log-likelihoods are weighted means per row.
+/// A report on training. Log-likelihoods are weighted means per row; in discriminative training, of the target
+/// given the other cells.
 #[derive(Clone, Copy, Debug)]
 pub struct Progress {
     /// Updates made so far.
@@ -135,6 +142,8 @@ impl EmOptions {
         let pseudocount = self.pseudocount.unwrap_or(0.0);
         let is_in_range = (0.0..=MAX_ROW_WEIGHT).contains(&pseudocount);
         ensure!(is_in_range, Argument, "pseudocount is {pseudocount:?}, not from 0 to {MAX_ROW_WEIGHT:e}");
+        let dropout = self.dropout.unwrap_or(0.0);
+        ensure!((0.0..1.0).contains(&dropout), Argument, "dropout is {dropout:?}, not in [0, 1)");
         Ok(())
     }
 }

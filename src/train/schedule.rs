@@ -1,6 +1,6 @@
 //! The choices that `fit` makes by itself: rows held out, batch, smoothing, step size and when to stop.
 
-use super::{BatchSize, FitOptions};
+use super::{BatchSize, FitOptions, Method};
 
 /// With fewer rows than this, holding some out would cost more than it tells.
 const LEAST_ROWS_TO_SPLIT: usize = 50;
@@ -9,6 +9,8 @@ pub(super) const MOST_HELD_OUT: usize = 20_000;
 const PSEUDOCOUNT: f64 = 0.1;
 const GAIN_PER_VARIABLE: f64 = 2e-5;
 const FIRST_STEP: f64 = 0.8;
+/// Adam's learning rate, where EM would take a step of 1.
+const ADAM_SCALE: f64 = 0.1;
 const STALLS_PER_CUT: u32 = 3;
 const MOST_CUTS: i32 = 5;
 
@@ -31,16 +33,13 @@ pub(super) fn pseudocount(batch_rows: usize, rows: usize) -> f64 {
     PSEUDOCOUNT * batch_rows as f64 / rows as f64
 }
 
-/// The step once a share of a fixed amount of training is done.
-pub(super) fn falling_step(done: f64) -> f64 {
-    0.9 - 0.85 * done
-}
-
 /// The step size of each update, and the end of open-ended training.
 pub(super) struct Schedule {
     num_iter: Option<usize>,
     /// The step of a schedule that does not fall.
     fixed_step: Option<f64>,
+    /// Of the steps that do fall.
+    scale: f64,
     /// Gains below this many nats per row are no reason to go on.
     tolerance: f64,
     /// The last score that was a gain.
@@ -53,10 +52,12 @@ pub(super) struct Schedule {
 
 impl Schedule {
     pub fn new(options: &FitOptions, is_full_batch: bool, variables: usize) -> Self {
+        let is_em = options.em.method != Method::Discriminative;
         Self {
             num_iter: options.num_iter,
-            fixed_step: options.step_size.or(is_full_batch.then_some(1.0)),
-            tolerance: GAIN_PER_VARIABLE * variables as f64,
+            fixed_step: options.step_size.or((is_em && is_full_batch).then_some(1.0)),
+            scale: if is_em { 1.0 } else { ADAM_SCALE },
+            tolerance: GAIN_PER_VARIABLE * if is_em { variables as f64 } else { 1.0 },
             mark: f64::NEG_INFINITY,
             stalls: 0,
             cuts: 0,
@@ -64,11 +65,15 @@ impl Schedule {
     }
 
     pub fn step(&self, iteration: usize) -> f64 {
-        match (self.fixed_step, self.num_iter) {
-            (Some(step), _) => step,
-            (None, Some(count)) => falling_step(iteration as f64 / (count - 1).max(1) as f64),
-            (None, None) => FIRST_STEP * 0.5f64.powi(self.cuts),
+        match self.num_iter {
+            Some(count) => self.step_after(iteration as f64 / (count - 1).max(1) as f64),
+            None => self.fixed_step.unwrap_or(self.scale * FIRST_STEP * 0.5f64.powi(self.cuts)),
         }
+    }
+
+    /// The step once a share of a fixed amount of training is done.
+    pub fn step_after(&self, done: f64) -> f64 {
+        self.fixed_step.unwrap_or(self.scale * (0.9 - 0.85 * done))
     }
 
     /// Takes a validation score, and says whether open-ended training has converged.

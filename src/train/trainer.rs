@@ -2,12 +2,14 @@
 
 use std::sync::Arc;
 
+use super::discriminative::Contrast;
 use super::options::{check_share, terms};
 use super::survey::Survey;
 use super::{EmOptions, Method, init};
-use crate::backend::{Engine, Rule, Totals};
+use crate::backend::{Adam, Engine, Rule, Totals};
 use crate::circuit::Circuit;
 use crate::data::Batch;
+use crate::error::ensure;
 use crate::leaf::Profile;
 use crate::model::Parameters;
 use crate::plan::Plan;
@@ -24,6 +26,8 @@ pub struct Trainer {
     shell: Shell,
     pub(super) team: Team,
     method: Method,
+    /// For the discriminative method alone.
+    discriminator: Option<(Contrast, Adam)>,
     pseudocount: Option<f64>,
     /// What stands in for a `pseudocount` of `None`, in rows of average weight.
     pub(super) chosen_pseudocount: f64,
@@ -91,6 +95,10 @@ impl Trainer {
         device: &DeviceOptions,
         mut team: Team,
     ) -> Result<Self> {
+        let discriminator =
+            || Ok((Contrast::new(&model.circuit, options)?, Adam::new(&model.circuit.graph)?));
+        let discriminator =
+            team.agree((options.method == Method::Discriminative).then(discriminator).transpose())?;
         let started =
             init::start(model, survey, options).and_then(|model| Ok((Engine::new(&model, device)?, model)));
         let (engine, Model { circuit, plan, drawn, profiles, .. }) = team.agree(started)?;
@@ -99,6 +107,7 @@ impl Trainer {
             shell: Shell { circuit, plan, drawn, profiles },
             team,
             method: options.method,
+            discriminator,
             pseudocount: options.pseudocount,
             chosen_pseudocount: STREAMING_PSEUDOCOUNT,
             seen: [0.0; 2],
@@ -107,7 +116,7 @@ impl Trainer {
 
     /// The E step. Returns the rows' weighted mean log-likelihood, or 0 if they have no weight. A refused
     /// batch leaves the statistics as they were. A row that the model finds impossible adds nothing to
-    /// them, and makes the mean `-inf`.
+    /// them, and makes the mean `-inf`. The discriminative method passes over rows without a target.
     pub fn accumulate<'a>(&mut self, data: impl Into<Data<'a>>, row_weights: Option<&[f64]>) -> Result<f64> {
         let data = data.into();
         let batch = Batch::checked(data.reborrow(), row_weights, &self.shell.circuit.variables)?;
@@ -148,14 +157,17 @@ impl Trainer {
             rows: weight,
             profiles: &self.shell.profiles,
         };
-        if self.team.is_alone() {
-            self.engine.update(&rule)?;
-        } else {
+        let (engine, team) = (&mut self.engine, &mut self.team);
+        let updated = match &mut self.discriminator {
+            Some((_, adam)) => engine.climb(adam, &rule, team),
+            None if team.is_alone() => engine.update(&rule),
+            None => engine.update_together(&rule, team, |parameters| self.shell.with(parameters)),
+        };
+        if let (Err(error), false) = (&updated, team.is_alone()) {
             // The statistics are gone after a failure, and the workers' parameters may differ.
-            let updated =
-                self.engine.update_together(&rule, &mut self.team, |parameters| self.shell.with(parameters));
-            updated.inspect_err(|error| self.team.disband(error))?;
+            team.disband(error);
         }
+        updated?;
         if self.shell.drawn.contains(&true) {
             self.shell.drawn = vec![false; self.shell.drawn.len()].into();
         }
@@ -166,9 +178,10 @@ impl Trainer {
     /// The E step over checked rows.
     pub(super) fn add(&mut self, batch: &Batch, totals: &mut Totals) -> Result<()> {
         let before = *totals;
-        match self.method {
-            Method::Em | Method::EmBlend => self.engine.accumulate(batch, totals)?,
-            Method::HardEm => self.engine.accumulate_hard(batch, totals)?,
+        match &mut self.discriminator {
+            Some((contrast, _)) => contrast.accumulate(&mut self.engine, batch, totals)?,
+            None if self.method == Method::HardEm => self.engine.accumulate_hard(batch, totals)?,
+            None => self.engine.accumulate(batch, totals)?,
         }
         self.seen[0] += totals.weight - before.weight;
         self.seen[1] += (totals.rows - before.rows) as f64;
@@ -188,6 +201,18 @@ impl Trainer {
     }
 
     pub(super) fn score(&mut self, batch: &Batch, totals: &mut Totals) -> Result<()> {
-        self.engine.score(batch, totals)
+        match &mut self.discriminator {
+            Some((contrast, _)) => contrast.score(&mut self.engine, batch, totals),
+            None => self.engine.score(batch, totals),
+        }
+    }
+
+    /// Refuses rows from which the discriminative method could learn nothing.
+    pub(super) fn require_targets(&mut self, table: &Batch) -> Result<()> {
+        let Some((Contrast { target, .. }, _)) = self.discriminator else { return Ok(()) };
+        let has_target = |row| table.weight(row) > 0.0 && !table.data.cell(row, target).is_nan();
+        let [has_any] = self.team.any([(0..table.len()).any(has_target)])?;
+        ensure!(has_any, Data, "target_column: column {target} is missing in every row that has weight");
+        Ok(())
     }
 }

@@ -68,7 +68,7 @@ impl Learner {
 
     /// Takes the memory for so many more chunks.
     pub fn reserve(&mut self, stream: &Stream, chunks: usize) -> Result<()> {
-        if (chunks > 1 || self.worth > 0.0) && self.counts.len() == 0 {
+        if (chunks > 1 || self.worth != 0.0) && self.counts.len() == 0 {
             self.counts = stream.zeros(self.recent_counts.len(), "the statistics")?;
         }
         Ok(())
@@ -97,12 +97,12 @@ impl Learner {
 
     /// Adds the statistics of a chunk whose weights are relative to `unit`.
     pub fn tally(&mut self, stream: &Stream, pass: Pass, unit: f64) -> Result<()> {
-        if self.worth > 0.0 {
+        if self.worth != 0.0 {
             self.has_counts = true;
             let blocks = self.counts.len().div_ceil(LANES as usize);
             stream.launch(Kernel::SettleCounts, blocks, self.complete(pass), 0)?;
         }
-        self.worth = (unit * 0.5f64.powi(FLOW_SHIFT)).max(f64::from_bits(1));
+        self.worth = (unit.abs() * 0.5f64.powi(FLOW_SHIFT)).max(f64::from_bits(1)).copysign(unit);
         let (pass, slices) = (self.complete(pass), pass.tiles.div_ceil(SLICE_TILES) as usize);
         self.tallies
             .iter()

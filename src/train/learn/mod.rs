@@ -43,7 +43,7 @@ pub fn learn<'a>(
     let mut monitor = Monitor::new(options.progress.take(), options.max_seconds);
     ensure!(options.team.is_alone(), Argument, "allreduce is set, but a structure is learned by one worker");
     ensure!(hints.repetitions != Some(0), Argument, "repetitions must be at least 1");
-    Variable::check_all(variables)?;
+    let variables = &hints.variables(variables)?;
     let data = data.into();
     let (table, validation) = checked(variables, &data, &options)?;
     take_stock(&table, validation.as_ref(), &mut Team::default())?;

@@ -10,6 +10,7 @@ use crate::random::{self, Purpose};
 use crate::structure::Lesson;
 use crate::team::Shard;
 use crate::train::sampler::Sampler;
+use crate::train::schedule::Schedule;
 use crate::train::survey::Survey;
 use crate::train::{Trainer, schedule};
 use crate::{
@@ -147,7 +148,7 @@ impl<'a, 'v> Workshop<'a, 'v> {
             recipe.width
         );
 
-        let (all, FitOptions { em, num_iter, batch, step_size, .. }) = (self.table.len(), self.options);
+        let (all, FitOptions { em, num_iter, batch, .. }) = (self.table.len(), self.options);
         let batch_rows = |rows: usize| match batch {
             BatchSize::Auto => BATCH_ROWS.min(rows.div_ceil(2)),
             given => schedule::batch_rows(rows, *given),
@@ -161,6 +162,7 @@ impl<'a, 'v> Workshop<'a, 'v> {
         let mut trainer = Trainer::start(&model, &self.survey, &em, self.device, Team::default())?;
         trainer.chosen_pseudocount = recipe.smoothing * batch_rows as f64 / rows as f64;
 
+        let schedule = Schedule::new(self.options, batch_rows == rows, self.variables.len());
         let (ready, allowed) = (monitor.seconds(), TIME_SHARES.1 * monitor.seconds_left());
         for iteration in 0..updates {
             // Short of time, the step falls sooner, so that the member is still finished.
@@ -173,11 +175,7 @@ impl<'a, 'v> Workshop<'a, 'v> {
             }
             let totals = trainer.pool(Trainer::add, |visit| sampler.batch(iteration, visit))?;
             let done = (iteration as f64 / (updates - 1).max(1) as f64).max(lateness);
-            trainer.step(step_size.unwrap_or(if batch_rows == rows {
-                1.0
-            } else {
-                schedule::falling_step(done)
-            }))?;
+            trainer.step(schedule.step_after(done))?;
             if monitor.is_running() {
                 monitor.updated(totals.mean());
             }

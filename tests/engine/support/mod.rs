@@ -59,7 +59,7 @@ pub fn mean_score<'a>(model: &Model, data: impl Into<Data<'a>>) -> f64 {
 
 /// EM from the model's own parameters.
 pub fn keeping(method: Method, pseudocount: f64) -> EmOptions {
-    EmOptions { method, init: Init::Keep, pseudocount: Some(pseudocount), seed: 0 }
+    EmOptions { method, init: Init::Keep, pseudocount: Some(pseudocount), ..Default::default() }
 }
 
 pub fn trainer(model: &Model, options: EmOptions) -> Trainer {

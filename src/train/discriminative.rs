@@ -1,0 +1,126 @@
+//! The gradient of `log p(target | the other cells)`: a row's flows with its target, less those without.
+
+use rand::RngExt;
+
+use crate::backend::{Engine, Totals, rows_for};
+use crate::circuit::Circuit;
+use crate::data::{Batch, Rows};
+use crate::error::{ensure, error};
+use crate::random::{self, Purpose, Rng};
+use crate::{EmOptions, Layer, Result, memory};
+
+/// The share of a row's other cells that is marginalised, unless the caller says.
+const DROPOUT: f64 = 0.2;
+/// A target whose log-probability is above this is as certain as the exactness contract can tell. Most rows
+/// soon are, and their two flows would cancel.
+const CERTAIN: f64 = -1e-4;
+
+/// Puts each row to the engine twice: as a *pair* of rows, with its target and without.
+pub(super) struct Contrast {
+    pub target: usize,
+    /// A density, unlike a probability, can always rise further.
+    has_density: bool,
+    dropout: f64,
+    rng: Rng,
+    cells: Vec<f64>,
+    weights: Vec<f64>,
+    logs: Vec<f64>,
+}
+
+impl Contrast {
+    pub fn new(circuit: &Circuit, options: &EmOptions) -> Result<Self> {
+        let class_column = match circuit.layers[circuit.root_layer as usize] {
+            Layer::ClassRoot { class_column, .. } => Some(class_column),
+            _ => None,
+        };
+        let target = options.target_column.or(class_column).ok_or_else(|| {
+            error!(Argument, "the discriminative method needs a target_column, or a model with a class root")
+        })? as usize;
+        let count = circuit.variables.len();
+        ensure!(
+            target < count,
+            Argument,
+            "target_column: column {target} does not exist among {count} variables"
+        );
+        Ok(Self {
+            target,
+            has_density: !circuit.variables[target].domain().whole,
+            dropout: options.dropout.unwrap_or(DROPOUT),
+            rng: random::stream(options.seed, Purpose::Dropout, 0),
+            cells: Vec::new(),
+            weights: Vec::new(),
+            logs: Vec::new(),
+        })
+    }
+
+    /// Adds the rows' conditional log-likelihoods to `totals`.
+    pub fn score(&mut self, engine: &mut Engine, batch: &Batch, totals: &mut Totals) -> Result<()> {
+        batch
+            .pieces(piece_rows(batch))
+            .try_for_each(|piece| self.measure(engine, &piece, 0.0, totals).map(drop))
+    }
+
+    /// Like [`Self::score`] with dropout, and adds the rows' gradients to the engine's statistics.
+    pub fn accumulate(&mut self, engine: &mut Engine, batch: &Batch, totals: &mut Totals) -> Result<()> {
+        for piece in batch.pieces(piece_rows(batch)) {
+            let mut rows = self.measure(engine, &piece, self.dropout, totals)?;
+            let columns = batch.data.columns();
+            let pairs = Batch::of_cells(&self.cells[..self.weights.len() * columns], columns);
+            let pairs = pairs.with_weights(&self.weights);
+            engine.accumulate(&pairs.with_rows(Rows::List(&rows)), &mut Totals::default())?;
+            rows.iter_mut().for_each(|row| *row += 1);
+            engine.accumulate(&pairs.with_rows(Rows::List(&rows)), &mut Totals::default())?;
+        }
+        Ok(())
+    }
+
+    /// Makes and scores the pairs. Returns the first row of each that has something to teach.
+    fn measure(
+        &mut self,
+        engine: &mut Engine,
+        batch: &Batch,
+        dropout: f64,
+        totals: &mut Totals,
+    ) -> Result<Vec<usize>> {
+        let columns = batch.data.columns();
+        memory::reserve(&mut self.cells, 2 * batch.len() * columns, "working memory")?;
+        self.weights.clear();
+        for position in 0..batch.len() {
+            let (row, weight) = (batch.row(position), batch.weight(position));
+            let label = batch.data.cell(row, self.target);
+            if label.is_nan() || weight == 0.0 {
+                continue;
+            }
+            let (with, without) =
+                self.cells[self.weights.len() * columns..][..2 * columns].split_at_mut(columns);
+            batch.data.read_row(row, &mut *with);
+            if dropout > 0.0 {
+                for cell in &mut *with {
+                    *cell = if self.rng.random::<f64>() < dropout { f64::NAN } else { *cell };
+                }
+            }
+            without.copy_from_slice(with);
+            (with[self.target], without[self.target]) = (label, f64::NAN);
+            self.weights.extend([weight, -weight]);
+        }
+
+        let mut doubtful = Vec::new();
+        self.logs.resize(self.weights.len(), 0.0);
+        if !self.logs.is_empty() {
+            let pairs = Batch::of_cells(&self.cells[..self.logs.len() * columns], columns);
+            engine.log_likelihood_pairs(&pairs, &mut self.logs)?;
+        }
+        for (pair, &[with, without]) in self.logs.as_chunks().0.iter().enumerate() {
+            let conditional = if with > f64::NEG_INFINITY { with - without } else { with };
+            totals.add_row(self.weights[2 * pair], conditional);
+            if conditional.is_finite() && (self.has_density || conditional < CERTAIN) {
+                doubtful.push(2 * pair);
+            }
+        }
+        Ok(doubtful)
+    }
+}
+
+fn piece_rows(batch: &Batch) -> usize {
+    rows_for(2 * batch.data.columns())
+}
