@@ -1,7 +1,9 @@
 //! Large buffers, allocated so that running out of memory is an error rather than an abort.
 //!
-//! Rust aborts when an ordinary allocation fails. So a large buffer must also leave room for the small ones that
-//! follow it, and code that makes very many small ones asks for [room](ensure_room) first.
+//! Rust aborts when an ordinary allocation fails. So a large buffer must also leave room for the ordinary ones
+//! that follow it, and work that makes many of those asks for [room](ensure_room) or a [`Spare`] first.
+
+use std::cell::Cell;
 
 use bytemuck::Zeroable;
 
@@ -12,6 +14,33 @@ use crate::{Error, Result};
 const SPARE_BYTES: usize = 1 << 20;
 /// From this size on, a buffer could use up much of that.
 const LARGE_BYTES: usize = 32 << 10;
+
+thread_local! {
+    /// What the thread's present work needs beyond [`SPARE_BYTES`].
+    static SPARED: Cell<usize> = const { Cell::new(0) };
+}
+
+/// While this lives, the thread's buffers leave room for so many bytes of ordinary allocations.
+#[must_use]
+pub(crate) struct Spare {
+    outer: usize,
+}
+
+impl Spare {
+    pub fn new(bytes: usize, purpose: &str) -> Result<Self> {
+        // A small model's calls are too short to ask.
+        if bytes > SPARE_BYTES / 4 {
+            ensure_room(bytes, purpose)?;
+        }
+        Ok(Self { outer: SPARED.replace(bytes.max(SPARED.get())) })
+    }
+}
+
+impl Drop for Spare {
+    fn drop(&mut self) {
+        SPARED.set(self.outer);
+    }
+}
 
 /// `len` zeros. The system provides the pages when they are first written.
 pub(crate) fn zeros<T: Zeroable>(len: usize, purpose: &str) -> Result<Vec<T>> {
@@ -74,12 +103,12 @@ pub(crate) fn collect<T>(items: impl IntoIterator<Item = T>, purpose: &str) -> R
 
 /// Refuses work whose ordinary allocations, of so many bytes, would not fit at present.
 pub(crate) fn ensure_room(bytes: usize, purpose: &str) -> Result<()> {
-    let bytes = bytes.saturating_add(SPARE_BYTES);
+    let bytes = bytes.saturating_add(SPARE_BYTES + SPARED.get());
     if can_allocate(bytes) { Ok(()) } else { Err(refusal(bytes, purpose)) }
 }
 
 fn leaves_room(bytes: usize) -> bool {
-    bytes < LARGE_BYTES || can_allocate(SPARE_BYTES)
+    bytes < LARGE_BYTES || can_allocate(SPARE_BYTES + SPARED.get())
 }
 
 /// Touches no page, and bypasses a Rust host's allocator, which may count what is taken.

@@ -6,6 +6,7 @@ mod layer;
 mod lower;
 mod padding;
 pub(crate) mod scope;
+mod spare;
 
 pub use builder::Builder;
 pub(crate) use graph::{Block, BlockId, Graph, Kind, Leaf, Storage};

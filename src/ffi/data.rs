@@ -6,7 +6,7 @@ use super::error::unknown;
 use super::pointer::slice;
 use crate::error::ensure;
 use crate::limits::MAX_VARIABLES;
-use crate::{Result, Variable};
+use crate::{Result, Variable, memory};
 
 /// Element type: `float`.
 pub const BSPN_F32: u32 = 0;
@@ -103,6 +103,8 @@ pub(super) unsafe fn read_variables(variables: *const bspn_variable, count: usiz
     ensure!(count <= MAX_VARIABLES, Structure, "{count} variables exceed the limit of {MAX_VARIABLES}");
     // SAFETY: the caller's promise is the same.
     let variables = unsafe { slice("variables", variables, count) }?;
+    // The callers keep a few copies.
+    memory::ensure_room(8 * size_of_val(variables), "the variables")?;
     let convert = |(column, &bspn_variable { family, num_values })| match family {
         BSPN_INDICATOR => Ok(Variable::Indicator(num_values)),
         BSPN_CATEGORICAL => Ok(Variable::Categorical(num_values)),

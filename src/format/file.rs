@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::hash::{BuildHasher, RandomState};
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
 use crate::error::{ensure, error};
@@ -36,8 +36,10 @@ pub(crate) fn read(path: &Path, limit: u64) -> Result<Vec<u8>> {
     };
     let len = regular_file(path).map_err(failed)?.len();
     ensure!(len <= limit, Format, "{name}: {len} bytes exceed a model file's limit of {limit}");
-    let bytes = fs::read(path).map_err(failed)?;
-    memory::ensure_room(0, "the file's contents").map(|()| bytes)
+    let mut bytes = Vec::new();
+    memory::grow(&mut bytes, len as usize, "the file's contents").map_err(|error| error.within(&name))?;
+    fs::File::open(path).and_then(|mut file| file.read_to_end(&mut bytes)).map_err(failed)?;
+    Ok(bytes)
 }
 
 /// Refuses folders, and devices and pipes, which could be read for ever or be replaced by a file.

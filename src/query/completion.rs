@@ -14,6 +14,7 @@ impl Evaluator {
     /// The rows completed by max-product: their missing cells are those of the most probable joint state of
     /// cells and sums.
     pub fn mpe<'a, 'o>(&mut self, data: impl Into<Input<'a>>, out: impl Into<DataMut<'o>>) -> Result<()> {
+        let _spare = self.model.circuit.graph.spare()?;
         let (model, derived) = (&self.model, &mut self.derived);
         let (graph, facts) = (&model.circuit.graph, facts_of(model, &mut derived.facts)?);
         let summed_out =

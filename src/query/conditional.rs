@@ -28,6 +28,7 @@ impl Evaluator {
         policy.check(query, variables, None).map_err(|error| error.within("query"))?;
         policy.check(given, variables, None).map_err(|error| error.within("given"))?;
 
+        let _spare = self.model.circuit.graph.spare()?;
         let mut events = Evidence::default();
         for piece in evidence::pieces(rows, piece_rows) {
             events.read((query, piece.clone()), (variables, *policy), None)?;
@@ -66,6 +67,7 @@ impl Evaluator {
         let values = variable.num_values().ok_or_else(|| {
             error!(Argument, "column {column} is {variable:?} and has no list of values; ask for its moments")
         })?;
+        let _spare = model.circuit.graph.spare()?;
         self.derived.focus.take_if(|focus| focus.column != column);
         let focus =
             &*self.derived.focus.get_or_insert_with(|| Focus::new(&model.circuit, &model.plan, column));

@@ -30,13 +30,15 @@ pub(super) struct Derived {
 }
 
 pub(super) fn facts_of<'a>(model: &Model, known: &'a mut Option<Vec<Facts>>) -> Result<&'a [Facts]> {
-    let facts = known.take().map_or_else(|| facts::gather(model), Ok)?;
+    let gather = || model.circuit.graph.spare().and_then(|_spare| facts::gather(model));
+    let facts = known.take().map_or_else(gather, Ok)?;
     Ok(known.insert(facts))
 }
 
 impl Evaluator {
     /// Starts no thread and takes no scratch memory until a query needs them.
     pub fn new(model: &Model, device: &DeviceOptions) -> Result<Self> {
+        let _spare = model.circuit.graph.spare()?;
         Ok(Self { model: model.clone(), desk: Desk::new(model, device)?, derived: Derived::default() })
     }
 
@@ -52,6 +54,7 @@ impl Evaluator {
 
     /// Queries another model from now on, with the same threads and device.
     pub fn set_model(&mut self, model: &Model) -> Result<()> {
+        let _spare = model.circuit.graph.spare()?;
         self.desk.engine.load(model)?;
         (self.model, self.derived) = (model.clone(), Derived::default());
         Ok(())
@@ -75,6 +78,7 @@ impl Evaluator {
     pub fn log_likelihood_into<'a>(&mut self, data: impl Into<Data<'a>>, out: &mut [f64]) -> Result<()> {
         let batch = Batch::new(data.into(), self.model.variables())?;
         let (out, variables) = (start_of(out, batch.len())?, self.model.variables());
+        let _spare = self.model.circuit.graph.spare()?;
         let piece_rows = self.desk.rows_for(variables.len(), 0);
         let Desk { engine, policy, evidence, .. } = &mut self.desk;
         if *policy == OutOfDomain::Error {
@@ -125,6 +129,7 @@ impl Evaluator {
         let circuit = &self.model.circuit;
         let blocks = &circuit.grid(layer)?.blocks;
         let nodes = circuit.graph.total_width(blocks);
+        let _spare = self.model.circuit.graph.spare()?;
         // The engine stages these rows itself.
         self.desk.rows_for(0, 0);
         let mut first_row = 0;

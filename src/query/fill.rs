@@ -102,6 +102,7 @@ impl Desk {
         outputs.tables.iter().try_for_each(|(name, table)| table.check_shape(name, (rows, columns)))?;
         self.policy.check(data, variables, outputs.ignored)?;
 
+        let _spare = model.circuit.graph.spare()?;
         let (answer_len, result_len) =
             (question(0).answer_len(&model.circuit), columns * outputs.tables.len());
         let has_integers = matches!((data, &outputs.tables[0].1), (Data::I64(_), DataMut::I64(_)));

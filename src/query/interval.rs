@@ -42,6 +42,7 @@ impl Evaluator {
         }
         let out = start_of(out, rows)?;
 
+        let _spare = self.model.circuit.graph.spare()?;
         let mut empty_rows = Vec::new();
         for piece in evidence::pieces(rows, self.desk.rows_for(0, len + 1)) {
             memory::grow(&mut empty_rows, piece.len(), "working memory")?;

@@ -1,0 +1,25 @@
+//! Generous estimates of the ordinary allocations that go with a graph.
+
+use super::Graph;
+use crate::Result;
+use crate::memory::{self, Spare};
+
+/// A block and its step in a plan, in lists that grow by doubling.
+const BLOCK_BYTES: usize = 512;
+const LINK_BYTES: usize = 32;
+/// The few numbers that an update, a random start or the plain path notes about a node.
+const NODE_BYTES: usize = 32;
+
+impl Graph {
+    /// Room for any work's plans and notes.
+    pub fn spare(&self) -> Result<Spare> {
+        let (blocks, totals) = (self.blocks.len(), &self.totals);
+        let bytes = blocks * BLOCK_BYTES + totals.links * LINK_BYTES + totals.nodes * NODE_BYTES;
+        Spare::new(bytes, "working memory")
+    }
+
+    /// The numbers of a new grid's positions, if there is room for a block at each and for the lists to move.
+    pub(super) fn positions(&self, count: usize) -> Result<std::ops::Range<usize>> {
+        memory::ensure_room((self.blocks.len() + count) * BLOCK_BYTES, "the blocks").map(|()| 0..count)
+    }
+}
