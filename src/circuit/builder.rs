@@ -6,7 +6,7 @@ use super::lower::{Lowering, check_permutations};
 use super::{BlockRef, Circuit, Layer, LayerId, Product};
 use crate::error::{ensure, error};
 use crate::model::values;
-use crate::{Model, Result, Variable};
+use crate::{Model, Result, Variable, memory};
 
 /// Builds a model from layers. A refused call leaves the builder as it was.
 ///
@@ -153,13 +153,14 @@ impl Builder {
             values::check_weights(values)
         };
         checked.map_err(|error| error.within(described.label(id)))?;
-        self.values.insert(layer, values.to_vec());
+        self.values.insert(layer, memory::copy(values, "the parameters")?);
         Ok(())
     }
 
     /// The model with this root. Checks completeness and decomposability, and draws the parameters that
     /// were not set. Layers that are not under the root keep their numbers but get no blocks.
     pub fn build(&self, root: LayerId) -> Result<Model> {
+        drop(self.settled.graph.spare()?);
         let circuit = Circuit::new(self.variables.clone(), self.layers.clone(), root, self.seed)?;
         Model::from_values(circuit, &self.values, self.seed)
     }

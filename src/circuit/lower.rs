@@ -342,9 +342,8 @@ impl<'a> Maker<'a> {
         mut block: impl FnMut(&mut Self, usize, usize) -> Result<BlockId>,
     ) -> Result<Grid> {
         self.check_room(scopes, decomps)?;
-        let blocks =
-            (0..scopes * decomps).map(|i| block(self, i / decomps, i % decomps)).collect::<Result<_>>()?;
-        Ok(Grid { scopes, decomps, blocks, owners: 0..0 })
+        let blocks = self.graph.positions(scopes * decomps)?.map(|i| block(self, i / decomps, i % decomps));
+        Ok(Grid { scopes, decomps, blocks: blocks.collect::<Result<_>>()?, owners: 0..0 })
     }
 }
 

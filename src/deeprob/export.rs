@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use super::{Bernoulli, Categorical, Class, Gaussian, Node, ROOT_ID};
+use super::{BYTES_PER_CHARACTER, Bernoulli, Categorical, Class, Gaussian, Node, ROOT_ID};
 use crate::circuit::{Block, Kind, Leaf};
 use crate::error::{ensure, error};
 use crate::limits::{MAX_DEEPROB_BYTES, MAX_EXPORTED_NODES};
-use crate::{Model, Result, Variable};
+use crate::{Model, Result, Variable, memory};
 
 /// DeeProb-kit floors standard deviations at this value, yet loads only greater ones.
 const LEAST_DEVIATION: f64 = 1e-5;
@@ -35,7 +35,9 @@ pub(super) fn nodes(model: &Model) -> Result<Vec<Node>> {
         Structure,
         "the model is too large: its {count} nodes exceed the limit of {MAX_EXPORTED_NODES}"
     );
-    let mut exporter = Exporter { model, places: Vec::with_capacity(count), nodes: Vec::new(), bytes: 0 };
+    drop(circuit.graph.spare()?);
+    let mut exporter =
+        Exporter { model, places: Vec::with_capacity(count), nodes: Vec::new(), bytes: 0, room: 0 };
     for block in &circuit.graph.blocks {
         exporter.add_block(block).map_err(|error| error.within(circuit.label(block.layer)))?;
     }
@@ -50,6 +52,8 @@ struct Exporter<'a> {
     places: Vec<Place>,
     nodes: Vec<Node>,
     bytes: usize,
+    /// The bytes up to which memory is known to suffice.
+    room: usize,
 }
 
 impl Exporter<'_> {
@@ -195,6 +199,10 @@ impl Exporter<'_> {
             Structure,
             "the model is too large: its nodes, edges and scopes could take more than {MAX_DEEPROB_BYTES} bytes"
         );
+        if self.bytes > self.room {
+            self.room = self.bytes + self.bytes / 4;
+            memory::ensure_room(self.room * BYTES_PER_CHARACTER, "the file's nodes")?;
+        }
         self.nodes.push(Node { id: 0, class, scope, children });
         Ok(self.nodes.len() - 1)
     }

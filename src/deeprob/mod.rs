@@ -13,16 +13,20 @@ use serde::{Deserialize, Serialize};
 use crate::error::error;
 use crate::format::file;
 use crate::limits::MAX_DEEPROB_BYTES;
-use crate::{ErrorKind, Model, Result};
+use crate::{ErrorKind, Model, Result, memory};
 
 const ROOT_ID: u64 = 0;
+/// A generous estimate of the memory that reading or writing a file takes, by its length.
+const BYTES_PER_CHARACTER: usize = 6;
 
 impl Model {
     /// Reads a file from DeeProb-kit's `save_spn_json`. Its leaves may be Bernoulli, Categorical, Gaussian
     /// or BinaryCLT. The parameters count as set, and zeros among them stay in training.
     pub fn import_deeprob(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        let nodes = json::read(file::read(path, MAX_DEEPROB_BYTES)?);
+        let text = file::read(path, MAX_DEEPROB_BYTES)?;
+        memory::ensure_room(text.len() * BYTES_PER_CHARACTER, "the file's nodes")?;
+        let nodes = json::read(text);
         nodes.and_then(|nodes| import::model(&nodes)).map_err(|cause| match cause.kind() {
             ErrorKind::Memory => cause,
             _ => error!(Format, "{}: {cause}", path.display()),

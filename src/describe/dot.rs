@@ -23,6 +23,7 @@ impl Model {
     /// layers of a large one.
     pub fn export_dot(&self, path: impl AsRef<Path>) -> Result<()> {
         let circuit = &self.circuit;
+        let _spare = circuit.graph.spare()?;
         let statements = match few_blocks(circuit) {
             Some(blocks) => draw_blocks(circuit, &blocks)?,
             None => draw_layers(circuit),

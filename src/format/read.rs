@@ -12,6 +12,8 @@ use crate::{Error, ErrorKind, Model, Result, memory};
 
 /// How far from 1 a node's stored weights may sum. Rounding to f32 accounts for 6e-8.
 const NORMALIZATION_TOLERANCE: f64 = 1e-6;
+/// The most memory that the architecture's JSON takes once it is parsed.
+const BYTES_PER_CHARACTER: usize = 8;
 
 impl Model {
     /// The model in a file's bytes.
@@ -42,10 +44,12 @@ impl Model {
 
 fn decode(file: &SafeTensors) -> Result<Model> {
     let json = file.tensor(ARCHITECTURE).map_err(invalid)?;
+    memory::ensure_room(json.data().len() * BYTES_PER_CHARACTER, "the layers")?;
     let Architecture { variables, layers, root, drawn: drawn_layers } =
         serde_json::from_slice(json.data()).map_err(invalid)?;
     let circuit = Circuit::new(variables.into_owned(), layers.into_owned(), root, 0)?;
     let graph = &circuit.graph;
+    let _spare = graph.spare()?;
 
     let weights = tensor(file, WEIGHTS, Dtype::F32, graph.totals.weights)?;
     let stored: Vec<[f64; 2]> = tensor(file, COMPONENTS, Dtype::F64, graph.totals.components)?;

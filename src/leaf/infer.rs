@@ -3,7 +3,7 @@
 use super::Variable;
 use crate::error::ensure;
 use crate::limits::MAX_VARIABLES;
-use crate::{Data, Result};
+use crate::{Data, Result, memory};
 
 /// Whole numbers from 0 are categories if they are all below this, or if they are below the second bound and
 /// the column has so many cells per category.
@@ -17,6 +17,7 @@ pub fn infer_variables<'a>(data: impl Into<Data<'a>>) -> Result<Vec<Variable>> {
     let columns = data.columns();
     ensure!(data.rows() > 0 && columns > 0, Data, "the data has no cells to infer variables from");
     ensure!(columns <= MAX_VARIABLES, Structure, "{columns} variables exceed the limit of {MAX_VARIABLES}");
+    memory::ensure_room(columns * size_of::<[f64; 5]>(), "the variables")?;
     data.check_cells(&vec![Variable::Gaussian; columns], None)?;
 
     // Per column, the categories that it needs, and its observed cells.
