@@ -65,6 +65,20 @@ impl Learner {
         Ok(self.statistics.insert(statistics))
     }
 
+    /// Frees the memory for rows, and keeps their statistics.
+    pub fn release(
+        &mut self,
+        level: Level,
+        circuit: &Circuit,
+        subject: Subject,
+        workers: &mut Workers,
+    ) -> Result<()> {
+        self.settle(level, circuit, subject, workers)?;
+        let (statistics, has_statistics) = (self.statistics.take(), self.has_statistics);
+        *self = Self { statistics, has_statistics, ..Self::default() };
+        Ok(())
+    }
+
     pub fn take_statistics(
         &mut self,
         level: Level,

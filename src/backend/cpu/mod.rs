@@ -94,11 +94,19 @@ impl Backend for Cpu {
         out: &mut [f64],
         workers: &mut Workers,
     ) -> Result<()> {
+        // The scorer and the learner each take all of a limit, and so take turns.
+        if self.memory_limit.is_some() {
+            let flows = Subject::new(&self.model, Question::Flows);
+            self.learner.release(self.level, &self.model.circuit, flows, workers)?;
+        }
         self.scorer.run(self.resources(0), Subject::new(&self.model, question), batch, out, workers)
     }
 
     fn accumulate(&mut self, batch: &Batch, out: &mut [f64], workers: &mut Workers) -> Result<()> {
         let (circuit, subject) = (&*self.model.circuit, Subject::new(&self.model, Question::Flows));
+        if self.memory_limit.is_some() {
+            self.scorer = Scorer::default();
+        }
         let shares = shares::count(circuit, subject, batch.len(), workers);
         if shares == 1 || self.memory_limit.is_some() {
             let resources = self.resources(size_of_val(&self.model.parameters.weights[..]));

@@ -20,6 +20,8 @@ const FEW_ROWS: usize = 3;
 pub(super) struct Scorer {
     /// One per thread.
     desks: Vec<(Tile, Scratch)>,
+    /// A tile's bytes per lane, and its lanes, when the desks last grew.
+    shape: (usize, usize),
 }
 
 impl Scorer {
@@ -44,6 +46,14 @@ impl Scorer {
             .unwrap_or(least);
         let threads = threads.min(rows.div_ceil(lanes)).min(affordable / lanes);
 
+        // Desks only grow, so under a limit those that were made for other work must go.
+        let (shape, held) = ((Tile::bytes_per_lane(subject), lanes), self.shape);
+        if shape.0 != held.0 || lanes > held.1 || threads > self.desks.len() {
+            self.shape = shape;
+            if let Budget::Limit(_) = budget {
+                self.desks.clear();
+            }
+        }
         self.desks.resize_with(threads.max(self.desks.len()), Default::default);
         for (tile, scratch) in &mut self.desks[..threads] {
             tile.reserve(subject, lanes)?;
