@@ -183,6 +183,7 @@ impl Engine {
     }
 
     pub fn update(&mut self, rule: &Rule) -> Result<()> {
+        let _spare = self.circuit.graph.spare()?;
         self.backend.update(rule, &mut self.workers)
     }
 
@@ -194,7 +195,7 @@ impl Engine {
         team: &mut Team,
         shell: impl Fn(Arc<Parameters>) -> Model,
     ) -> Result<()> {
-        let statistics = self.pooled_statistics(team)?;
+        let (statistics, _spare) = self.pooled_statistics(team)?;
         let updated = self.backend.parameters().and_then(|parameters| {
             let mut host = Cpu::new(&shell(parameters), Level::baseline(), None);
             *host.host_statistics()? = statistics;
@@ -207,16 +208,18 @@ impl Engine {
     /// A step of Adam on all workers' statistics.
     pub fn climb(&mut self, adam: &mut Adam, rule: &Rule, team: &mut Team) -> Result<()> {
         let parameters = team.agree(self.backend.parameters().and_then(|shared| shared.try_clone()));
-        let (mut parameters, statistics) = (parameters?, self.pooled_statistics(team)?);
+        let (mut parameters, (statistics, _spare)) = (parameters?, self.pooled_statistics(team)?);
         adam.climb(&self.circuit.graph, (&mut parameters, statistics), rule, &mut self.workers);
         team.agree(self.backend.set_parameters(Arc::new(parameters)))
     }
 
-    fn pooled_statistics(&mut self, team: &mut Team) -> Result<Statistics> {
-        let mut statistics = team.agree(self.backend.take_statistics(&mut self.workers))?;
+    /// With room for the update that follows.
+    fn pooled_statistics(&mut self, team: &mut Team) -> Result<(Statistics, memory::Spare)> {
+        let take = |spare| Ok((self.backend.take_statistics(&mut self.workers)?, spare));
+        let (mut statistics, spare) = team.agree(self.circuit.graph.spare().and_then(take))?;
         team.sum(&mut statistics.counts)?;
         team.sum(bytemuck::cast_slice_mut(&mut statistics.moments))?;
-        Ok(statistics)
+        Ok((statistics, spare))
     }
 
     fn add_up(

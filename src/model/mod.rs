@@ -54,6 +54,7 @@ impl Model {
         seed: u64,
     ) -> Result<Self> {
         let graph = &circuit.graph;
+        let _spare = graph.spare()?;
         let mut parameters = Parameters::blank(graph)?;
         let mut drawn = vec![false; circuit.layers.len()];
         for (layer, grid) in (0..).zip(&circuit.grids).filter(|(_, grid)| !grid.owners.is_empty()) {

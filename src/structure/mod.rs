@@ -17,7 +17,7 @@ use crate::data::Batch;
 use crate::error::{ensure, error};
 use crate::limits::{MAX_BLOCKS, MAX_CHOW_LIU_VARIABLES};
 use crate::random::{self, Purpose, Rng};
-use crate::{Data, Model, Product, Result, Variable};
+use crate::{Data, Model, Product, Result, Variable, memory};
 
 /// A way of splitting the variables.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -164,6 +164,7 @@ impl StructureOptions {
             "{repetitions} repetitions of {} variables would be too large: more than {MAX_BLOCKS} blocks",
             variables.len()
         );
+        memory::ensure_room(variables.len() * repetitions * regions::BYTES_PER_LEAF, "the structure")?;
 
         let (mut forest, columns) = (Forest::default(), &self.columns(variables.len()));
         let factors = if product == Product::Permute { 2 } else { MOST_FACTORS };

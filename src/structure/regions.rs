@@ -6,6 +6,8 @@ use crate::{BlockRef, Builder, LayerId, Model, Product, Result, Variable};
 
 /// What a variable adds to the grids in each binary tree: a leaf, a product, a sum and two selections.
 pub(super) const BLOCKS_PER_LEAF: usize = 5;
+/// A generous estimate of the memory that a leaf and the regions above it take.
+pub(super) const BYTES_PER_LEAF: usize = 512;
 
 pub(super) type RegionId = usize;
 

@@ -2,7 +2,7 @@
 
 use rand::RngExt;
 
-use crate::backend::{Engine, Totals, rows_for};
+use crate::backend::{Engine, Totals};
 use crate::circuit::Circuit;
 use crate::data::{Batch, Rows};
 use crate::error::{ensure, error};
@@ -56,13 +56,13 @@ impl Contrast {
     /// Adds the rows' conditional log-likelihoods to `totals`.
     pub fn score(&mut self, engine: &mut Engine, batch: &Batch, totals: &mut Totals) -> Result<()> {
         batch
-            .pieces(piece_rows(batch))
+            .pieces(piece_rows(engine, batch))
             .try_for_each(|piece| self.measure(engine, &piece, 0.0, totals).map(drop))
     }
 
     /// Like [`Self::score`] with dropout, and adds the rows' gradients to the engine's statistics.
     pub fn accumulate(&mut self, engine: &mut Engine, batch: &Batch, totals: &mut Totals) -> Result<()> {
-        for piece in batch.pieces(piece_rows(batch)) {
+        for piece in batch.pieces(piece_rows(engine, batch)) {
             let mut rows = self.measure(engine, &piece, self.dropout, totals)?;
             let columns = batch.data.columns();
             let pairs = Batch::of_cells(&self.cells[..self.weights.len() * columns], columns);
@@ -85,6 +85,9 @@ impl Contrast {
         let columns = batch.data.columns();
         memory::reserve(&mut self.cells, 2 * batch.len() * columns, "working memory")?;
         self.weights.clear();
+        memory::grow(&mut self.weights, 2 * batch.len(), "working memory")?;
+        self.logs.clear();
+        memory::grow(&mut self.logs, 2 * batch.len(), "working memory")?;
         for position in 0..batch.len() {
             let (row, weight) = (batch.row(position), batch.weight(position));
             let label = batch.data.cell(row, self.target);
@@ -105,6 +108,7 @@ impl Contrast {
         }
 
         let mut doubtful = Vec::new();
+        memory::grow(&mut doubtful, batch.len(), "working memory")?;
         self.logs.resize(self.weights.len(), 0.0);
         if !self.logs.is_empty() {
             let pairs = Batch::of_cells(&self.cells[..self.logs.len() * columns], columns);
@@ -121,6 +125,7 @@ impl Contrast {
     }
 }
 
-fn piece_rows(batch: &Batch) -> usize {
-    rows_for(2 * batch.data.columns())
+/// Each makes two rows for the engine, with a weight, a score and a place on a list.
+fn piece_rows(engine: &Engine, batch: &Batch) -> usize {
+    engine.rows_for(batch.data.columns() + 4).div_ceil(2)
 }

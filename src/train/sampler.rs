@@ -154,7 +154,8 @@ fn list(
     mut visit: impl FnMut(&Batch) -> Result<()>,
 ) -> Result<()> {
     positions.clone().step_by(LIST_ROWS).try_for_each(|start| {
-        let rows: Vec<usize> = (start..positions.end.min(start + LIST_ROWS)).filter_map(&row_at).collect();
+        let rows = (start..positions.end.min(start + LIST_ROWS)).filter_map(&row_at);
+        let rows = memory::collect(rows, "a batch's rows")?;
         visit(&table.with_rows(Rows::List(&rows)))
     })
 }

@@ -95,6 +95,7 @@ impl Trainer {
         device: &DeviceOptions,
         mut team: Team,
     ) -> Result<Self> {
+        let _spare = team.agree(model.circuit.graph.spare())?;
         let discriminator =
             || Ok((Contrast::new(&model.circuit, options)?, Adam::new(&model.circuit.graph)?));
         let discriminator =
@@ -177,7 +178,7 @@ impl Trainer {
 
     /// The E step over checked rows.
     pub(super) fn add(&mut self, batch: &Batch, totals: &mut Totals) -> Result<()> {
-        let before = *totals;
+        let (before, _spare) = (*totals, self.shell.circuit.graph.spare()?);
         match &mut self.discriminator {
             Some((contrast, _)) => contrast.accumulate(&mut self.engine, batch, totals)?,
             None if self.method == Method::HardEm => self.engine.accumulate_hard(batch, totals)?,
@@ -201,6 +202,7 @@ impl Trainer {
     }
 
     pub(super) fn score(&mut self, batch: &Batch, totals: &mut Totals) -> Result<()> {
+        let _spare = self.shell.circuit.graph.spare()?;
         match &mut self.discriminator {
             Some((contrast, _)) => contrast.score(&mut self.engine, batch, totals),
             None => self.engine.score(batch, totals),
