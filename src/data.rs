@@ -129,6 +129,32 @@ impl Data<'_> {
         })
     }
 
+    /// Copies some rows' cells into `out`, which has a line for each column and a lane for each row.
+    #[inline(always)]
+    pub(crate) fn read_tile<const L: usize>(&self, rows: &[usize], out: &mut [[f64; L]]) {
+        /// Columns whose lines stay in the first-level cache while each row is read.
+        const BAND: usize = 16;
+        with_view!(self, view => {
+            if L > 1 && view.stride_of(Axis(1)) != 1 {
+                for (out, cells) in out.iter_mut().zip(view.columns()) {
+                    out.iter_mut().zip(rows).for_each(|(out, &row)| *out = cells[row].to_f64());
+                }
+            } else if L > 1 {
+                let mut lines = [&[][..]; L];
+                for (line, &row) in lines.iter_mut().zip(rows) {
+                    *line = view.row(row).to_slice().unwrap_or_default();
+                }
+                for (band, out) in out.chunks_mut(BAND).enumerate() {
+                    for (lane, line) in lines.iter().enumerate().take(rows.len()) {
+                        out.iter_mut().zip(&line[band * BAND..]).for_each(|(out, cell)| out[lane] = cell.to_f64());
+                    }
+                }
+            } else {
+                self.read_row(rows[0], out.as_flattened_mut());
+            }
+        })
+    }
+
     pub(crate) fn row_bytes(&self) -> usize {
         fn of<T>(view: &ArrayView2<T>) -> usize {
             view.ncols() * size_of::<T>()
@@ -301,6 +327,22 @@ impl<'a> Batch<'a> {
     #[inline]
     pub fn weight(&self, position: usize) -> f64 {
         self.weights.map_or(self.common_weight, |weights| weights[self.row(position)])
+    }
+
+    /// Whether any cell is missing.
+    pub fn has_gaps(&self) -> bool {
+        fn any<T: Element>(cells: ArrayView2<T>) -> bool {
+            cells.fold(false, |any, cell| any | cell.to_f64().is_nan())
+        }
+        let among =
+            |rows: Range<usize>| with_view!(self.data, view => any(view.slice_axis(Axis(0), rows.into())));
+        matches!(self.data, Data::F32(_) | Data::F64(_))
+            && match &self.rows {
+                Rows::Range(rows) => {
+                    rows.clone().step_by(64).any(|first| among(first..rows.end.min(first + 64)))
+                }
+                Rows::List(rows) => rows.iter().any(|&row| among(row..row + 1)),
+            }
     }
 
     /// The unit that kernels take weights relative to. It is never zero, and has the sign that all weights share.

@@ -1,10 +1,10 @@
-//! The circuits that are timed: random binary trees, on random rows.
+//! The circuits that are timed: random binary trees or a quad tree, on random rows.
 
 use std::fmt;
 
 use blockspn::Product::{Permute, Reduce};
 use blockspn::Variable::{Categorical, Gaussian};
-use blockspn::{Model, Product, Result, StructureOptions, Variable};
+use blockspn::{Image, Model, Product, Result, StructureOptions, Variable};
 use ndarray::Array2;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
@@ -17,6 +17,7 @@ pub struct Circuit {
     width: u32,
     product: Product,
     pub batch: usize,
+    image: Option<Image>,
 }
 
 pub const CIRCUITS: [Circuit; 8] = [
@@ -27,17 +28,22 @@ pub const CIRCUITS: [Circuit; 8] = [
     Circuit::new(Categorical(2), (16, 8, 8), Permute, 512),
     Circuit::new(Categorical(2), (100, 10, 16), Permute, 512),
     Circuit::new(Categorical(2), (784, 2, 16), Permute, 256),
-    Circuit::new(Categorical(256), (784, 1, 128), Reduce, 256),
+    Circuit::new(Categorical(256), (784, 1, 128), Reduce, 256).over_an_image(),
 ];
 
 impl Circuit {
     const fn new(leaf: Variable, shape: (usize, u32, u32), product: Product, batch: usize) -> Self {
-        Self { leaf, variables: shape.0, repetitions: shape.1, width: shape.2, product, batch }
+        Self { leaf, variables: shape.0, repetitions: shape.1, width: shape.2, product, batch, image: None }
+    }
+
+    const fn over_an_image(self) -> Self {
+        let side = self.variables.isqrt() as u32;
+        Self { image: Some(Image { height: side, width: side, channels: 1 }), ..self }
     }
 
     pub fn options(&self) -> StructureOptions {
         let (product, width, repetitions) = (self.product, Some(self.width), Some(self.repetitions));
-        StructureOptions { product, width, repetitions, ..Default::default() }
+        StructureOptions { product, width, repetitions, image: self.image, ..Default::default() }
     }
 
     pub fn model(&self) -> Result<Model> {

@@ -1,12 +1,14 @@
 //! Times scoring and EM beside the processor's multiply-add peak, and queries beside scoring, in one run.
 //!
-//!     cargo bench --bench speed [-- [--threads N] [NAME...]]
+//!     cargo bench --bench speed [-- [--threads N] [sweep] [NAME...]]
 //!
-//! A name keeps the circuits whose name contains it, or the "queries". Run it on an idle machine.
+//! A name keeps the circuits whose name contains it, or the "queries". With "sweep", the cases of
+//! [`sweep`] are timed instead. Run it on an idle machine.
 
 mod circuits;
 mod peak;
 mod queries;
+mod sweep;
 
 use std::time::{Duration, Instant};
 
@@ -25,13 +27,18 @@ fn main() -> Result<()> {
     });
 
     let peak = peak::flops(threads);
+    let device = DeviceOptions { device: Device::Cpu, threads: Some(threads), ..Default::default() };
+    if let [sweep, names @ ..] = &arguments[..]
+        && sweep == "sweep"
+    {
+        return sweep::report(names, &device, (peak, peak::bandwidth(threads)));
+    }
     println!("Multiply-add peak of {threads} thread(s): {:.0} GFLOP/s\n", peak / 1e9);
     println!(
         "| Circuit | Batch | Scoring, rows/s | of peak | EM, rows/s | of peak | One row, µs | Weights, MB | Peak memory, MB |"
     );
     println!("|---|---|---|---|---|---|---|---|---|");
     let is_wanted = |name: &str| arguments.is_empty() || arguments.iter().any(|part| name.contains(part));
-    let device = DeviceOptions { device: Device::Cpu, threads: Some(threads), ..Default::default() };
     let mut circuits = CIRCUITS.iter().filter(|circuit| is_wanted(&circuit.to_string()));
     circuits.try_for_each(|circuit| report(circuit, &device, peak))?;
     if is_wanted("queries") { queries::report(&CIRCUITS[0], &device) } else { Ok(()) }
@@ -74,9 +81,13 @@ fn report(circuit: &Circuit, device: &DeviceOptions, peak: f64) -> Result<()> {
 }
 
 /// The median time of a warmed call, over two seconds.
-fn median_seconds(mut call: impl FnMut() -> Result<()>) -> Result<f64> {
+fn median_seconds(call: impl FnMut() -> Result<()>) -> Result<f64> {
+    median_within(Duration::from_secs(2), call)
+}
+
+fn median_within(span: Duration, mut call: impl FnMut() -> Result<()>) -> Result<f64> {
     call()?;
-    let (mut times, end) = (Vec::new(), Instant::now() + Duration::from_secs(2));
+    let (mut times, end) = (Vec::new(), Instant::now() + span);
     while times.len() < 3 || Instant::now() < end {
         let start = Instant::now();
         call()?;

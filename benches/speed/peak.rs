@@ -1,4 +1,4 @@
-//! The rate of multiply-adds that touch no memory, which no matrix product can beat.
+//! The machine's limits: multiply-adds that touch no memory, and reading memory with no arithmetic.
 
 use std::hint::black_box;
 use std::thread;
@@ -22,6 +22,23 @@ pub fn flops(threads: usize) -> f64 {
         operations as f64 / start.elapsed().as_secs_f64()
     };
     (0..15).map(|_| attempt()).fold(0.0, f64::max)
+}
+
+/// Bytes read per second from far more memory than the caches hold, as the best of several tries.
+pub fn bandwidth(threads: usize) -> f64 {
+    let words = vec![1u64; 32 << 20];
+    let attempt = || {
+        let start = Instant::now();
+        thread::scope(|scope| {
+            for words in words.chunks(words.len().div_ceil(threads)) {
+                scope.spawn(
+                    || dispatch!(Level::new(), _ => black_box(words.iter().fold(0, |all, word| all ^ word))),
+                );
+            }
+        });
+        size_of_val(&words[..]) as f64 / start.elapsed().as_secs_f64()
+    };
+    (0..5).map(|_| attempt()).fold(0.0, f64::max)
 }
 
 /// Returns how many operations it made.

@@ -10,7 +10,6 @@ use super::cuda::{self, Cuda};
 use super::{Backend, Choice, DeviceOptions, Question, Rule, Statistics, Workers};
 use crate::data::Batch;
 use crate::model::Parameters;
-use crate::plan::Plan;
 use crate::{Error, Model, Result};
 
 // Rough costs of using a GPU, in the operations that one core makes meanwhile: 1e11 a second.
@@ -43,7 +42,8 @@ impl Auto {
     }
 
     /// Whether so many passes over a batch should run on the GPU, which is then ready.
-    fn gains(&mut self, plan: &Plan, passes: usize, batch: &Batch, workers: &Workers) -> bool {
+    fn gains(&mut self, question: Question, passes: usize, batch: &Batch, workers: &Workers) -> bool {
+        let plan = question.plan(&self.cpu.model().plan);
         let on_cpu = batch.len().saturating_mul(passes * plan.cost) / workers.threads();
         let transfer = batch.len() * batch.data.row_bytes() * PER_BYTE;
         let gain = on_cpu.saturating_sub(PER_CALL + passes * plan.depth() * PER_LEVEL + transfer);
@@ -107,11 +107,10 @@ impl Backend for Auto {
         out: &mut [f64],
         workers: &mut Workers,
     ) -> Result<()> {
-        let own = self.cpu.model().plan.clone();
         // The devices round differently, and a sample must not depend on the size of its batch.
         let may_move = !matches!(question, Question::Path { choice: Choice::Random { .. }, .. });
         if may_move
-            && self.gains(question.plan(&own), 1 + usize::from(question.needs_gradients()), batch, workers)
+            && self.gains(question, 1 + usize::from(question.needs_gradients()), batch, workers)
             && let Gpu::Ready(cuda) = &mut self.gpu
         {
             match cuda.answer(question, batch, out, workers) {
@@ -123,8 +122,7 @@ impl Backend for Auto {
     }
 
     fn accumulate(&mut self, batch: &Batch, out: &mut [f64], workers: &mut Workers) -> Result<()> {
-        let plan = self.cpu.model().plan.clone();
-        if self.gains(&plan, 3, batch, workers)
+        if self.gains(Question::Flows, 3, batch, workers)
             && !self.cpu_has_statistics
             && let Gpu::Ready(mut cuda) = std::mem::replace(&mut self.gpu, Gpu::Untried)
         {

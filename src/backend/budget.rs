@@ -12,6 +12,14 @@ pub(super) enum Budget {
 }
 
 impl Budget {
+    /// What else may be taken once so many bytes are.
+    pub fn spare(self, taken: usize) -> usize {
+        match self {
+            Self::Aim(bytes) => bytes,
+            Self::Limit(bytes) => bytes.saturating_sub(taken),
+        }
+    }
+
     /// How many observations can be in flight, which must be at least `least`.
     pub fn lanes(self, bytes_per_lane: usize, least: usize) -> Result<usize> {
         match self {

@@ -106,6 +106,11 @@ impl<'a> Question<'a> {
         if let Self::Nodes { plan, .. } = self { plan } else { own }
     }
 
+    /// Whether only the root of the model's own plan is wanted.
+    pub(super) fn is_log_likelihood(self, own: &Plan) -> bool {
+        matches!(self, Self::Nodes { plan, quantity: Quantity::Value, .. } if std::ptr::eq(plan, own))
+    }
+
     pub(super) fn needs_values(self) -> bool {
         !matches!(self, Self::Path { choice: Choice::Random { has_evidence: false, .. }, .. })
     }
@@ -203,7 +208,7 @@ pub(super) fn most_edges(plan: &Plan) -> usize {
         let of_term =
             |(left, right): (usize, Option<usize>)| edges[left] + right.map_or(0, |right| edges[right]);
         let most = match &step.op {
-            Op::Ones | Op::Leaves(_) => None,
+            Op::Ones | Op::Leaves(_) | Op::Lookup(_) => None,
             Op::Product(term) => Some(of_term(term.operands())),
             Op::Concat(parts) => parts.iter().map(|&part| edges[part]).max(),
             Op::Sum { summands, .. } => {

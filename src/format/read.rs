@@ -69,7 +69,7 @@ fn decode(file: &SafeTensors) -> Result<Model> {
         circuit.grid(layer)?;
         drawn[layer as usize] = true;
     }
-    Ok(Model::assemble(circuit, Parameters { weights, components }, drawn, profiles))
+    Ok(Model::assemble(circuit, Parameters::new(weights, components), drawn, profiles))
 }
 
 /// Copies a tensor of `len` items out of the file, where it may lie unaligned.

@@ -4,6 +4,7 @@ mod dummies;
 pub(crate) mod facts;
 mod mixture;
 mod parameters;
+mod shortcuts;
 pub(crate) mod values;
 
 use std::collections::BTreeMap;
@@ -12,6 +13,7 @@ use std::sync::Arc;
 pub(crate) use dummies::SummedOut;
 pub(crate) use facts::Facts;
 pub(crate) use parameters::{LEAST_TRAINED_WEIGHT, Parameters};
+pub(crate) use shortcuts::{Shortcuts, Tables};
 
 use crate::circuit::{BlockId, Circuit, Grid};
 use crate::error::ensure;

@@ -3,6 +3,7 @@
 use rand::RngExt;
 use rand_distr::StandardNormal;
 
+use super::Shortcuts;
 use crate::circuit::{Block, BlockId, Graph, Storage};
 use crate::leaf::Component;
 use crate::random::{self, Purpose};
@@ -17,21 +18,27 @@ pub(crate) struct Parameters {
     pub weights: Vec<f32>,
     /// Of parametric leaves.
     pub components: Vec<Component>,
+    /// Whoever changes parameters that have been scored with must clear these.
+    pub shortcuts: Shortcuts,
 }
 
 impl Parameters {
+    pub fn new(weights: Vec<f32>, components: Vec<Component>) -> Self {
+        Self { weights, components, shortcuts: Shortcuts::default() }
+    }
+
     /// Room for a graph's parameters, with every edge present, to be set or drawn.
     pub fn blank(graph: &Graph) -> Result<Self> {
         let mut weights = memory::zeros(graph.totals.weights, "the weights")?;
         weights.fill(1.0);
-        Ok(Self { weights, components: memory::zeros(graph.totals.components, "the leaves")? })
+        Ok(Self::new(weights, memory::zeros(graph.totals.components, "the leaves")?))
     }
 
     pub fn try_clone(&self) -> Result<Self> {
-        Ok(Self {
-            weights: memory::copy(&self.weights, "the weights")?,
-            components: memory::copy(&self.components, "the leaves")?,
-        })
+        Ok(Self::new(
+            memory::copy(&self.weights, "the weights")?,
+            memory::copy(&self.components, "the leaves")?,
+        ))
     }
 
     /// A block's weights and components, of which it has at most one kind.

@@ -72,7 +72,7 @@ impl Drift {
                 errors[left] + right.map_or(Rounding::NONE, |right| errors[right])
             };
             errors.push(match &step.op {
-                Op::Ones => Rounding::NONE,
+                Op::Ones | Op::Lookup(_) => Rounding::NONE,
                 Op::Leaves(factors) => self.of_leaves(factors),
                 Op::Product(term) => of_term(*term) + Rounding::new(1.0, 0.0),
                 Op::Concat(parts) => {

@@ -23,16 +23,17 @@ struct Fuser<'a> {
     forms: Vec<Form>,
     parents: Vec<u32>,
     steps: Vec<Step>,
+    margins: usize,
 }
 
-/// The steps in depth-first order, and the step of each output.
-pub(super) fn fuse(graph: &Graph, outputs: &[BlockId]) -> (Vec<Step>, Vec<StepId>) {
+/// The steps in depth-first order, the step of each output, and how many margins the sums have.
+pub(super) fn fuse(graph: &Graph, outputs: &[BlockId]) -> (Vec<Step>, Vec<StepId>, usize) {
     let mut parents = vec![0; graph.blocks.len()];
     graph.blocks.iter().flat_map(|block| &block.children).for_each(|&child| parents[child] += 1);
     let mut is_output = vec![false; graph.blocks.len()];
     outputs.iter().for_each(|&block| is_output[block] = true);
     let forms = graph.blocks.iter().map(|_| Form::Unvisited).collect();
-    let mut fuser = Fuser { graph, forms, parents, steps: Vec::new() };
+    let mut fuser = Fuser { graph, forms, parents, steps: Vec::new(), margins: 0 };
 
     let mut pending: Vec<(BlockId, bool)> = outputs.iter().rev().map(|&block| (block, false)).collect();
     while let Some((block, has_children_ready)) = pending.pop() {
@@ -50,7 +51,7 @@ pub(super) fn fuse(graph: &Graph, outputs: &[BlockId]) -> (Vec<Step>, Vec<StepId
         }
     }
     let outputs = outputs.iter().map(|&block| fuser.store(block)).collect();
-    (fuser.steps, outputs)
+    (fuser.steps, outputs, fuser.margins)
 }
 
 impl Fuser<'_> {
@@ -121,7 +122,11 @@ impl Fuser<'_> {
             for &part in if is_concat { &graph[*child].children[..] } else { std::slice::from_ref(child) } {
                 let weights = next_weight..next_weight + graph[part].width * block.width;
                 next_weight = weights.end;
-                summands.push(Summand { term: self.term(part), weights });
+                let term = self.term(part);
+                summands.push(Summand { term, weights, margins: self.margins });
+                if let Term::Outer(left, right) = term {
+                    self.margins += (self.steps[left].width + self.steps[right].width) * block.width;
+                }
             }
         }
         self.push(Op::Sum { block: id, summands }, block.width)

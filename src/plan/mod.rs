@@ -6,11 +6,13 @@
 mod drift;
 mod fuse;
 mod layout;
+mod tabulation;
 
 use std::ops::Range;
 
 pub(crate) use drift::{Drift, RUN_INPUTS};
 pub(crate) use layout::{HEADER_ROWS, Layout};
+pub(crate) use tabulation::{Lookup, Table, Tabulation};
 
 use crate::circuit::{BlockId, Graph, Kind, Leaf};
 
@@ -36,13 +38,23 @@ impl Term {
             Self::Outer(left, right) | Self::Pairwise(left, right) => (left, Some(right)),
         }
     }
+
+    fn map(self, mut other: impl FnMut(StepId) -> StepId) -> Self {
+        match self {
+            Self::Plain(step) => Self::Plain(other(step)),
+            Self::Outer(left, right) => Self::Outer(other(left), other(right)),
+            Self::Pairwise(left, right) => Self::Pairwise(other(left), other(right)),
+        }
+    }
 }
 
 /// One child of a sum, and its rows of the sum's weights.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Summand {
     pub term: Term,
     pub weights: Range<usize>,
+    /// For an outer product, where its [margins](crate::model::Shortcuts::margins) start.
+    pub margins: usize,
 }
 
 /// A leaf block, as a step reads it.
@@ -68,11 +80,13 @@ impl Factor {
     }
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) enum Op {
     Ones,
     /// The element-wise product of leaf blocks, made in log space so that outliers cannot underflow.
     Leaves(Vec<Factor>),
+    /// Only in a [`Tabulation`].
+    Lookup(Lookup),
     Product(Term),
     Concat(Vec<StepId>),
     Sum {
@@ -82,7 +96,7 @@ pub(crate) enum Op {
 }
 
 /// One block of values that a pass stores.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Step {
     pub op: Op,
     pub width: usize,
@@ -95,13 +109,38 @@ impl Step {
 
     /// The steps that this one reads.
     pub fn inputs(&self) -> Vec<StepId> {
-        let operands = |term: Term| std::iter::once(term.operands().0).chain(term.operands().1);
+        let mut inputs = Vec::new();
+        self.for_each_input(|input| inputs.push(input));
+        inputs
+    }
+
+    #[inline(always)]
+    pub fn for_each_input(&self, mut visit: impl FnMut(StepId)) {
+        let mut of_term = |term: Term| {
+            let (left, right) = term.operands();
+            visit(left);
+            right.map(&mut visit);
+        };
         match &self.op {
-            Op::Ones | Op::Leaves(_) => Vec::new(),
-            Op::Product(term) => operands(*term).collect(),
-            Op::Concat(parts) => parts.clone(),
-            Op::Sum { summands, .. } => summands.iter().flat_map(|summand| operands(summand.term)).collect(),
+            Op::Ones | Op::Leaves(_) | Op::Lookup(_) => {}
+            Op::Product(term) => of_term(*term),
+            Op::Concat(parts) => parts.iter().for_each(|&part| of_term(Term::Plain(part))),
+            Op::Sum { summands, .. } => summands.iter().for_each(|summand| of_term(summand.term)),
         }
+    }
+
+    /// The same step, reading others in place of its inputs.
+    fn reading(&self, mut other: impl FnMut(StepId) -> StepId) -> Self {
+        let mut step = self.clone();
+        match &mut step.op {
+            Op::Ones | Op::Leaves(_) | Op::Lookup(_) => {}
+            Op::Product(term) => *term = term.map(other),
+            Op::Concat(parts) => parts.iter_mut().for_each(|part| *part = other(*part)),
+            Op::Sum { summands, .. } => {
+                summands.iter_mut().for_each(|summand| summand.term = summand.term.map(&mut other))
+            }
+        }
+        step
     }
 }
 
@@ -110,7 +149,7 @@ pub(crate) struct Plan {
     pub steps: Vec<Step>,
     /// The step of each requested block. The last is the root of a downward pass.
     pub outputs: Vec<StepId>,
-    /// Per block, the steps that read its parameters.
+    /// Per block, the steps that read its parameters. A [`Tabulation`] has one such list for all its plans.
     pub readers: Vec<Vec<StepId>>,
     /// Per step, the longest chain of steps beneath it. Steps of one level can run at once.
     pub levels: Vec<usize>,
@@ -122,12 +161,14 @@ pub(crate) struct Plan {
     pub widest: usize,
     /// Roughly the arithmetic operations of an upward pass, per row.
     pub cost: usize,
+    /// How many margins its sums have.
+    pub margins: usize,
 }
 
 impl Plan {
     /// The steps that compute `outputs`, none of which is fused away.
     pub fn new(graph: &Graph, outputs: &[BlockId]) -> Self {
-        let (steps, outputs) = fuse::fuse(graph, outputs);
+        let (steps, outputs, margins) = fuse::fuse(graph, outputs);
         let mut readers = vec![Vec::new(); graph.blocks.len()];
         for (id, step) in steps.iter().enumerate() {
             match &step.op {
@@ -136,8 +177,13 @@ impl Plan {
                 _ => {}
             }
         }
+        Self { readers, margins, ..Self::of_steps(steps, outputs) }
+    }
+
+    fn of_steps(steps: Vec<Step>, outputs: Vec<StepId>) -> Self {
         Self {
-            readers,
+            readers: Vec::new(),
+            margins: 0,
             levels: levels(&steps),
             kept: Layout::kept(&steps),
             recycled: Layout::recycled(&steps, &outputs),
@@ -157,6 +203,15 @@ impl Plan {
         let mut following = self.steps.iter().enumerate().skip(step + 1).take(LOOK_AHEAD);
         let last = following.clone().find(|(_, step)| step.is_sum()).or(following.next_back());
         self.kept.places[step].end..self.kept.places[last.map_or(step, |last| last.0)].end
+    }
+
+    /// The first weights of the sum after this step.
+    pub fn weights_after(&self, step: StepId) -> Range<usize> {
+        let weights = self.steps[step + 1..].iter().take(LOOK_AHEAD).find_map(|step| match &step.op {
+            Op::Sum { summands, .. } => Some(summands[0].weights.clone()),
+            _ => None,
+        });
+        weights.unwrap_or_default()
     }
 
     /// The first steps that the sum before this step reads, which a downward pass is next to use.
@@ -187,6 +242,7 @@ fn cost(step: &Step) -> usize {
     let per_block = PER_NODE * (HEADER_ROWS + step.width);
     match &step.op {
         Op::Sum { summands, .. } => summands.iter().map(|summand| summand.weights.len() + per_block).sum(),
+        Op::Lookup(_) => 4 * per_block,
         Op::Leaves(factors) => per_block * (1 + factors.len()),
         _ => per_block,
     }

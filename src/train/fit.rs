@@ -37,11 +37,11 @@ pub fn fit<'a>(
     let held_out = if is_open && !has_validation { schedule::held_out_rows(shard.total) } else { 0 };
     let (seed, batch_rows) = (options.em.seed, |rows| schedule::batch_rows(rows, options.batch));
     let sampler = Sampler::new((&table, shard), (held_out, seed), batch_rows, seed, &mut team)?;
-    let mut schedule = Schedule::new(&options, sampler.is_full_batch(), model.variables().len());
+    let mut schedule = Schedule::new(&options, sampler.is_full_batch(), model.variables());
     let survey = Survey::new(Some(&table), model.variables(), &mut team)?;
     let mut trainer = Trainer::start(model, &survey, &options.em, device, team)?;
     trainer.require_targets(&table)?;
-    trainer.chosen_pseudocount = schedule::pseudocount(sampler.batch_rows, sampler.rows);
+    trainer.chosen_pseudocount = schedule::pseudocount(model.variables(), sampler.batch_rows, sampler.rows);
 
     let mut judge = Judge { given: validation.as_ref(), sampler: &sampler, table: &table, best: None };
     let is_judged = has_validation || is_open;

@@ -1,6 +1,7 @@
 //! The choices that `fit` makes by itself: rows held out, batch, smoothing, step size and when to stop.
 
 use super::{BatchSize, FitOptions, Method};
+use crate::Variable;
 
 /// With fewer rows than this, holding some out would cost more than it tells.
 const LEAST_ROWS_TO_SPLIT: usize = 50;
@@ -28,9 +29,18 @@ pub(super) fn batch_rows(rows: usize, batch: BatchSize) -> usize {
     wanted.clamp(1, rows)
 }
 
+/// How many times as many parameters the median variable's leaves have as a binary one's. Each is then seen so
+/// much less often, and needs more smoothing and a longer memory of earlier batches.
+pub(super) fn sparsity(variables: &[Variable]) -> f64 {
+    let values =
+        |variable: &Variable| if let Variable::Categorical(values) = *variable { values.max(2) } else { 2 };
+    let mut all: Vec<u32> = variables.iter().map(values).collect();
+    f64::from(*all.select_nth_unstable((variables.len() - 1) / 2).1) / 2.0
+}
+
 /// The pseudocount per update that smooths as much as a fixed one over all the rows would.
-pub(super) fn pseudocount(batch_rows: usize, rows: usize) -> f64 {
-    PSEUDOCOUNT * batch_rows as f64 / rows as f64
+pub(super) fn pseudocount(variables: &[Variable], batch_rows: usize, rows: usize) -> f64 {
+    PSEUDOCOUNT * sparsity(variables) * batch_rows as f64 / rows as f64
 }
 
 /// The step size of each update, and the end of open-ended training.
@@ -40,6 +50,8 @@ pub(super) struct Schedule {
     fixed_step: Option<f64>,
     /// Of the steps that do fall.
     scale: f64,
+    /// By how many more halvings they end lower than for binary variables.
+    halvings: f64,
     /// Gains below this many nats per row are no reason to go on.
     tolerance: f64,
     /// The last score that was a gain.
@@ -51,13 +63,14 @@ pub(super) struct Schedule {
 }
 
 impl Schedule {
-    pub fn new(options: &FitOptions, is_full_batch: bool, variables: usize) -> Self {
+    pub fn new(options: &FitOptions, is_full_batch: bool, variables: &[Variable]) -> Self {
         let is_em = options.em.method != Method::Discriminative;
         Self {
             num_iter: options.num_iter,
             fixed_step: options.step_size.or((is_em && is_full_batch).then_some(1.0)),
             scale: if is_em { 1.0 } else { ADAM_SCALE },
-            tolerance: GAIN_PER_VARIABLE * if is_em { variables as f64 } else { 1.0 },
+            halvings: if is_em { 0.5 * libm::log2(sparsity(variables)) } else { 0.0 },
+            tolerance: GAIN_PER_VARIABLE * if is_em { variables.len() as f64 } else { 1.0 },
             mark: f64::NEG_INFINITY,
             stalls: 0,
             cuts: 0,
@@ -73,7 +86,7 @@ impl Schedule {
 
     /// The step once a share of a fixed amount of training is done.
     pub fn step_after(&self, done: f64) -> f64 {
-        self.fixed_step.unwrap_or(self.scale * (0.9 - 0.85 * done))
+        self.fixed_step.unwrap_or(self.scale * (0.9 - 0.85 * done) * libm::exp2(-self.halvings * done))
     }
 
     /// Takes a validation score, and says whether open-ended training has converged.
@@ -89,6 +102,6 @@ impl Schedule {
         if self.stalls >= STALLS_PER_CUT {
             (self.cuts, self.stalls) = (self.cuts + 1, 0);
         }
-        self.num_iter.is_none() && self.cuts > MOST_CUTS
+        self.num_iter.is_none() && self.cuts > MOST_CUTS + self.halvings as i32
     }
 }

@@ -30,9 +30,9 @@ impl<const L: usize> Ahead<'_, L> {
 #[cfg(target_arch = "x86_64")]
 #[expect(unsafe_code)]
 #[inline(always)]
-fn prefetch<const L: usize>(row: &Row<L>) {
+pub(super) fn prefetch(numbers: &[f32]) {
     use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
-    for line in row.chunks(16) {
+    for line in numbers.chunks(16) {
         // SAFETY: every x86-64 processor has this instruction, which cannot fault.
         unsafe { _mm_prefetch::<_MM_HINT_T1>(line.as_ptr().cast()) };
     }
@@ -40,4 +40,4 @@ fn prefetch<const L: usize>(row: &Row<L>) {
 
 /// Stable Rust has no such instruction here.
 #[cfg(not(target_arch = "x86_64"))]
-fn prefetch<const L: usize>(_: &Row<L>) {}
+pub(super) fn prefetch(_: &[f32]) {}

@@ -38,7 +38,18 @@ impl<const L: usize> Gradients<'_, L> {
     }
 }
 
-/// Needs the tile's values, in a layout that has kept them all. `visit` is shown each step's gradient,
+/// Gives the root a gradient of 1.
+#[inline(always)]
+pub(super) fn start<S: Simd, const L: usize>(
+    simd: S,
+    Subject { plan, layout, .. }: Subject,
+    out: &mut Buffer,
+) {
+    let place = &mut out.rows_mut()[layout.places[plan.root()].clone()];
+    scaled::store(simd, &Block { scale: Scale::UNIT, rows: &[[1.0; L]] }, place);
+}
+
+/// Needs the root's gradient and the tile's values, in a layout that has kept them all. `visit` is shown each step's gradient,
 /// with each of its terms if it is a sum, and otherwise with the step itself.
 #[simd]
 pub(super) fn run<S: Simd, const L: usize>(
@@ -52,8 +63,8 @@ pub(super) fn run<S: Simd, const L: usize>(
     let Subject { plan, layout, .. } = subject;
     let ([to_left, to_right, spare, _], _, is_reached) = scratch.split::<L>(plan);
     is_reached.fill(false);
+    is_reached[plan.root()] = true;
     let mut gradients = Gradients { rows: out.rows_mut(), layout, is_reached };
-    gradients.add(simd, plan.root(), &Block { scale: Scale::UNIT, rows: &[[1.0; L]] }, spare);
 
     let keeps_loss = !subject.question.needs_only_flows();
     let passed_on = |scale: Scale<L>| if keeps_loss { scale } else { Scale { loss: [0.0; L], ..scale } };
@@ -101,7 +112,7 @@ pub(super) fn run<S: Simd, const L: usize>(
             }
         };
         match &step.op {
-            Op::Ones | Op::Leaves(_) => {}
+            Op::Ones | Op::Leaves(_) | Op::Lookup(_) => {}
             Op::Product(term) => pass_down(*term, None),
             Op::Sum { summands, .. } => {
                 for summand in summands {

@@ -29,6 +29,9 @@ impl Default for Normalizer {
 }
 
 impl Normalizer {
+    /// For a table's states, whose gradients already hold the rows' weights and roots.
+    pub const OF_STATES: Self = Self { exponent: [0; WIDE], gain: [1.0; WIDE] };
+
     /// The factor for products of a gradient's and a term's mantissas. It is zero where all their flows
     /// are under 1e-14 of a row.
     #[inline(always)]
@@ -61,13 +64,38 @@ pub(super) fn differentiate<S: Simd, const L: usize>(
     (batch, unit): (&Batch, f64),
     out: &mut [f64],
 ) -> Normalizer {
-    let values = Stored::<L>::new(&tile.values, subject.layout);
-    let root = values.block(subject.plan.root());
+    let root = Stored::<L>::new(&tile.values, subject.layout).block(subject.plan.root());
     let mut normalizer = Normalizer::default();
     for l in 0..L {
         normalizer.exponent[l] = root.scale.exponent[l] + exponent_of(root.rows[0][l].to_bits() as i32);
     }
 
+    downward::start::<S, L>(simd, subject, &mut tile.gradients);
+    let is_trusted = descend::<S, L>(simd, subject, tile, scratch, &normalizer);
+
+    let root = Stored::<L>::new(&tile.values, subject.layout).block(subject.plan.root());
+    let logs = scorer::logs(&root, 0);
+    for (l, out) in out.iter_mut().enumerate() {
+        *out = if !is_trusted[l] && logs[l] > f64::NEG_INFINITY { f64::NAN } else { logs[l] };
+        if out.is_finite() {
+            let fraction = root.rows[0][l] / power_of_two(exponent_of(root.rows[0][l].to_bits() as i32));
+            let gain = batch.weight(l) / unit / f64::from(fraction);
+            normalizer.gain[l] = if gain >= f32::MIN_POSITIVE.into() { gain as f32 } else { 0.0 };
+        }
+    }
+    normalizer
+}
+
+/// Runs the downward pass from the root's gradient, and says which observations' flows can be trusted.
+#[simd]
+pub(super) fn descend<S: Simd, const L: usize>(
+    simd: S,
+    subject: Subject,
+    tile: &mut Tile,
+    scratch: &mut Scratch,
+    normalizer: &Normalizer,
+) -> [bool; L] {
+    let values = Stored::<L>::new(&tile.values, subject.layout);
     let mut excess = [0; L];
     downward::run(
         simd,
@@ -86,14 +114,5 @@ pub(super) fn differentiate<S: Simd, const L: usize>(
         },
     );
 
-    let logs = scorer::logs(&root, 0);
-    for (l, out) in out.iter_mut().enumerate() {
-        *out = if excess[l] > 0 && logs[l] > f64::NEG_INFINITY { f64::NAN } else { logs[l] };
-        if out.is_finite() {
-            let fraction = root.rows[0][l] / power_of_two(exponent_of(root.rows[0][l].to_bits() as i32));
-            let gain = batch.weight(l) / unit / f64::from(fraction);
-            normalizer.gain[l] = if gain >= f32::MIN_POSITIVE.into() { gain as f32 } else { 0.0 };
-        }
-    }
-    normalizer
+    lanes(|l| excess[l] <= 0)
 }

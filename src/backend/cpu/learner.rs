@@ -4,11 +4,15 @@
 //! A chunk's second phase waits until its memory is needed or the update comes. The update then finds
 //! each block's statistics in cache, and a batch of one chunk never stores them at all.
 
+use std::sync::Arc;
+
 use fearless_simd::{Level, Simd, dispatch};
 use fearless_simd_macros::simd;
 
 use super::flows::{self, MOST_ROWS, Normalizer};
 use super::prior::{self, Priors};
+use super::states::States;
+use super::tables::{self, Tabulations};
 use super::tally::{self, Chunk};
 use super::tile::{Buffer, NARROW, Scratch, Subject, Tile, WIDE, with_lanes};
 use super::{Budget, scorer, update, upward};
@@ -18,7 +22,7 @@ use crate::circuit::{Block, BlockId, Circuit, Graph};
 use crate::data::Batch;
 use crate::leaf::{Component, Moments};
 use crate::model::Parameters;
-use crate::plan::Plan;
+use crate::plan::{Plan, Tabulation};
 use crate::{Result, memory};
 
 /// Rows in a chunk for each thread, and for any number of threads: enough to repay a sweep over the
@@ -40,18 +44,38 @@ struct Desk {
 }
 
 /// The chunk that awaits its second phase.
-#[derive(Clone, Copy, Default)]
 struct Pending {
+    tabulation: Arc<Tabulation>,
     tiles: usize,
     lanes: usize,
     unit: f64,
 }
 
+impl Pending {
+    fn rows<'a>(&'a self, variables: usize, tiles: &'a [(Tile, Normalizer)]) -> Chunk<'a> {
+        Chunk {
+            plan: &self.tabulation.top,
+            variables,
+            tiles: &tiles[..self.tiles],
+            lanes: self.lanes,
+            unit: self.unit,
+        }
+    }
+}
+
+/// What the first phase leaves for the second.
+#[derive(Default)]
+struct Passed {
+    tiles: Vec<(Tile, Normalizer)>,
+    states: States,
+    pending: Option<Pending>,
+}
+
 #[derive(Default)]
 pub(super) struct Learner {
-    tiles: Vec<(Tile, Normalizer)>,
+    passed: Passed,
+    tabulations: Tabulations,
     desks: Vec<Desk>,
-    pending: Pending,
     statistics: Option<Statistics>,
     /// Whether `statistics` holds anything but zeros.
     has_statistics: bool,
@@ -88,7 +112,8 @@ impl Learner {
         let plan = subject.plan;
         let threads = workers.worth(batch.len().saturating_mul(3 * plan.cost));
         let scratch = Scratch::bytes_per_lane(plan) + threads * tally::bytes_per_lane(plan);
-        let affordable = budget.lanes(Tile::bytes_per_lane(subject) + scratch, NARROW)?;
+        let bytes_per_lane = Tile::bytes_per_lane(subject) + scratch;
+        let affordable = budget.lanes(bytes_per_lane, NARROW)?;
         let most_rows = (threads * CHUNK_ROWS_PER_THREAD).clamp(LEAST_CHUNK_ROWS, MOST_ROWS).min(affordable);
         let is_wide =
             most_rows >= threads.min(2) * WIDE && scorer::lanes_for(batch.len() / threads, NARROW) == WIDE;
@@ -105,21 +130,49 @@ impl Learner {
 
         for (chunk, out) in batch.pieces(tiles * lanes).zip(out.chunks_mut(tiles * lanes)) {
             self.settle(level, circuit, subject, workers)?;
-            self.tiles.resize_with(tiles.max(self.tiles.len()), Default::default);
-            self.tiles[..tiles].iter_mut().try_for_each(|(tile, _)| tile.reserve(subject, lanes))?;
-            let desks = desks(&mut self.desks, threads.min(tiles));
-            desks.iter_mut().try_for_each(|desk| desk.scratch.reserve(plan, lanes))?;
-
-            let unit = chunk.greatest_weight();
-            let tasks = chunk.pieces(lanes).zip(out.chunks_mut(lanes)).zip(&mut self.tiles);
-            workers.for_each(desks, tasks, |desk, ((rows, out), (tile, normalizer))| {
-                *normalizer = dispatch!(level, simd => with_lanes!(lanes, L => {
-                    both_passes::<_, L>(simd, subject, (&rows, unit), tile, &mut desk.scratch, out)
-                }));
-            });
-            self.pending = Pending { tiles: chunk.len().div_ceil(lanes), lanes, unit };
+            let spare_bytes = budget.spare(tiles * lanes * bytes_per_lane);
+            let tabulation = self.tabulations.get(subject, chunk.len(), chunk.has_gaps());
+            let is_done = States::bytes(subject, &tabulation) <= spare_bytes
+                && self.first_phase(level, (subject, tabulation), (&chunk, lanes), out, workers)?;
+            if !is_done {
+                let whole = self.tabulations.get(subject, 0, true);
+                self.first_phase(level, (subject, whole), (&chunk, lanes), out, workers)?;
+            }
         }
         Ok(())
+    }
+
+    /// Both passes over a chunk. A table's flows cannot be declined row by row, so if any is in doubt this
+    /// leaves nothing pending, and returns false.
+    fn first_phase(
+        &mut self,
+        level: Level,
+        (subject, tabulation): (Subject, Arc<Tabulation>),
+        (chunk, lanes): (&Batch, usize),
+        out: &mut [f64],
+        workers: &mut Workers,
+    ) -> Result<bool> {
+        let Passed { tiles, states, pending } = &mut self.passed;
+        let own =
+            Pending { tabulation, tiles: chunk.len().div_ceil(lanes), lanes, unit: chunk.greatest_weight() };
+        states.upward(level, subject, &own.tabulation, workers)?;
+
+        let top = Subject { tables: &states.numbers, ..subject.running(&own.tabulation.top) };
+        tiles.resize_with(own.tiles.max(tiles.len()), Default::default);
+        tiles[..own.tiles].iter_mut().try_for_each(|(tile, _)| tile.reserve(top, lanes))?;
+        let threads = workers.worth(chunk.len().saturating_mul(3 * top.plan.cost));
+        let desks = desks(&mut self.desks, threads.min(own.tiles));
+        desks.iter_mut().try_for_each(|desk| desk.scratch.reserve(top.plan, lanes))?;
+        let tasks = chunk.pieces(lanes).zip(out.chunks_mut(lanes)).zip(&mut *tiles);
+        workers.for_each(desks, tasks, |desk, ((rows, out), (tile, normalizer))| {
+            *normalizer = dispatch!(level, simd => with_lanes!(lanes, L => {
+                both_passes::<_, L>(simd, top, (&rows, own.unit), tile, &mut desk.scratch, out)
+            }));
+        });
+
+        let rows = own.rows(subject.variables.len(), tiles);
+        *pending = states.downward(level, (subject, &own.tabulation), rows, workers).then_some(own);
+        Ok(pending.is_some())
     }
 
     /// Moves the pending chunk into the stored statistics.
@@ -130,13 +183,13 @@ impl Learner {
         subject: Subject,
         workers: &mut Workers,
     ) -> Result<()> {
-        if self.pending.tiles == 0 {
+        if self.passed.pending.is_none() {
             return Ok(());
         }
         let graph = &circuit.graph;
         self.statistics(graph)?;
         let (phase, desks) =
-            Phase::new(level, circuit, subject.plan, &self.tiles, self.pending, &mut self.desks, workers)?;
+            Phase::new(level, circuit, subject.plan, &self.passed, &mut self.desks, workers)?;
         let mut all = self.statistics.as_mut().expect("they were just made").share();
         phase.for_each_owner(
             workers,
@@ -146,7 +199,7 @@ impl Learner {
                 phase.tally(id, subject.parameters.of(&graph[id]), tally, &mut desk.rows);
             },
         );
-        self.pending = Pending::default();
+        self.passed.pending = None;
         Ok(())
     }
 
@@ -163,8 +216,7 @@ impl Learner {
         if rule.needs_priors() {
             dispatch!(level, simd => prior::compute(simd, plan, &parameters.weights, &mut self.priors));
         }
-        let (phase, desks) =
-            Phase::new(level, circuit, plan, &self.tiles, self.pending, &mut self.desks, workers)?;
+        let (phase, desks) = Phase::new(level, circuit, plan, &self.passed, &mut self.desks, workers)?;
         let mut stored = self.statistics.as_mut().filter(|_| self.has_statistics).map(Statistics::share);
         if stored.is_none() {
             let larger = |a: (usize, usize), b: (usize, usize)| (a.0.max(b.0), a.1.max(b.1));
@@ -193,7 +245,7 @@ impl Learner {
                 dispatch!(level, simd => update::weights(simd, rule, nodes, own.weights, tally.weights, &mut desk.blends));
             }
         });
-        (self.pending, self.has_statistics) = (Pending::default(), false);
+        (self.passed.pending, self.has_statistics) = (None, false);
         Ok(())
     }
 }
@@ -220,9 +272,9 @@ fn both_passes<S: Simd, const L: usize>(
 /// The second phase of one chunk.
 struct Phase<'a> {
     level: Level,
-    graph: &'a Graph,
-    chunk: Chunk<'a>,
-    lanes: usize,
+    circuit: &'a Circuit,
+    plan: &'a Plan,
+    passed: &'a Passed,
 }
 
 impl<'a> Phase<'a> {
@@ -231,22 +283,23 @@ impl<'a> Phase<'a> {
         level: Level,
         circuit: &'a Circuit,
         plan: &'a Plan,
-        tiles: &'a [(Tile, Normalizer)],
-        pending: Pending,
+        passed: &'a Passed,
         all_desks: &'d mut Vec<Desk>,
         workers: &Workers,
     ) -> Result<(Self, &'d mut [Desk])> {
-        let (graph, rows) = (&circuit.graph, pending.tiles * pending.lanes);
-        let threads = workers.worth(plan.cost.saturating_mul(rows + WIDE)).min(graph.owners.len().max(1));
+        let (rows, work) =
+            passed.pending.as_ref().map_or((0, 0), |Pending { tabulation, tiles, lanes, .. }| {
+                let most_states =
+                    tabulation.tables.iter().map(|table| table.states.next_multiple_of(WIDE)).max();
+                let work =
+                    tabulation.top.cost.saturating_mul(tiles * lanes) + tables::work(&tabulation.tables);
+                (most_states.unwrap_or(0).max(tiles * lanes), work)
+            });
+        let threads =
+            workers.worth(work.saturating_add(plan.cost * WIDE)).min(circuit.graph.owners.len().max(1));
         let desks = desks(all_desks, threads);
         desks.iter_mut().try_for_each(|desk| desk.rows.reserve(rows * tally::bytes_per_lane(plan)))?;
-        let chunk = Chunk {
-            plan,
-            variables: circuit.variables.len(),
-            tiles: &tiles[..pending.tiles],
-            unit: pending.unit,
-        };
-        Ok((Self { level, graph, chunk, lanes: pending.lanes }, desks))
+        Ok((Self { level, circuit, plan, passed }, desks))
     }
 
     /// Runs a task on every block that has parameters, with what `split` has cut off for it in the order
@@ -258,8 +311,9 @@ impl<'a> Phase<'a> {
         mut split: impl FnMut(&Block) -> T,
         task: impl Fn(&mut Desk, BlockId, &mut T) + Sync,
     ) {
-        let mut owners: Vec<_> = self.graph.owners.iter().map(|&id| (id, split(&self.graph[id]))).collect();
-        owners.sort_by_cached_key(|(id, _)| self.chunk.plan.readers[*id].first());
+        let graph = &self.circuit.graph;
+        let mut owners: Vec<_> = graph.owners.iter().map(|&id| (id, split(&graph[id]))).collect();
+        owners.sort_by_cached_key(|(id, _)| self.plan.readers[*id].first());
         let group_len = (owners.len() / (desks.len() * GROUPS_PER_THREAD)).max(1);
         workers.for_each(desks, owners.chunks_mut(group_len), |desk, group| {
             group.iter_mut().for_each(|(id, share)| task(desk, *id, share));
@@ -273,12 +327,14 @@ impl<'a> Phase<'a> {
         tally: &mut Tally,
         scratch: &mut Buffer,
     ) {
-        if self.chunk.tiles.is_empty() {
-            return;
+        let Passed { tiles, states, pending: Some(pending) } = self.passed else { return };
+        let rows = pending.rows(self.circuit.variables.len(), tiles);
+        for &(site, column) in &pending.tabulation.readers[id] {
+            let (chunk, block) =
+                (states.chunk(&pending.tabulation, site.part, rows), &self.circuit.graph[id]);
+            dispatch!(self.level, simd => with_lanes!(chunk.lanes, L => {
+                tally::block::<_, L>(simd, chunk, (block, site.step, column), parameters, tally, scratch);
+            }));
         }
-        let block = (&self.graph[id], &self.chunk.plan.readers[id][..]);
-        dispatch!(self.level, simd => with_lanes!(self.lanes, L => {
-            tally::block::<_, L>(simd, self.chunk, block, parameters, tally, scratch);
-        }));
     }
 }

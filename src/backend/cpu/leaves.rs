@@ -6,9 +6,9 @@ use fearless_simd::Simd;
 use fearless_simd_macros::simd;
 
 use super::math::{self, larger, mul_add_f64, power_of_two_f64};
-use super::ranges;
 use super::scaled::{self, Block, Row, Scale, lanes};
 use super::tile::{Buffer, Subject};
+use super::{ranges, transpose};
 use crate::backend::Question;
 use crate::backend::bounds::{LEAST_EXPONENT, TOP};
 use crate::circuit::Leaf;
@@ -16,7 +16,7 @@ use crate::leaf::Component;
 use crate::plan::{Factor, HEADER_ROWS};
 
 /// Up to this many values, comparing a row of cells with each beats looking cells up one by one.
-pub(super) const FEW_VALUES: usize = 16;
+pub(super) const FEW_VALUES: usize = 6;
 /// The code of a missing cell.
 pub(super) const MISSING: u32 = u32::MAX;
 /// So many f32 probabilities multiply in f64 without underflow.
@@ -47,7 +47,7 @@ pub(super) fn store<S: Simd, const L: usize>(
             [0.0; L]
         }
         (_, [factor]) if factor.is_lookup() => {
-            look_up::<L>(subject, factor, cells, raw);
+            look_up::<S, L>(simd, subject, factor, cells, raw);
             let cells = &cells[factor.column];
             for (row, leaf) in raw.iter_mut().zip(peaks.map_or(&[][..], |facts| &facts[factor.first_leaf..]))
             {
@@ -58,7 +58,7 @@ pub(super) fn store<S: Simd, const L: usize>(
         }
         _ if factors.len() <= LOOKUPS_PER_LOG && factors.iter().all(Factor::is_lookup) && peaks.is_none() => {
             for (index, factor) in factors.iter().enumerate() {
-                multiply_look_up::<L>(subject, factor, cells, raw, spare, index > 0);
+                multiply_look_up::<S, L>(simd, subject, factor, cells, raw, spare, index > 0);
             }
             return store_products(spare, place);
         }
@@ -79,7 +79,7 @@ pub(super) fn store<S: Simd, const L: usize>(
 /// `raw` and `products` are scratch memory, as long as `logs`.
 #[simd]
 pub(super) fn sum_logs<S: Simd, const L: usize>(
-    _: S,
+    simd: S,
     subject: Subject,
     factors: &[Factor],
     cells: &[[f64; L]],
@@ -99,7 +99,7 @@ pub(super) fn sum_logs<S: Simd, const L: usize>(
                 base = lanes(|l| base[l] + own[l]);
             }
         } else {
-            multiply_look_up::<L>(subject, factor, cells, raw, products, lookups > 0);
+            multiply_look_up::<S, L>(simd, subject, factor, cells, raw, products, lookups > 0);
             lookups += 1;
         }
         if lookups == LOOKUPS_PER_LOG || (lookups > 0 && index + 1 == factors.len()) {
@@ -114,7 +114,8 @@ pub(super) fn sum_logs<S: Simd, const L: usize>(
 
 /// Multiplies `products` by a block's values, or starts it with them.
 #[inline(always)]
-fn multiply_look_up<const L: usize>(
+fn multiply_look_up<S: Simd, const L: usize>(
+    simd: S,
     subject: Subject,
     factor: &Factor,
     cells: &[[f64; L]],
@@ -122,7 +123,7 @@ fn multiply_look_up<const L: usize>(
     products: &mut [[f64; L]],
     has_products: bool,
 ) {
-    look_up(subject, factor, cells, raw);
+    look_up(simd, subject, factor, cells, raw);
     for (product, row) in products.iter_mut().zip(&*raw) {
         *product =
             if has_products { lanes(|l| f64::from(row[l]) * product[l]) } else { lanes(|l| row[l].into()) };
@@ -150,7 +151,13 @@ fn store_products<const L: usize>(products: &[[f64; L]], place: &mut [Row<L>]) {
 
 /// The values of an indicator or categorical block.
 #[inline(always)]
-fn look_up<const L: usize>(subject: Subject, factor: &Factor, cells: &[[f64; L]], out: &mut [Row<L>]) {
+fn look_up<S: Simd, const L: usize>(
+    simd: S,
+    subject: Subject,
+    factor: &Factor,
+    cells: &[[f64; L]],
+    out: &mut [Row<L>],
+) {
     let (codes, width) = (codes(cells, subject.variables.len(), factor.column), out.len());
     let table = &subject.parameters.weights[factor.parameters.clone()];
     match factor.leaf {
@@ -185,14 +192,15 @@ fn look_up<const L: usize>(subject: Subject, factor: &Factor, cells: &[[f64; L]]
             }
         }
         _ => {
-            for (l, &code) in codes.iter().enumerate() {
-                if code == MISSING {
-                    out.iter_mut().for_each(|row| row[l] = 1.0);
-                } else {
-                    out.iter_mut()
-                        .zip(&table[code as usize * width..])
-                        .for_each(|(row, &probability)| row[l] = probability);
-                }
+            transpose::gather(
+                simd,
+                table,
+                &lanes(|l| if codes[l] == MISSING { 0 } else { codes[l] as usize * width }),
+                out,
+            );
+            if codes.contains(&MISSING) {
+                out.iter_mut()
+                    .for_each(|row| *row = lanes(|l| if codes[l] == MISSING { 1.0 } else { row[l] }));
             }
         }
     }

@@ -14,8 +14,9 @@ use super::scaled::Row;
 const MOST_VECTORS: usize = 4;
 /// The most nodes in a register tile: with 4 vectors it takes 29 of 32 registers, with 2 it takes 15 of 16.
 const MOST_NODES: usize = 6;
-/// Inputs whose statistics are made together.
+/// Inputs that [`correlate`] takes together, and that [`correlate_panels`] does.
 pub(super) const INPUT_GROUP: usize = 4;
+pub(super) const PANEL_GROUP: usize = 6;
 
 type Strip<S> = [<S as Simd>::f32s; MOST_VECTORS];
 
@@ -196,11 +197,11 @@ pub(super) fn node_groups<S: Simd>(width: usize) -> impl Iterator<Item = (usize,
 #[simd]
 pub(super) fn correlate<S: Simd, const L: usize>(
     simd: S,
-    inputs: &[[Row<L>; INPUT_GROUP]],
+    inputs: &[Row<L>],
     gradients: &[Row<L>],
     out: &mut [f32],
 ) {
-    let width = out.len() / INPUT_GROUP;
+    let (inputs, width) = (inputs.as_chunks::<INPUT_GROUP>().0, out.len() / INPUT_GROUP);
     for (first, len) in node_groups::<S>(width) {
         with_length!(len, N in [1, 2, 3, 4] => {
             let mut sums = [S::f32s::splat(simd, 0.0); 4 * INPUT_GROUP];
@@ -217,6 +218,74 @@ pub(super) fn correlate<S: Simd, const L: usize>(
             let totals = lane_totals::<S>(sums);
             for i in 0..INPUT_GROUP {
                 out[i * width + first..][..N].copy_from_slice(&totals[i * 4..][..N]);
+            }
+        });
+    }
+}
+
+/// Whether a sum is wide enough for its nodes to lie across the lanes, which spares adding those up.
+#[inline(always)]
+pub(super) fn suits_panels<S: Simd, const L: usize>(width: usize) -> bool {
+    let is_filled = 4 * width >= 3 * width.next_multiple_of(S::f32s::LEN);
+    is_filled && width >= S::f32s::LEN * if L > super::tile::NARROW { 2 } else { 1 }
+}
+
+/// Covers `0..len` with runs of 1, 2, 4 and so on up to `most` vectors, as (start, vectors). The last overlaps
+/// those before it, rather than pass the end.
+#[inline(always)]
+fn vector_runs<S: Simd>(len: usize, most: usize) -> impl Iterator<Item = (usize, usize)> + Clone {
+    let (mut done, lanes) = (0, S::f32s::LEN);
+    std::iter::from_fn(
+        #[inline(always)]
+        move || {
+            let count = 1 << (len - done).div_ceil(lanes).min(len / lanes).min(most).checked_ilog2()?;
+            let first = done.min(len - count * lanes);
+            done = first + count * lanes;
+            Some((first, count))
+        },
+    )
+}
+
+/// The runs of a sum's nodes that [`correlate_panels`] takes together, as (start, length).
+#[inline(always)]
+pub(super) fn panels<S: Simd>(width: usize) -> impl Iterator<Item = (usize, usize)> + Clone {
+    let most = if has_32_registers::<S>() { MOST_VECTORS } else { MOST_VECTORS / 2 };
+    vector_runs::<S>(width, most).map(|(first, count)| (first, count * S::f32s::LEN))
+}
+
+/// Like [`correlate`], where `gradients` is `[panel, tile, observation, node]`.
+#[simd]
+pub(super) fn correlate_panels<S: Simd, const L: usize>(
+    simd: S,
+    inputs: &[Row<L>],
+    mut gradients: &[Row<L>],
+    out: &mut [f32],
+) {
+    let (inputs, width) = (inputs.as_chunks::<PANEL_GROUP>().0, out.len() / PANEL_GROUP);
+    for (first, len) in panels::<S>(width) {
+        let panel;
+        (panel, gradients) = gradients.split_at(len * inputs.len());
+        with_length!(len / S::f32s::LEN, V in [1, 2, 4] => {
+            let mut sums = [[S::f32s::splat(simd, 0.0); V]; PANEL_GROUP];
+            for (inputs, lines) in inputs.iter().zip(panel.chunks_exact(V * S::f32s::LEN)) {
+                let lines = &lines.as_flattened()[..L * V * S::f32s::LEN];
+                for lane in 0..L {
+                    let mut line = sums[0];
+                    for v in 0..V {
+                        line[v] = load(simd, lines, (lane * V + v) * S::f32s::LEN);
+                    }
+                    for i in 0..PANEL_GROUP {
+                        let input = S::f32s::splat(simd, inputs[i][lane]);
+                        for v in 0..V {
+                            sums[i][v] = line[v].mul_add(input, sums[i][v]);
+                        }
+                    }
+                }
+            }
+            for i in 0..PANEL_GROUP {
+                for v in 0..V {
+                    sums[i][v].store_slice(&mut out[i * width + first + v * S::f32s::LEN..][..S::f32s::LEN]);
+                }
             }
         });
     }
@@ -251,11 +320,7 @@ pub(super) fn combine<S: Simd>(simd: S, factors: &[f32], matrix: &[f32], stride:
         }
         return;
     }
-    let mut done = 0;
-    while done < len {
-        // The last vectors overlap those before them, rather than pass the end.
-        let count = 1 << (len - done).div_ceil(lanes).min(len / lanes).min(8).ilog2();
-        let first = done.min(len - count * lanes);
+    for (first, count) in vector_runs::<S>(len, 8) {
         with_length!(count, N in [1, 2, 4, 8] => {
             let mut sums = [S::f32s::splat(simd, 0.0); N];
             for (i, &factor) in factors.iter().enumerate() {
@@ -268,6 +333,5 @@ pub(super) fn combine<S: Simd>(simd: S, factors: &[f32], matrix: &[f32], stride:
                 sums[n].store_slice(&mut out[first + n * lanes..][..lanes]);
             }
         });
-        done = first + count * lanes;
     }
 }

@@ -16,8 +16,12 @@ mod readout;
 mod scaled;
 mod scorer;
 mod shares;
+mod states;
+mod tables;
 mod tally;
 mod tile;
+mod transpose;
+mod unobserved;
 mod update;
 mod upward;
 
@@ -27,11 +31,12 @@ use fearless_simd::Level;
 
 use self::learner::Learner;
 use self::scorer::Scorer;
-use self::tile::Subject;
+use self::tables::Tabulations;
+use self::tile::{Subject, WIDE};
 use super::budget::Budget;
 use super::{Backend, Question, Rule, Statistics, Workers};
 use crate::data::Batch;
-use crate::model::Parameters;
+use crate::model::{Parameters, Shortcuts, Tables};
 use crate::{Model, Result};
 
 /// The memory for rows in flight that we aim for. Training adds the size of the weights.
@@ -42,6 +47,7 @@ pub(super) struct Cpu {
     level: Level,
     memory_limit: Option<usize>,
     scorer: Scorer,
+    tabulations: Tabulations,
     learner: Learner,
     /// One per thread, for a small model.
     sharers: Vec<Learner>,
@@ -54,6 +60,7 @@ impl Cpu {
             level,
             memory_limit,
             scorer: Scorer::default(),
+            tabulations: Tabulations::default(),
             learner: Learner::default(),
             sharers: Vec::new(),
         }
@@ -94,7 +101,33 @@ impl Backend for Cpu {
         out: &mut [f64],
         workers: &mut Workers,
     ) -> Result<()> {
-        self.scorer.run(self.resources(0), Subject::new(&self.model, question), batch, out, workers)
+        let (mut subject, mut budget) = (Subject::new(&self.model, question), self.resources(0).1);
+        if question.is_log_likelihood(&self.model.plan) {
+            let (has_gaps, margins) = (batch.has_gaps(), &subject.parameters.shortcuts.margins);
+            if has_gaps && margins.get().is_none() {
+                drop(margins.set(unobserved::margins(
+                    self.level,
+                    subject.plan,
+                    &subject.parameters.weights,
+                )?));
+            }
+            // Tables leave room for a tile.
+            let spare = budget.spare(WIDE * Scorer::bytes_per_lane(subject));
+            let tables = self.tabulations.for_scoring(
+                (self.level, spare),
+                subject,
+                (batch.len(), has_gaps),
+                workers,
+            )?;
+            if let Some(Tables { tabulation, numbers }) = tables {
+                subject = Subject { tables: numbers, ..subject.running(&tabulation.top) };
+                if let Budget::Limit(bytes) = &mut budget {
+                    *bytes -= size_of_val(&numbers[..]);
+                }
+            }
+            subject.margins = margins.get().map(Vec::as_slice).filter(|_| has_gaps);
+        }
+        self.scorer.run((self.level, budget), subject, batch, out, workers)
     }
 
     fn accumulate(&mut self, batch: &Batch, out: &mut [f64], workers: &mut Workers) -> Result<()> {
@@ -140,6 +173,7 @@ impl Backend for Cpu {
             self.model.parameters = Arc::new(self.model.parameters.try_clone()?);
         }
         let parameters = Arc::get_mut(&mut self.model.parameters).expect("no model shares them any more");
+        parameters.shortcuts = Shortcuts::default();
         self.learner.update(self.level, (&self.model.circuit, &self.model.plan), parameters, rule, workers)
     }
 }

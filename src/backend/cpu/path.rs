@@ -42,6 +42,7 @@ pub(super) fn trace<const L: usize>(
             let mut take = |step: StepId, node: usize| chosen[step][lane] = node as u32;
             match &step.op {
                 Op::Ones => {}
+                Op::Lookup(_) => unreachable!("paths run on the whole plan"),
                 Op::Leaves(factors) => {
                     factors
                         .iter()

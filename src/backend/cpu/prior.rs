@@ -40,7 +40,7 @@ pub(super) fn compute<S: Simd>(simd: S, plan: &Plan, weights: &[f32], priors: &m
         own.clear();
         own.extend(flows[nodes(plan, id)].iter().map(|&flow| if flow < NEGLIGIBLE { 0.0 } else { flow }));
         match &step.op {
-            Op::Ones | Op::Leaves(_) => {}
+            Op::Ones | Op::Leaves(_) | Op::Lookup(_) => {}
             Op::Product(term) => spread(plan, *term, own.iter().copied(), flows),
             Op::Concat(parts) => {
                 parts

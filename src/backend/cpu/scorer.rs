@@ -23,6 +23,10 @@ pub(super) struct Scorer {
 }
 
 impl Scorer {
+    pub fn bytes_per_lane(subject: Subject) -> usize {
+        Tile::bytes_per_lane(subject) + Scratch::bytes_per_lane(subject.plan)
+    }
+
     pub fn run(
         &mut self,
         (level, budget): (Level, Budget),
@@ -33,10 +37,9 @@ impl Scorer {
     ) -> Result<()> {
         let rows = batch.len();
         let threads = workers.worth(rows.saturating_mul(subject.plan.cost));
-        let bytes_per_lane = Tile::bytes_per_lane(subject) + Scratch::bytes_per_lane(subject.plan);
         // Lone observations have kernels only for the way up.
         let least = if subject.keeps_all() { NARROW } else { 1 };
-        let affordable = budget.lanes(bytes_per_lane, least)?;
+        let affordable = budget.lanes(Self::bytes_per_lane(subject), least)?;
         let largest = lanes_for(rows.div_ceil(threads), least);
         let lanes = [WIDE, NARROW]
             .into_iter()
@@ -93,6 +96,7 @@ fn score<S: Simd, const L: usize>(
     }
     if const { L > 1 } && question.needs_gradients() {
         let values = Stored::<L>::new(&tile.values, layout);
+        downward::start::<S, L>(simd, subject, &mut tile.gradients);
         downward::run(simd, subject, values, &mut tile.gradients, scratch, |_, _| ());
     }
 

@@ -7,9 +7,10 @@ use super::ahead::Ahead;
 use super::flows::Normalizer;
 use super::leaves::{FEW_VALUES, MISSING, codes};
 use super::math::mul_add_f64;
-use super::matrix::{self, INPUT_GROUP};
+use super::matrix::{self, INPUT_GROUP, PANEL_GROUP};
 use super::scaled::{Row, lanes};
 use super::tile::{Buffer, Stored, Tile};
+use super::transpose;
 use crate::backend::bounds::FLOW_SHIFT;
 use crate::backend::statistics::Tally;
 use crate::circuit::{Block, Kind, Leaf};
@@ -22,6 +23,7 @@ pub(super) struct Chunk<'a> {
     pub plan: &'a Plan,
     pub variables: usize,
     pub tiles: &'a [(Tile, Normalizer)],
+    pub lanes: usize,
     /// The row weight that the tiles count as 1.
     pub unit: f64,
 }
@@ -35,41 +37,47 @@ impl Chunk<'_> {
 
 /// The bytes of scratch memory that [`block`] needs for each observation of a chunk.
 pub(super) fn bytes_per_lane(plan: &Plan) -> usize {
-    (2 * plan.widest + INPUT_GROUP) * size_of::<f32>()
+    (3 * plan.widest + PANEL_GROUP) * size_of::<f32>()
 }
 
-/// Adds the flows through a block's parameters, which `steps` read.
+/// Adds the flows through a block's parameters, as one step reads them. A leaf has its cells in `column`.
 #[simd]
 pub(super) fn block<S: Simd, const L: usize>(
     simd: S,
     chunk: Chunk,
-    (block, steps): (&Block, &[StepId]),
+    (block, step, column): (&Block, StepId, usize),
     (weights, leaves): (&[f32], &[Component]),
     tally: &mut Tally,
     scratch: &mut Buffer,
 ) {
     let rows = scratch.rows_mut::<f32, L>();
-    for &step in steps {
-        if let Op::Sum { summands, .. } = &chunk.plan.steps[step].op {
-            let first = block.parameters().start;
-            for Summand { term, weights: range } in summands {
-                let range = range.start - first..range.end - first;
-                edges(simd, chunk, step, *term, &weights[range.clone()], &mut tally.weights[range], rows);
+    if let Op::Sum { summands, .. } = &chunk.plan.steps[step].op {
+        let first = block.parameters().start;
+        for Summand { term, weights: range, .. } in summands {
+            let range = range.start - first..range.end - first;
+            let (weights, counts) = (&weights[range.clone()], &mut tally.weights[range]);
+            if matrix::suits_panels::<S, L>(block.width) {
+                edges::<S, L, PANEL_GROUP>(simd, chunk, step, *term, weights, counts, rows);
+            } else {
+                edges::<S, L, INPUT_GROUP>(simd, chunk, step, *term, weights, counts, rows);
             }
-        } else if let Kind::Leaf { column, leaf } = block.kind {
-            let flows = &mut rows[..block.width * chunk.tiles.len()];
-            leaf_flows(simd, chunk, step, column, flows);
-            match leaf {
-                Leaf::Categorical { values } => categories(simd, chunk, column, values, flows, tally.weights),
-                _ => moments(simd, chunk, column, leaves, flows, tally.components),
+        }
+    } else if let Kind::Leaf { leaf, .. } = block.kind {
+        let (flows, lines) = rows.split_at_mut(block.width * chunk.tiles.len());
+        leaf_flows(simd, chunk, step, column, flows);
+        match leaf {
+            Leaf::Categorical { values } => {
+                categories(simd, chunk, (column, values), flows, tally.weights, lines.as_flattened_mut())
             }
+            _ => moments(simd, chunk, column, leaves, flows, tally.components),
         }
     }
 }
 
-/// An edge's flow is its weight times a sum over rows, so the rows make one matrix product.
+/// An edge's flow is its weight times a sum over rows, so the rows make one matrix product. The size
+/// of a group of inputs says which kernel makes it.
 #[simd]
-fn edges<S: Simd, const L: usize>(
+fn edges<S: Simd, const L: usize, const GROUP: usize>(
     simd: S,
     chunk: Chunk,
     sum: StepId,
@@ -79,9 +87,8 @@ fn edges<S: Simd, const L: usize>(
     scratch: &mut [Row<L>],
 ) {
     let (layout, width, tiles) = (&chunk.plan.kept, chunk.plan.steps[sum].width, chunk.tiles.len());
-    let (gradients, scratch) = scratch.split_at_mut(width * tiles);
-    let (inputs, scratch) = scratch.split_at_mut(INPUT_GROUP * tiles);
-    let (inputs, sums) = (inputs.as_chunks_mut().0, &mut scratch.as_flattened_mut()[..INPUT_GROUP * width]);
+    let (inputs, scratch) = scratch.split_at_mut(GROUP * tiles);
+    let (scaled, gradients) = scratch.split_at_mut(width);
 
     let (left, right) = term.operands();
     let mut operands = Vec::with_capacity(tiles);
@@ -89,39 +96,57 @@ fn edges<S: Simd, const L: usize>(
         let (values, gradient) =
             (Stored::<L>::new(&tile.values, layout), Stored::new(&tile.gradients, layout).block(sum));
         let factor = normalizer.factor(values, term, &gradient);
-        for (first, len) in matrix::node_groups::<S>(width) {
-            for (out, row) in
-                gradients[first * tiles + t * len..].iter_mut().zip(&gradient.rows[first..first + len])
-            {
-                *out = lanes(|l| row[l] * factor[l]);
+        let scale = |out: &mut [Row<L>], rows: &[Row<L>]| {
+            out.iter_mut().zip(rows).for_each(|(out, row)| *out = lanes(|l| row[l] * factor[l]));
+        };
+        if GROUP == PANEL_GROUP {
+            scale(scaled, gradient.rows);
+            let mut start = 0;
+            for (first, len) in matrix::panels::<S>(width) {
+                let lines = gradients[start + t * len..].as_flattened_mut();
+                transpose::to_lines(simd, &scaled[first..first + len], lines);
+                start += tiles * len;
+            }
+        } else {
+            for (first, len) in matrix::node_groups::<S>(width) {
+                scale(&mut gradients[first * tiles + t * len..], &gradient.rows[first..first + len]);
             }
         }
         operands
             .push((values.block(left).rows, right.map_or(&[[1.0; L]][..], |right| values.block(right).rows)));
     }
 
+    let sums = &mut scaled.as_flattened_mut()[..GROUP * width];
     let (worth, right_width) = (chunk.worth(), operands[0].1.len());
-    let groups = counts.chunks_mut(INPUT_GROUP * width).zip(weights.chunks(INPUT_GROUP * width));
+    let groups = counts.chunks_mut(GROUP * width).zip(weights.chunks(GROUP * width));
     let buffers = chunk.tiles.iter().flat_map(|(tile, _)| [&tile.values, &tile.gradients]);
     let rows = chunk.plan.rows_after(sum);
     let next: Vec<_> = buffers.map(|buffer| &buffer.rows::<f32, L>()[rows.clone()]).collect();
     let mut fetch = Ahead(&next).spread_over(groups.len());
-    for (group, (counts, weights)) in groups.enumerate() {
+    let (mut i, mut j) = (0, 0);
+    for (counts, weights) in groups {
         fetch();
-        for slot in 0..INPUT_GROUP {
-            // A short last group repeats its last input.
-            let input = group * INPUT_GROUP + slot.min(counts.len() / width - 1);
-            let (i, j) = if let Term::Pairwise(..) = term {
-                (input, input)
-            } else {
-                (input / right_width, input % right_width)
-            };
-            for (inputs, (left, right)) in inputs.iter_mut().zip(&operands) {
+        for slot in 0..GROUP {
+            // A short last group is filled up with zeros.
+            if slot * width >= counts.len() {
+                inputs.chunks_exact_mut(GROUP).for_each(|inputs| inputs[slot] = [0.0; L]);
+                continue;
+            }
+            for (inputs, (left, right)) in inputs.chunks_exact_mut(GROUP).zip(&operands) {
                 let (left, right) = (&left[i], &right[j]);
                 inputs[slot] = lanes(|l| left[l] * right[l]);
             }
+            (i, j) = match term {
+                Term::Pairwise(..) => (i + 1, j + 1),
+                _ if j + 1 < right_width => (i, j + 1),
+                _ => (i + 1, 0),
+            };
         }
-        matrix::correlate(simd, inputs, gradients, sums);
+        if GROUP == PANEL_GROUP {
+            matrix::correlate_panels(simd, inputs, gradients, sums);
+        } else {
+            matrix::correlate(simd, inputs, gradients, sums);
+        }
         for ((count, &weight), &sum) in counts.iter_mut().zip(weights).zip(&*sums) {
             *count = mul_add_f64::<S>(f64::from(weight) * worth, sum.into(), *count);
         }
@@ -148,19 +173,22 @@ fn leaf_flows<S: Simd, const L: usize>(_: S, chunk: Chunk, step: StepId, column:
 fn categories<S: Simd, const L: usize>(
     simd: S,
     chunk: Chunk,
-    column: usize,
-    values: usize,
+    (column, values): (usize, usize),
     flows: &[Row<L>],
     counts: &mut [f64],
+    lines: &mut [f32],
 ) {
     let (worth, width) = (chunk.worth(), counts.len() / values);
     let codes = chunk.tiles.iter().map(|(tile, _)| codes::<L>(tile.cells.rows(), chunk.variables, column));
     let tiles = codes.zip(flows.chunks(width));
     if values > FEW_VALUES {
         for (codes, flows) in tiles {
-            for (l, &code) in codes.iter().enumerate().filter(|(_, code)| **code != MISSING) {
+            transpose::to_lines(simd, flows, lines);
+            for (&code, flows) in
+                codes.iter().zip(lines.chunks_exact(width)).filter(|(code, _)| **code != MISSING)
+            {
                 let counts = &mut counts[code as usize * width..];
-                counts.iter_mut().zip(flows).for_each(|(count, flows)| *count += worth * f64::from(flows[l]));
+                counts.iter_mut().zip(flows).for_each(|(count, &flow)| *count += worth * f64::from(flow));
             }
         }
         return;

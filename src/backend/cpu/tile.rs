@@ -3,13 +3,13 @@
 use bytemuck::Pod;
 
 use super::leaves::MISSING;
-use super::path;
 use super::scaled::{Block, Row, lanes};
+use super::{math, path};
 use crate::backend::Question;
 use crate::data::Batch;
 use crate::leaf::ROUNDING_BIAS;
 use crate::model::Parameters;
-use crate::plan::{HEADER_ROWS, Layout, Plan, StepId};
+use crate::plan::{HEADER_ROWS, Layout, Plan, StepId, Table};
 use crate::{Model, Result, Variable, memory};
 
 /// Observations in a full tile: enough for each weight that is read to be used many times.
@@ -39,6 +39,10 @@ pub(super) struct Subject<'a> {
     pub layout: &'a Layout,
     pub parameters: &'a Parameters,
     pub question: Question<'a>,
+    /// The numbers that the plan's look-ups read.
+    pub tables: &'a [f32],
+    /// With these, steps that have nothing observed under them are skipped.
+    pub margins: Option<&'a [f32]>,
 }
 
 impl<'a> Subject<'a> {
@@ -51,7 +55,19 @@ impl<'a> Subject<'a> {
             layout: if goes_down { &plan.kept } else { &plan.recycled },
             parameters: question.summed_out().unwrap_or(&model.parameters),
             question,
+            tables: &[],
+            margins: None,
         }
+    }
+
+    /// The same pass over another plan.
+    pub fn running(self, plan: &'a Plan) -> Self {
+        Self { plan, layout: if self.keeps_all() { &plan.kept } else { &plan.recycled }, ..self }
+    }
+
+    /// The same pass over a table's states.
+    pub fn within(self, table: &'a Table) -> Self {
+        Self { variables: &table.variables, margins: None, ..self.running(&table.plan) }
     }
 
     /// Whether every step has a place of its own, so that a pass runs through more memory than a cache.
@@ -162,26 +178,43 @@ impl Tile {
         if batch.len() < L {
             cells.fill([f64::NAN; L]);
         }
-        for lane in 0..batch.len() {
-            batch.data.read_row(batch.row(lane), cells.iter_mut().map(|cells| &mut cells[lane]));
-        }
+        read(batch, cells);
     }
 
     /// Reads up to `L` rows, and says which of them hold an invalid cell. Those cells, and spare lanes,
     /// become missing.
     #[inline(always)]
     pub fn load<const L: usize>(&mut self, batch: &Batch, variables: &[Variable]) -> [bool; L] {
-        let (cells, bases) = self.cells.rows_mut::<f64, L>().split_at_mut(variables.len());
-        for lane in 0..batch.len() {
-            batch.data.read_row(batch.row(lane), cells.iter_mut().map(|cells| &mut cells[lane]));
+        read(batch, &mut self.cells.rows_mut::<f64, L>()[..variables.len()]);
+        self.prepare(batch.len(), variables)
+    }
+
+    /// Takes a table's states from `first` on as the rows.
+    #[inline(always)]
+    pub fn load_states<const L: usize>(&mut self, first: usize, variables: &[Variable], has_gaps: bool) {
+        let mut rest: [f64; L] = lanes(|l| (first + l) as f64);
+        for (cells, variable) in self.cells.rows_mut::<f64, L>().iter_mut().zip(variables) {
+            let values = variable.domain().high + 1.0;
+            let radix = values + f64::from(has_gaps);
+            for l in 0..L {
+                let higher = math::round((rest[l] + 0.5) / radix - 0.5).0;
+                let digit = std::mem::replace(&mut rest[l], higher) - higher * radix;
+                cells[l] = if digit < values { digit } else { f64::NAN };
+            }
         }
+        self.prepare::<L>(L, variables);
+    }
+
+    #[inline(always)]
+    fn prepare<const L: usize>(&mut self, rows: usize, variables: &[Variable]) -> [bool; L] {
+        let (cells, bases) = self.cells.rows_mut::<f64, L>().split_at_mut(variables.len());
         let mut is_invalid = [0u64; L];
         for ((cells, bases), &variable) in cells.iter_mut().zip(bases).zip(variables) {
             let domain = variable.domain();
             for l in 0..L {
                 let is_valid = domain.admits(cells[l]);
                 is_invalid[l] |= u64::from(!is_valid);
-                cells[l] = if is_valid & (l < batch.len()) { cells[l] } else { f64::NAN };
+                cells[l] = if is_valid & (l < rows) { cells[l] } else { f64::NAN };
             }
             match variable.parametric() {
                 None if matches!(variable, Variable::Categorical(_)) => {
@@ -202,13 +235,19 @@ impl Tile {
     }
 }
 
+#[inline(always)]
+fn read<const L: usize>(batch: &Batch, cells: &mut [[f64; L]]) {
+    let rows: [usize; L] = lanes(|l| batch.row(l.min(batch.len() - 1)));
+    batch.data.read_tile(&rows[..batch.len()], cells);
+}
+
 /// One thread's room for intermediate results.
 #[derive(Default)]
 pub(super) struct Scratch {
     raw: Buffer,
     pub logs: Buffer,
-    /// Per step, whether the downward pass has given it a gradient yet.
-    pub is_reached: Vec<bool>,
+    /// Per step: on the way up whether anything under it is observed, and on the way down whether it has a gradient.
+    marks: Vec<bool>,
     pub choices: path::Room,
 }
 
@@ -223,7 +262,7 @@ impl Scratch {
     pub fn reserve(&mut self, plan: &Plan, lanes: usize) -> Result<()> {
         self.raw.reserve((4 * plan.widest * lanes + Self::STAGING) * size_of::<f32>())?;
         self.logs.reserve(2 * plan.widest * lanes * size_of::<f64>())?;
-        memory::reserve(&mut self.is_reached, plan.steps.len(), "working memory")
+        memory::reserve(&mut self.marks, plan.steps.len(), "working memory")
     }
 
     /// Four runs of rows, each as long as any block, and the rest.
@@ -232,6 +271,12 @@ impl Scratch {
         let (first, rest) = self.raw.rows_mut().split_at_mut(plan.widest);
         let (second, rest) = rest.split_at_mut(plan.widest);
         let (third, fourth) = rest.split_at_mut(plan.widest);
-        ([first, second, third, fourth], &mut self.logs, &mut self.is_reached)
+        ([first, second, third, fourth], &mut self.logs, &mut self.marks[..plan.steps.len()])
+    }
+
+    /// Room for any stored block as [lines](super::transpose::to_lines), in a tile of any size.
+    #[inline(always)]
+    pub fn lines(&mut self) -> &mut [f32] {
+        self.raw.rows_mut::<f32, 1>().as_flattened_mut()
     }
 }

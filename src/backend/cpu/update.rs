@@ -3,7 +3,7 @@
 use fearless_simd::Simd;
 use fearless_simd_macros::simd;
 
-use super::math::{larger, mul_add_f64};
+use super::math::{larger, mul_add_f64, smaller};
 use crate::backend::Rule;
 use crate::backend::rule::Blend;
 use crate::model::LEAST_TRAINED_WEIGHT;
@@ -34,7 +34,7 @@ pub(super) fn weights<S: Simd>(
         for i in 0..len {
             flows[i] += counts[i];
             masses[i] += f64::from(weights[i]);
-            edges[i] += if weights[i] > 0.0 { 1.0 } else { 0.0 };
+            edges[i] += f64::from(presence(weights[i]));
         }
     }
 
@@ -58,10 +58,16 @@ pub(super) fn weights<S: Simd>(
                 weights[i].into(),
                 mul_add_f64::<S>(gains[i], counts[i], smoothings[i]),
             );
-            // The floor lifts no weight that was set below it, and so no zero.
-            let least = if weights[i] < LEAST_TRAINED_WEIGHT { weights[i] } else { LEAST_TRAINED_WEIGHT };
-            weights[i] = if least > 0.0 { larger(blended, least.into()) as f32 } else { 0.0 };
+            // The floor lifts no weight that was set below it, and a zero stays zero.
+            let least = smaller(weights[i], LEAST_TRAINED_WEIGHT);
+            weights[i] = larger(blended, least.into()) as f32 * presence(weights[i]);
             counts[i] = 0.0;
         }
     }
+}
+
+/// 0 for zero and 1 for any normal weight. A comparison would make the loads around it conditional, and slow.
+#[inline(always)]
+fn presence(weight: f32) -> f32 {
+    smaller(weight * f32::MAX, 1.0)
 }

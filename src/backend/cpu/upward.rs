@@ -7,9 +7,12 @@ use super::ahead::Ahead;
 use super::math::{larger, smaller};
 use super::scaled::{self, Block, Row, Scale, lanes};
 use super::tile::{Scratch, Stored, Subject, Tile};
-use super::{leaves, matrix};
+use super::{leaves, matrix, tables, unobserved};
 use crate::backend::bounds::{LEAST_EXPONENT, TOP};
 use crate::plan::{Op, RUN_INPUTS, StepId, Summand, Term};
+
+/// In a sum this wide, the kernel strides through the weights too far for the processor to fetch them early.
+const FAR_STRIDE: usize = 32;
 
 #[inline(always)]
 pub(super) fn run<S: Simd, const L: usize>(
@@ -33,19 +36,50 @@ fn steps<S: Simd, const L: usize, const MAX: bool>(
     tile: &mut Tile,
     scratch: &mut Scratch,
 ) {
-    let ([raw, part, spare, staging], logs, _) = scratch.split::<L>(subject.plan);
+    let ([raw, part, spare, staging], logs, is_observed) = scratch.split::<L>(subject.plan);
     let (cells, values, layout) =
         (tile.cells.rows::<f64, L>(), tile.values.rows_mut::<f32, L>(), subject.layout);
+    if subject.margins.is_some() {
+        unobserved::mark(subject.plan, cells, is_observed);
+    }
+    let skipping = subject.margins.map(|margins| (margins, &*is_observed));
     for (id, (step, place)) in subject.plan.steps.iter().zip(&layout.places).enumerate() {
+        if skipping.is_some() && !is_observed[id] {
+            if id == subject.plan.root() {
+                unobserved::store_ones(&mut values[place.clone()]);
+            }
+            continue;
+        } else if skipping.is_some() {
+            step.for_each_input(
+                #[inline(always)]
+                |input| {
+                    if !is_observed[input] {
+                        unobserved::store_ones(&mut values[layout.places[input].clone()]);
+                    }
+                },
+            );
+        }
         let raw = &mut raw[..step.width];
         let scale = match &step.op {
             Op::Leaves(factors) => {
                 leaves::store(simd, subject, factors, cells, (raw, logs), &mut values[place.clone()]);
                 continue;
             }
+            Op::Lookup(lookup) => {
+                tables::look_up(simd, lookup, subject.tables, cells, &mut values[place.clone()]);
+                continue;
+            }
             Op::Sum { summands, .. } => {
-                let next = [if subject.keeps_all() { &values[subject.plan.rows_after(id)] } else { &[] }];
-                let (values, weights) = (Stored { rows: values, layout }, &subject.parameters.weights[..]);
+                let next = [
+                    if subject.keeps_all() { &values[subject.plan.rows_after(id)] } else { &[] },
+                    if L > 1 && step.width >= FAR_STRIDE {
+                        subject.parameters.weights[subject.plan.weights_after(id)].as_chunks().0
+                    } else {
+                        &[]
+                    },
+                ];
+                let (values, weights) =
+                    (Stored { rows: values, layout }, Weights { all: &subject.parameters.weights, skipping });
                 match &summands[..] {
                     [only] => {
                         weigh::<S, L, MAX>(simd, values, (only, weights), raw, [spare, staging], Ahead(&next))
@@ -61,6 +95,30 @@ fn steps<S: Simd, const L: usize, const MAX: bool>(
             Op::Concat(parts) => concatenate(simd, Stored { rows: values, layout }, parts, raw),
         };
         scaled::store(simd, &Block { scale, rows: raw }, &mut values[place.clone()]);
+    }
+}
+
+/// Where sums find their weights.
+#[derive(Clone, Copy)]
+struct Weights<'a> {
+    all: &'a [f32],
+    /// The margins, and which steps have anything observed.
+    skipping: Option<(&'a [f32], &'a [bool])>,
+}
+
+impl<'a> Weights<'a> {
+    /// The cheapest term and weights that give a summand's part of a sum.
+    #[inline(always)]
+    fn of<const L: usize>(self, summand: &Summand, values: Stored<L>, width: usize) -> (Term, &'a [f32]) {
+        if let (Some((margins, is_observed)), Term::Outer(left, right)) = (self.skipping, summand.term) {
+            let (of_left, rest) = margins[summand.margins..].split_at(values.nodes(left).len() * width);
+            if !is_observed[right] {
+                return (Term::Plain(left), of_left);
+            } else if !is_observed[left] {
+                return (Term::Plain(right), &rest[..values.nodes(right).len() * width]);
+            }
+        }
+        (summand.term, &self.all[summand.weights.clone()])
     }
 }
 
@@ -114,7 +172,7 @@ fn concatenate<S: Simd, const L: usize>(
 fn mix<S: Simd, const L: usize, const MAX: bool>(
     simd: S,
     values: Stored<L>,
-    (summands, weights): (&[Summand], &[f32]),
+    (summands, weights): (&[Summand], Weights),
     out: &mut [Row<L>],
     [part, spare, staging]: [&mut [Row<L>]; 3],
 ) -> Scale<L> {
@@ -150,12 +208,12 @@ fn mix<S: Simd, const L: usize, const MAX: bool>(
 fn weigh<S: Simd, const L: usize, const MAX: bool>(
     simd: S,
     values: Stored<L>,
-    (summand, weights): (&Summand, &[f32]),
+    (summand, weights): (&Summand, Weights),
     out: &mut [Row<L>],
     [spare, staging]: [&mut [Row<L>]; 2],
     mut ahead: Ahead<L>,
 ) -> Scale<L> {
-    let (term, weights) = (summand.term, &weights[summand.weights.clone()]);
+    let (term, weights) = weights.of(summand, values, out.len());
     if let ([weight], [out]) = (weights, &mut *out) {
         // The sums of a node-level circuit are not worth a matrix kernel.
         let scale = multiply(simd, values, term, std::slice::from_mut(out));

@@ -123,7 +123,7 @@ impl Backend for Cuda {
             let mut components = memory::zeros(self.components.len(), "the leaves")?;
             self.stream.download(&self.weights, &mut weights)?;
             self.stream.download(&self.components, &mut components)?;
-            self.model.parameters = Arc::new(Parameters { weights, components });
+            self.model.parameters = Arc::new(Parameters::new(weights, components));
             self.is_model_stale = false;
         }
         Ok(self.model.parameters.clone())

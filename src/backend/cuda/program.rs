@@ -142,6 +142,7 @@ impl Compiler<'_> {
         self.stage = places.0.levels[id];
         match &places.0.steps[id].op {
             Op::Ones => self.leaves(job, &[]),
+            Op::Lookup(_) => unreachable!("only the CPU tabulates a plan"),
             Op::Leaves(factors) => self.leaves(job, factors),
             Op::Product(term @ plan::Term::Outer(_, right)) => {
                 let to = walk(0, places.width(*right), 1);
@@ -185,7 +186,7 @@ impl Compiler<'_> {
 
         self.stage += 1;
         match &plan.steps[id].op {
-            Op::Ones | Op::Leaves(_) => {}
+            Op::Ones | Op::Leaves(_) | Op::Lookup(_) => {}
             Op::Product(term) => self.below_product(*term, gradient),
             Op::Concat(steps) => {
                 for (step, first) in offsets(places, steps) {

@@ -11,7 +11,7 @@ use self::monitor::Monitor;
 use self::recipe::{Recipe, Search};
 use self::workshop::Workshop;
 use super::fit::{checked, take_stock};
-use super::{FitOptions, State};
+use super::{FitOptions, Method, State};
 use crate::error::ensure;
 use crate::{Data, DeviceOptions, Model, Result, StructureOptions, Team, Variable};
 
@@ -43,6 +43,14 @@ pub fn learn<'a>(
     let mut monitor = Monitor::new(options.progress.take(), options.max_seconds);
     ensure!(options.team.is_alone(), Argument, "allreduce is set, but a structure is learned by one worker");
     ensure!(hints.repetitions != Some(0), Argument, "repetitions must be at least 1");
+    let is_class = |&column: &u32| {
+        options.em.method == Method::Discriminative
+            && variables.get(column as usize).is_some_and(|target| target.num_values().is_some())
+    };
+    let hints = &StructureOptions {
+        class_column: hints.class_column.or(options.em.target_column.filter(is_class)),
+        ..*hints
+    };
     let variables = &hints.variables(variables)?;
     let data = data.into();
     let (table, validation) = checked(variables, &data, &options)?;
@@ -77,7 +85,7 @@ pub fn learn<'a>(
     let mut added = 0;
     loop {
         let parameters: usize = members.iter().map(Model::num_parameters).sum();
-        let is_enough = match hints.repetitions {
+        let is_enough = match workshop.members {
             Some(count) => added >= count,
             None => workshop.work >= budget || members.len() >= MOST_MEMBERS || parameters >= MOST_PARAMETERS,
         };
@@ -94,7 +102,7 @@ pub fn learn<'a>(
         }
         added += 1;
     }
-    members.truncate(hints.repetitions.map_or(MOST_MEMBERS, |count| count as usize));
+    members.truncate(workshop.members.map_or(MOST_MEMBERS, |count| count as usize));
 
     let model = Model::mixture(&members)?;
     monitor.finish();

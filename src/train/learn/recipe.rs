@@ -7,7 +7,7 @@ const FIRST_SMOOTHING: f64 = 0.4;
 #[derive(Clone, Copy, PartialEq)]
 pub(super) struct Recipe {
     pub width: u32,
-    /// The pseudocount per node and epoch.
+    /// The pseudocount per node and epoch, for binary variables.
     pub smoothing: f64,
     widest: u32,
 }

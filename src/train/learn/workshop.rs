@@ -14,8 +14,8 @@ use crate::train::schedule::Schedule;
 use crate::train::survey::Survey;
 use crate::train::{Trainer, schedule};
 use crate::{
-    BatchSize, DeviceOptions, EmOptions, FitOptions, Init, Model, Result, State, Structure, StructureOptions,
-    Team, Variable,
+    BatchSize, DeviceOptions, EmOptions, FitOptions, Init, Method, Model, Result, State, Structure,
+    StructureOptions, Team, Variable,
 };
 
 /// A member's training: so many epochs, within these bounds on its updates.
@@ -37,7 +37,7 @@ pub(super) struct Workshop<'a, 'v> {
     /// For one member.
     hints: StructureOptions,
     /// How many the caller wants.
-    members: Option<u32>,
+    pub members: Option<u32>,
     options: &'a FitOptions<'v>,
     device: &'a DeviceOptions,
     survey: Survey,
@@ -59,16 +59,21 @@ impl<'a, 'v> Workshop<'a, 'v> {
         device: &'a DeviceOptions,
     ) -> Result<Self> {
         let structure = match hints.structure {
+            Structure::Auto if hints.depth.is_none() && hints.image.is_some() => Structure::QuadGraph,
             Structure::Auto if hints.depth.is_none() => Structure::HiddenChowLiu,
             chosen => chosen,
         };
+        // A mixture weighs its members by their densities, which discriminative training neglects.
+        let is_single = options.em.method == Method::Discriminative;
+        let (members, within) =
+            if is_single { (Some(1), hints.repetitions) } else { (hints.repetitions, None) };
         let seed = random::scramble(hints.seed) ^ options.em.seed;
         Ok(Self {
             variables,
             table,
             validation,
-            hints: StructureOptions { structure, seed, repetitions: Some(1), ..*hints },
-            members: hints.repetitions,
+            hints: StructureOptions { structure, seed, repetitions: within.or(Some(1)), ..*hints },
+            members,
             options,
             device,
             survey: Survey::new(Some(table), variables, &mut Team::default())?,
@@ -160,9 +165,11 @@ impl<'a, 'v> Workshop<'a, 'v> {
         // A new member has nothing to keep, and its structure has chosen its start.
         let em = EmOptions { seed, init: Init::Auto, ..*em };
         let mut trainer = Trainer::start(&model, &self.survey, &em, self.device, Team::default())?;
-        trainer.chosen_pseudocount = recipe.smoothing * batch_rows as f64 / rows as f64;
+        trainer.require_targets(self.table)?;
+        trainer.chosen_pseudocount =
+            recipe.smoothing * schedule::sparsity(self.variables) * batch_rows as f64 / rows as f64;
 
-        let schedule = Schedule::new(self.options, batch_rows == rows, self.variables.len());
+        let schedule = Schedule::new(self.options, batch_rows == rows, self.variables);
         let (ready, allowed) = (monitor.seconds(), TIME_SHARES.1 * monitor.seconds_left());
         for iteration in 0..updates {
             // Short of time, the step falls sooner, so that the member is still finished.
