@@ -21,6 +21,21 @@ pub(super) enum Budget {
 }
 
 impl Budget {
+    /// What else may be taken once so many bytes are.
+    pub fn spare(self, taken: usize) -> usize {
+        match self {
+            Self::Aim(bytes) => bytes,
+            Self::Limit(bytes) => (bytes - staging_bytes(Some(bytes))).saturating_sub(taken),
+        }
+    }
+
+    /// The budget whose passes have so many bytes less.
+    pub fn less(self, taken: usize) -> Self {
+        let Self::Limit(bytes) = self else { return self };
+        let staging = (taken / (STAGING_PARTS - 1)).min(staging_bytes(Some(bytes)));
+        Self::Limit(bytes.saturating_sub(taken + staging))
+    }
+
     /// How many observations can be in flight, which must be at least `least`.
     pub fn lanes(self, bytes_per_lane: usize, least: usize) -> Result<usize> {
         match self {
@@ -33,7 +48,8 @@ impl Budget {
                     "memory_limit is {bytes} bytes, but this call needs {}",
                     needed + needed.div_ceil(STAGING_PARTS - 1).min(MOST_STAGING_BYTES)
                 );
-                Ok(((bytes - staging_bytes(Some(bytes))) / bytes_per_lane).max(least))
+                // A limit that holds the passes alone is not refused.
+                Ok((self.spare(0) / bytes_per_lane).max(least))
             }
         }
     }
