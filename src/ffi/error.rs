@@ -130,13 +130,27 @@ pub extern "C" fn bspn_error_free(error: Option<repr_c::Box<bspn_error>>) {
 
 #[cfg(test)]
 mod tests {
+    use std::cell::Cell;
+    use std::panic::{set_hook, take_hook};
+
     use super::*;
 
+    /// It is the only test to enter the C API, so its hook comes first, as a Rust host's would.
     #[test]
-    fn a_panic_becomes_an_internal_error() {
+    fn a_panic_becomes_an_internal_error_and_the_host_hears_only_its_own() {
+        thread_local!(static HEARD: Cell<u32> = const { Cell::new(0) });
+        let usual = take_hook();
+        set_hook(Box::new(move |info| {
+            HEARD.set(HEARD.get() + 1);
+            usual(info);
+        }));
+
         let step = 7;
         let error = guard(|| panic!("{step} went\0wrong")).unwrap();
         assert_eq!(error.code, BSPN_ERROR_INTERNAL);
         assert_eq!(error.message.to_str(), Ok("internal error: 7 went\\0wrong"));
+        assert_eq!(HEARD.get(), 0);
+        assert!(catch_unwind(|| panic!("the host's own")).is_err());
+        assert_eq!(HEARD.get(), 1);
     }
 }

@@ -1,0 +1,50 @@
+// A model with data and handles, and every kind of work on them, for the tests to repeat under hardship.
+#ifndef SCENE_H
+#define SCENE_H
+
+#include "check.h"
+
+typedef struct {
+    size_t columns, rows;
+    uint32_t structure, product, width, repetitions;
+} Shape;
+
+// Quick, but enough for several threads.
+extern const Shape USUAL;
+
+typedef struct {
+    Shape shape;
+    bspn_variable *variables;
+    // It has gaps, and rows that are far enough out to need the plain path.
+    bspn_matrix data;
+    bspn_model *model;
+    bspn_evaluator *evaluator;
+    bspn_trainer *trainer;
+    // What the latest task produced: so many bytes of `out`, a model, a file.
+    double *out;
+    size_t room, written;
+    bspn_model *made;
+    const char *path;
+} Scene;
+
+// Its handles are on `device`.
+Scene scene_of(Shape shape);
+void scene_free(Scene *scene);
+
+enum { MAKING = 1, FILES = 2, EXCHANGE = 4, QUERIES = 8, TRAINING = 16, LEARNING = 32, EVERYTHING = 63 };
+
+// Tasks do no floating-point arithmetic of their own. One that reads a file follows the one that writes it.
+typedef struct {
+    const char *name;
+    bspn_error *(*run)(Scene *scene);
+    unsigned kind;
+} Task;
+// Ends with a NULL name.
+extern const Task TASKS[];
+
+// Digests and clears what the latest task produced.
+uint64_t take_result(Scene *scene);
+// The digest of all tasks of some kinds.
+uint64_t tour(Scene *scene, unsigned kinds);
+
+#endif
