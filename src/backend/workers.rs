@@ -92,7 +92,7 @@ impl Drop for Workers {
 
 #[cfg(test)]
 mod tests {
-    use std::panic::{AssertUnwindSafe, catch_unwind};
+    use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
     use std::sync::Barrier;
 
     use super::*;
@@ -105,10 +105,12 @@ mod tests {
             let (all_at_work, seats) = (Barrier::new(3), &mut [0, 1, 2]);
             let task = |seat: &mut i32, _| {
                 all_at_work.wait();
-                assert!(*seat != culprit, "seat {seat} fails");
+                if *seat == culprit {
+                    resume_unwind(Box::new(*seat));
+                }
             };
             let panic = catch_unwind(AssertUnwindSafe(|| workers.for_each(seats, 0..3, task))).unwrap_err();
-            assert_eq!(panic.downcast_ref(), Some(&format!("seat {culprit} fails")));
+            assert_eq!(panic.downcast_ref(), Some(&culprit));
         }
     }
 }
