@@ -118,7 +118,8 @@
 // Product: the element-wise one.
 #define BSPN_PRODUCT_REDUCE 2
 
-// Structure: random trees for `bspn_model_new`; for `bspn_learn`, its own choice.
+// Structure: for `bspn_model_new`, a quad tree over an image and random trees otherwise; for `bspn_learn`, its
+// own choice.
 #define BSPN_STRUCTURE_AUTO 0
 
 // Structure: balanced binary trees over random orders of the variables.
@@ -130,10 +131,10 @@
 // Structure: a hidden state for each variable, linked in the order of the columns.
 #define BSPN_STRUCTURE_CHAIN 3
 
-// Structure: reserved.
+// Structure: an image's quadrants, and theirs in turn, paired side by side and then one above the other.
 #define BSPN_STRUCTURE_QUAD_TREE 4
 
-// Structure: reserved.
+// Structure: like a quad tree, but it pairs the quadrants in both orders and mixes the two.
 #define BSPN_STRUCTURE_QUAD_GRAPH 5
 
 // Layer kind: as from `bspn_add_leaves`.
@@ -205,7 +206,7 @@
 // Method: LibSPN's hard EM, in which a row counts only along its max-product path.
 #define BSPN_METHOD_HARD_EM 2
 
-// Method: reserved.
+// Method: raises the likelihood of `target_column` given the other cells, by Adam. The step is its learning rate.
 #define BSPN_METHOD_DISCRIMINATIVE 3
 
 // State: more updates may follow.
@@ -320,15 +321,19 @@ typedef struct {
     uint32_t repetitions;
     // In random trees, splits from the root down, below which variables are independent. 0: no limit.
     uint32_t depth;
-    // 0: the data is no image. Other values of these three are reserved.
+    // All 0: the data is no image. Otherwise, of the columns other than the class, number
+    // `(y * image_width + x) * image_channels + c` holds channel c of the pixel at (x, y), and all of them get
+    // the widest domain that any has.
     uint32_t image_height;
     uint32_t image_width;
+    // In an image, 0 means 1.
     uint32_t image_channels;
-    // -1: none. Other values are reserved.
+    // -1, or a discrete column that is left out of the splits. Each of its values gets a sum of its own over them.
     int64_t class_column;
 } bspn_structure_options;
 
-// A report on training. Log-likelihoods are weighted means per row.
+// A report on training. Log-likelihoods are weighted means per row; in discriminative training, of the target
+// given the other cells.
 typedef struct {
     // Updates made so far.
     size_t iteration;
@@ -376,7 +381,8 @@ typedef struct {
     double pseudocount;
     // Stops after the update that passes this time. 0: no limit.
     double max_seconds;
-    // What `BSPN_METHOD_DISCRIMINATIVE` predicts; other methods ignore it. The default is -1.
+    // What `BSPN_METHOD_DISCRIMINATIVE` predicts; other methods ignore it. The default, -1, is the column
+    // of the model's class root.
     int64_t target_column;
     // NULL, or how many times each row counts.
     const double *row_weights;
@@ -392,6 +398,9 @@ typedef struct {
     uint32_t num_workers;
     // Passed to the callbacks.
     void *user;
+    // The chance, in [0, 1), that `BSPN_METHOD_DISCRIMINATIVE` marginalises each of a row's other cells.
+    // Negative, the default: 0.2.
+    double dropout;
 } bspn_fit_options;
 
 #ifdef __cplusplus
@@ -733,7 +742,7 @@ bspn_error *bspn_log_matmul(const float *a,
 // Sets the defaults. `size` is `sizeof *options`.
 void bspn_fit_options_init(bspn_fit_options *options, size_t size);
 
-// Trains by EM and returns a new model. On the CPU, the same seed, data and thread count give the same bits.
+// Trains, and returns a new model. On the CPU, the same seed, data and thread count give the same bits.
 bspn_error *bspn_fit(const bspn_model *model,
                      const bspn_matrix *data,
                      const bspn_fit_options *options,

@@ -508,7 +508,7 @@ class Bridge {
 
 } // namespace detail
 
-// Trains by EM, and returns a new model.
+// Trains, and returns a new model.
 [[nodiscard]] inline Model fit(const Model &model, const View &data, const FitOptions &options = {},
                                const DeviceOptions &device = {}) {
     return detail::Bridge(options).train(data, [&](auto rows, auto raw_options, auto out) {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::cpu::Cpu;
 use super::cuda::{self, Cuda};
-use super::{Backend, Choice, DeviceOptions, Question, Rule, Statistics, Workers};
+use super::{Backend, DeviceOptions, Question, Rule, Statistics, Workers};
 use crate::data::Batch;
 use crate::model::Parameters;
 use crate::{Error, Model, Result};
@@ -108,8 +108,7 @@ impl Backend for Auto {
         workers: &mut Workers,
     ) -> Result<()> {
         // The devices round differently, and a sample must not depend on the size of its batch.
-        let may_move = !matches!(question, Question::Path { choice: Choice::Random { .. }, .. });
-        if may_move
+        if !question.is_random()
             && self.gains(question, 1 + usize::from(question.needs_gradients()), batch, workers)
             && let Gpu::Ready(cuda) = &mut self.gpu
         {

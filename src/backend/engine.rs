@@ -8,6 +8,7 @@ use super::auto::Auto;
 use super::cpu::Cpu;
 use super::cuda::Cuda;
 use super::question::tolerance;
+use super::redo::Redoer;
 use super::{
     Adam, Backend, Device, DeviceOptions, Quantity, Question, Rule, Statistics, Totals, Workers, exact,
     hard_em,
@@ -37,8 +38,7 @@ pub(crate) struct Engine {
     gradient_drift: Option<f64>,
     backend: Box<dyn Backend>,
     workers: Workers,
-    /// One per thread that has redone a row.
-    exact: Vec<exact::Pass>,
+    redoer: Redoer,
     log_likelihoods: Vec<f64>,
 }
 
@@ -58,7 +58,7 @@ impl Engine {
             gradient_drift: None,
             workers,
             backend,
-            exact: Vec::new(),
+            redoer: Redoer::default(),
             log_likelihoods: Vec::new(),
         })
     }
@@ -71,7 +71,7 @@ impl Engine {
         self.backend.load(model)?;
         (self.circuit, self.plan) = (model.circuit.clone(), model.plan.clone());
         (self.drift, self.gradient_drift) = (Drift::new(model), None);
-        self.exact.clear();
+        self.redoer = Redoer::default();
         Ok(())
     }
 
@@ -93,34 +93,42 @@ impl Engine {
             _ => self.drift.of_root,
         };
         self.backend.answer(question, batch, out, &mut self.workers)?;
-        self.redo(Some(question), drift, batch, out)
+        self.redoer.redo(
+            (&self.circuit, &self.plan),
+            (question, drift),
+            (batch, out),
+            &mut *self.backend,
+            &mut self.workers,
+        )
     }
 
     pub fn log_likelihood(&mut self, batch: &Batch, out: &mut [f64]) -> Result<()> {
+        let Self { circuit, plan, drift, backend, workers, redoer, .. } = self;
+        let question = Question::log_likelihood(circuit, plan);
         for (piece, out) in batch.pieces(PIECE_ROWS).zip(out.chunks_mut(PIECE_ROWS)) {
-            self.backend.answer(
-                Question::log_likelihood(&self.circuit, &self.plan),
-                &piece,
-                out,
-                &mut self.workers,
-            )?;
-            self.redo(None, self.drift.of_root, &piece, out)?;
+            backend.answer(question, &piece, out, workers)?;
+            if !out.iter().fold(true, |all, &log| all & (tolerance(log) >= drift.of_root)) {
+                redoer.redo(
+                    (circuit, plan),
+                    (question, drift.of_root),
+                    (&piece, out),
+                    &mut **backend,
+                    workers,
+                )?;
+            }
         }
         Ok(())
     }
 
     /// Log-likelihoods of pairs of rows, whose difference keeps to the tolerance of the first.
     pub fn log_likelihood_pairs(&mut self, batch: &Batch, out: &mut [f64]) -> Result<()> {
-        self.backend.answer(
-            Question::log_likelihood(&self.circuit, &self.plan),
-            batch,
-            out,
-            &mut self.workers,
-        )?;
-        let drift = 2.0 * self.drift.of_root;
-        let doubtful = out.chunks_mut(2).filter(|pair| pair[0].is_nan() || tolerance(pair[0]) < drift);
+        let Self { circuit, plan, drift, backend, workers, redoer, .. } = self;
+        let question = Question::log_likelihood(circuit, plan);
+        backend.answer(question, batch, out, workers)?;
+        let doubtful =
+            out.chunks_mut(2).filter(|pair| pair[0].is_nan() || tolerance(pair[0]) < 2.0 * drift.of_root);
         doubtful.for_each(|pair| pair.fill(f64::NAN));
-        self.redo(None, 0.0, batch, out)
+        redoer.redo((circuit, plan), (question, 0.0), (batch, out), &mut **backend, workers)
     }
 
     /// Calls `sink` with consecutive rows of the logs of some blocks' nodes, as `[row, node]`.
@@ -154,7 +162,12 @@ impl Engine {
     pub fn accumulate(&mut self, batch: &Batch, totals: &mut Totals) -> Result<()> {
         self.add_up(batch, totals, |engine, piece, out| {
             engine.backend.accumulate(piece, out, &mut engine.workers)?;
-            engine.redo_statistics(piece, out)
+            engine.redoer.redo_statistics(
+                (&engine.circuit, &engine.plan),
+                (piece, out),
+                &mut *engine.backend,
+                &mut engine.workers,
+            )
         })
     }
 
@@ -227,71 +240,5 @@ impl Engine {
         }
         self.log_likelihoods = buffer;
         Ok(())
-    }
-
-    /// Judges a backend's answers to a question, or its log-likelihoods, and replaces those in doubt.
-    fn redo(&mut self, question: Option<Question>, drift: f64, batch: &Batch, out: &mut [f64]) -> Result<()> {
-        if question.is_none() && out.iter().fold(true, |all, &log| all & (tolerance(log) >= drift)) {
-            return Ok(());
-        }
-        let (circuit, plan) = (self.circuit.clone(), self.plan.clone());
-        let question = question.unwrap_or(Question::log_likelihood(&circuit, &plan));
-        let answers = out.chunks_mut(question.answer_len(&circuit)).enumerate();
-        let doubtful: Vec<_> = answers
-            .filter_map(|(position, answer)| {
-                (!question.judge(answer, drift)).then(|| (batch.row(position), answer))
-            })
-            .collect();
-        if doubtful.is_empty() {
-            return Ok(());
-        }
-        if !matches!(question, Question::Range { .. }) {
-            doubtful.iter().try_for_each(|(row, _)| batch.data.check_row(*row, &circuit.variables, None))?;
-        }
-        let parameters = self.backend.parameters()?;
-        let threads = self.prepare_exact(doubtful.len())?;
-        let model = exact::Subject { circuit: &circuit, parameters: &parameters };
-        self.workers.for_each(&mut self.exact[..threads], doubtful.into_iter(), |pass, (row, answer)| {
-            pass.answer(model, question, &batch.data, row, answer);
-        });
-        Ok(())
-    }
-
-    /// The same two phases as the fast path: passes row by row, then statistics block by block.
-    fn redo_statistics(&mut self, batch: &Batch, out: &mut [f64]) -> Result<()> {
-        let doubtful: Vec<usize> = (0..out.len()).filter(|&position| out[position].is_nan()).collect();
-        if doubtful.is_empty() {
-            return Ok(());
-        }
-        let parameters = self.backend.parameters()?;
-        let threads = self.prepare_exact(doubtful.len())?;
-        let model = exact::Subject { circuit: &self.circuit, parameters: &parameters };
-        let graph = &model.circuit.graph;
-        let mut idle = vec![(); threads];
-        for group in doubtful.chunks(threads) {
-            self.workers.for_each(&mut idle, self.exact.iter_mut().zip(group), |(), (pass, &position)| {
-                pass.gradients(model, &batch.data, batch.row(position));
-            });
-            let passes = || self.exact.iter().zip(group);
-            passes().for_each(|(pass, &position)| out[position] = pass.log_likelihood(model));
-            let mut all = self.backend.host_statistics()?.share();
-            let shares = graph.owners.iter().map(|&id| (&graph[id], all.take(&graph[id])));
-            self.workers.for_each(&mut idle, shares, |(), (block, mut tally)| {
-                passes().for_each(|(pass, &position)| {
-                    pass.tally(model, block, batch.weight(position), &mut tally)
-                });
-            });
-        }
-        Ok(())
-    }
-
-    /// Makes sure of buffers for redoing so many rows, and says how many threads to use.
-    fn prepare_exact(&mut self, rows: usize) -> Result<usize> {
-        let work = rows.saturating_mul(self.plan.cost).saturating_mul(exact::SLOWDOWN);
-        let threads = self.workers.worth(work).min(rows).min(exact::affordable_passes(&self.circuit));
-        while self.exact.len() < threads {
-            self.exact.push(exact::Pass::new(&self.circuit)?);
-        }
-        Ok(threads)
     }
 }

@@ -11,6 +11,7 @@ mod exact;
 mod hard_em;
 mod options;
 mod question;
+mod redo;
 mod rule;
 mod statistics;
 #[cfg(test)]

@@ -129,6 +129,10 @@ impl<'a> Question<'a> {
         matches!(self, Self::Flows | Self::Moments(_) | Self::Shares(_))
     }
 
+    pub(super) fn is_random(self) -> bool {
+        matches!(self, Self::Path { choice: Choice::Random { .. }, .. })
+    }
+
     pub(super) fn maximises(self) -> bool {
         matches!(self, Self::Path { choice: Choice::Best { .. }, .. })
     }

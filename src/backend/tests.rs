@@ -13,7 +13,7 @@ use super::{Backend, Choice, Focus, Quantity, Question, Rule, Workers, exact};
 use crate::circuit::BlockId;
 use crate::data::Batch;
 use crate::model::facts;
-use crate::plan::{Drift, Plan};
+use crate::plan::{Drift, Plan, Tabulation};
 use crate::random::Rng;
 use crate::{DeviceOptions, EmOptions, FitOptions, Method, Model, Product, StructureOptions, Variable, fit};
 
@@ -241,6 +241,23 @@ fn every_backend_trains_on_ordinary_rows_itself() {
                 .for_each(|(&found, &expected)| assert_close(found, expected, &what));
         }
     }
+}
+
+#[test]
+fn tables_are_made_only_where_they_repay() {
+    let top_cost = |variable, width, rows, has_gaps| {
+        let options = StructureOptions { width: Some(width), ..Default::default() };
+        let model = Model::new(&[variable; 64], &options).unwrap();
+        let tabulation = Tabulation::new(&model.plan, model.variables(), rows, has_gaps);
+        assert!(tabulation.tables.iter().all(|table| table.states < rows));
+        tabulation.top.cost as f64 / model.plan.cost as f64
+    };
+    // Of a tree's 62 sums, 6 lie above scopes of 8 variables, and 14 above scopes of 4.
+    assert!(top_cost(Variable::Categorical(2), 16, 512, false) < 0.13);
+    assert!((0.2..0.3).contains(&top_cost(Variable::Categorical(2), 16, 512, true)));
+    assert_eq!(top_cost(Variable::Categorical(2), 16, 16, false), 1.0);
+    assert_eq!(top_cost(Variable::Categorical(100), 16, 512, false), 1.0);
+    assert_eq!(top_cost(Variable::Gaussian, 16, 512, false), 1.0);
 }
 
 #[test]

@@ -62,7 +62,9 @@ static void bad_structure_options_are_named(void) {
     BAD(image_height, 2);
     BAD(image_width, 2);
     BAD(image_channels, 2);
-    BAD(class_column, 0);
+    BAD(class_column, 2);
+    BAD(class_column, -2);
+    BAD(class_column, INT64_MAX);
 #undef BAD
 }
 
@@ -73,7 +75,7 @@ static void bad_fit_options_are_named(void) {
     bspn_fit_options defaults, options;
     bspn_fit_options_init(&defaults, sizeof defaults);
 #define BAD(field, value) REFUSES(bspn_fit(model, &data, &options, &device, &out), defaults, field, value)
-    for (uint32_t i = BSPN_METHOD_DISCRIMINATIVE; i <= BSPN_METHOD_DISCRIMINATIVE + 1; i++) BAD(method, i);
+    BAD(method, BSPN_METHOD_DISCRIMINATIVE + 1);
     BAD(init, 3);
     BAD(batch_fraction, 1.5);
     BAD(batch_fraction, NAN);
@@ -84,9 +86,45 @@ static void bad_fit_options_are_named(void) {
     BAD(max_seconds, -1);
     BAD(row_weights, (double[2]){0});
     BAD(validation, &unknown_type);
+    defaults.method = BSPN_METHOD_DISCRIMINATIVE;
+    for (int64_t column = -2; column <= 2; column += column == -1 ? 3 : 1) BAD(target_column, column);
+    defaults.target_column = 0;
+    BAD(dropout, 1);
+    BAD(dropout, NAN);
     defaults.batch_fraction = 0.5;
     BAD(batch_size, 1);
 #undef BAD
+    bspn_model_free(model);
+}
+
+// The class is whether the two pixels differ.
+static void an_image_classifier_is_built_and_trained(void) {
+    const uint8_t cells[4][3] = {{0, 0, 0}, {0, 2, 1}, {1, 0, 1}, {1, 2, 0}};
+    bspn_matrix data = bspn_row_major(cells, BSPN_U8, 4, 3);
+    bspn_variable variables[3];
+    OK(bspn_infer_variables(&data, variables, 3));
+    bspn_structure_options structure;
+    bspn_structure_options_init(&structure, sizeof structure);
+    structure.structure = BSPN_STRUCTURE_QUAD_GRAPH;
+    structure.image_height = 1, structure.image_width = 2, structure.class_column = 2;
+    bspn_fit_options options;
+    bspn_fit_options_init(&options, sizeof options);
+    options.method = BSPN_METHOD_DISCRIMINATIVE, options.num_iter = 100, options.dropout = 0;
+    options.pseudocount = 0;
+    bspn_model *untrained, *model;
+    OK(bspn_model_new(variables, 3, NULL, &structure, &untrained));
+    OK(bspn_fit(untrained, &data, &options, &device, &model));
+    OK(bspn_model_variables(model, variables, 3));
+    CHECK(variables[0].num_values == 3 && variables[2].num_values == 2);
+
+    bspn_evaluator *evaluator;
+    double posterior[4][2];
+    bspn_matrix_mut out = bspn_row_major_mut(posterior, BSPN_F64, 4, 2);
+    OK(bspn_evaluator_new(model, &device, &evaluator));
+    OK(bspn_posterior(evaluator, &data, 2, &out));
+    for (size_t row = 0; row < 4; row++) CHECK(posterior[row][cells[row][2]] > 0.9);
+    bspn_evaluator_free(evaluator);
+    bspn_model_free(untrained);
     bspn_model_free(model);
 }
 
@@ -129,5 +167,6 @@ void test_options(void) {
     RUN(bad_device_options_are_named);
     RUN(bad_structure_options_are_named);
     RUN(bad_fit_options_are_named);
+    RUN(an_image_classifier_is_built_and_trained);
     RUN(workers_must_match_their_allreduce);
 }

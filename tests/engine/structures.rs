@@ -15,7 +15,7 @@ fn options(structure: Structure, product: Product) -> StructureOptions {
 }
 
 /// The scope of every block.
-fn scopes(model: &Model) -> Vec<Vec<u32>> {
+pub fn scopes(model: &Model) -> Vec<Vec<u32>> {
     let of_layer = |layer| {
         (0..model.grid(layer).unwrap().0).map(move |scope| model.block_scope(layer, scope, 0).unwrap())
     };

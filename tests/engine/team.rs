@@ -74,8 +74,10 @@ fn workers_train_as_one_process_does() {
         (Method::Em, BatchSize::Fraction(1.0), 1e-5),
         (Method::Em, BatchSize::Rows(40), 1e-4),
         (Method::HardEm, BatchSize::Fraction(1.0), 1e-5),
+        (Method::Discriminative, BatchSize::Rows(40), 2e-3),
     ] {
-        let options = || FitOptions { em: EmOptions { method, ..Default::default() }, batch, ..updates(5) };
+        let em = EmOptions { method, target_column: Some(1), dropout: Some(0.0), ..Default::default() };
+        let options = || FitOptions { em, batch, ..updates(5) };
         let models =
             on_workers(|rank, team| fitted(&model, shard(&data, rank), FitOptions { team, ..options() }));
         all_equal(models, &fitted(&model, &data, options()), tolerance);

@@ -129,7 +129,12 @@ pub fn all() -> Vec<(String, Case)> {
     all.push(("Scoring: a million rows".into(), Case { leaf: Categorical(2), rows: 1_000_000, ..base }));
     let hundred = Case {
         variables: 100,
-        ..built(StructureOptions { width: Some(16), product: Product::Permute, ..structure })
+        ..built(StructureOptions {
+            repetitions: Some(10),
+            width: Some(16),
+            product: Product::Permute,
+            ..structure
+        })
     };
     for (leaf, rows) in [(Gaussian, 1), (Gaussian, 2048), (Categorical(2), 1), (Categorical(2), 2048)] {
         all.extend([3, 100].map(|observed| {

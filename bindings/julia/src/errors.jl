@@ -53,6 +53,8 @@ function in_julia_terms(message::String)::String
         r"\bcolumns\b" => "rows",
         # How prepare_together tells the other workers.
         r"(?<=\d: )model is NULL" => "its call threw an exception",
+        "class_column" => "class_variable",
+        "target_column" => "target_variable",
         "row_weights" => "weights",
     )
 end

@@ -6,7 +6,7 @@ const FIT_KEYWORDS =
 """
     fit(model::Model, data::AbstractMatrix; options...) -> Model
 
-Trains by EM and returns a new model. Ctrl-C stops training and returns the best model so far. An option that
+Trains, and returns a new model. Ctrl-C stops training and returns the best model so far. An option that
 is left out or `nothing` is chosen from the data.
 
 | Option | Meaning |
@@ -15,7 +15,9 @@ is left out or `nothing` is chosen from the data.
 | `batch_size`, `batch_fraction` | Observations per update, or their share |
 | `step_size` | In (0, 1]; otherwise a schedule |
 | `pseudocount` | Observations of smoothing per node and update |
-| `method` | `:em`, `:em_blend` (DeeProb-kit's rule) or `:hard_em` |
+| `method` | `:em`, `:em_blend` (DeeProb-kit's rule), `:hard_em` or `:discriminative` |
+| `target_variable` | What `:discriminative` predicts; by default, the model's class variable |
+| `dropout` | The chance that `:discriminative` marginalises each other cell; 0.2 by default |
 | `init` | `:auto`, `:keep` or `:random` |
 | `seed` | Decides the start, the batches and what is held out; 0 by default |
 | `max_seconds` | Stops after the update that passes this time |

@@ -8,11 +8,13 @@ of threads may query it at once.
 
 | Option | Meaning |
 |:--|:--|
-| `structure` | `:auto`, `:random_trees`, `:chain`, or `:hidden_chow_liu`, which needs `data` |
+| `structure` | `:auto`, `:random_trees`, `:chain`, `:hidden_chow_liu` (needs `data`), `:quad_tree`, `:quad_graph` |
 | `product` | `:auto`, `:permute` (outer) or `:reduce` (element-wise) |
 | `width` | Nodes per block |
 | `repetitions` | Sub-circuits mixed at the root |
 | `depth` | In random trees, splits from the root down, below which variables are independent |
+| `image` | The `size` of the array whose `vec` is an image: `(width, height)` or `(channels, width, height)` |
+| `class_variable` | A discrete variable, outside the image, whose values each get a sum at the root |
 | `seed` | Decides the splits and the starting parameters; 0 by default |
 """
 mutable struct Model

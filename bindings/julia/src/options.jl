@@ -4,8 +4,9 @@
 const Keywords = Dict{Symbol,Any}
 
 const DEVICE_KEYWORDS = [:device, :cuda_index, :threads, :memory_limit, :precision]
-const STRUCTURE_KEYWORDS = [:seed, :structure, :product, :width, :repetitions, :depth]
-const EM_KEYWORDS = [:seed, :method, :init, :pseudocount]
+const STRUCTURE_KEYWORDS =
+    [:seed, :structure, :product, :width, :repetitions, :depth, :image, :class_variable]
+const EM_KEYWORDS = [:seed, :method, :init, :pseudocount, :target_variable, :dropout]
 const LOOP_KEYWORDS = [:num_iter, :batch_size, :batch_fraction, :step_size, :max_seconds]
 const TEAM_KEYWORDS = [:rank, :num_workers]
 
@@ -14,7 +15,8 @@ const ENUMERATIONS = Dict{Symbol,NamedTuple}(
     :method => C.METHOD, :init => C.INIT,
 )
 # For the other numbers, C would take 0 to mean "not given", which is `nothing` here.
-const MAY_BE_ZERO = [:seed, :cuda_index, :pseudocount, :rank]
+const MAY_BE_ZERO = [:seed, :cuda_index, :pseudocount, :dropout, :rank]
+const COLUMN_FIELDS = (class_variable = :class_column, target_variable = :target_column)
 
 const Options = Union{C.bspn_device_options,C.bspn_structure_options,C.bspn_fit_options}
 Base.unsafe_convert(::Type{Ptr{T}}, options::T) where {T<:Options} = Ptr{T}(pointer_from_objref(options))
@@ -39,9 +41,24 @@ end
 function set_fields!(options::T, keywords::Keywords, names::Vector{Symbol})::T where {T<:Options}
     for name in names
         value = get(keywords, name, nothing)
-        isnothing(value) || setfield!(options, name, field_value(fieldtype(T, name), name, value))
+        isnothing(value) || set_field!(options, name, value)
     end
     return options
+end
+
+function set_field!(options::T, name::Symbol, @nospecialize(value))::Nothing where {T<:Options}
+    if name == :image
+        value isa Tuple && length(value) in 2:3 ||
+            throw(ArgumentError("image is $(repr(value)), not (width, height) or (channels, width, height)"))
+        for (field, side) in zip((:image_height, :image_width, :image_channels), reverse(value))
+            setfield!(options, field, field_value(UInt32, :image, side))
+        end
+    elseif haskey(COLUMN_FIELDS, name)
+        setfield!(options, COLUMN_FIELDS[name], field_value(Int64, name, value) - 1)
+    else
+        setfield!(options, name, field_value(fieldtype(T, name), name, value))
+    end
+    return nothing
 end
 
 function defaults(::Type{T}, init::Function)::T where {T<:Options}

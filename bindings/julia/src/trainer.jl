@@ -7,8 +7,9 @@ EM for data that streams or does not fit in memory: call [`accumulate_statistics
 then [`update!`](@ref), and take `Model(trainer)` whenever you like. `sample` is typical data, from which
 Gaussian leaves start. `close` frees the trainer without waiting for the garbage collector.
 
-The options are `method`, `init`, `pseudocount`, `seed`, `allreduce`, `rank` and `num_workers` as in
-[`fit`](@ref), and the device's as in [`Evaluator`](@ref). Workers wait for each other here and in `update!`.
+The options are `method`, `init`, `pseudocount`, `target_variable`, `dropout`, `seed`, `allreduce`, `rank` and
+`num_workers` as in [`fit`](@ref), and the device's as in [`Evaluator`](@ref).
+Workers wait for each other here and in `update!`.
 """
 mutable struct Trainer
     const handle::Handle{C.bspn_trainer}

@@ -19,6 +19,17 @@ end
     @test parameters(fit(uniform, STATES; weights, num_iter = 3, full_batch...), 4) ≃ parameters(trained, 4)
 end
 
+@testset "images and classes" begin
+    pixels = rand(Xoshiro(3), 0:1, 6, 200)
+    data = [pixels[1:1, :] .⊻ pixels[2:2, :]; pixels]
+    model = Model(infer_variables(data); structure = :quad_tree, image = (3, 2), class_variable = 1)
+    trained = fit(model, data; method = :discriminative, target_variable = 1, dropout = 0, num_iter = 100)
+    @test [argmax(classes) - 1 for classes in eachcol(posterior(trained, data, 1))] == data[1, :]
+    @test_throws "class_variable: variable 8 does not exist" Model(variables(model); class_variable = 8)
+    @test_throws "are 1, 3 and 2" Model(variables(model); image = (2, 3, 1))
+    @test_throws ArgumentError Model(variables(model); image = 6)
+end
+
 @testset "progress" begin
     reports, bar = Progress[], IOBuffer()
     callback(report) = (GC.gc(false); push!(reports, report))

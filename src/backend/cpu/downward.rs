@@ -8,9 +8,9 @@ use fearless_simd_macros::simd;
 
 use super::ahead::Ahead;
 use super::math::mul_add;
-use super::matrix;
 use super::scaled::{self, Block, Row, Scale, lanes};
 use super::tile::{Buffer, Scratch, Stored, Subject};
+use super::{lone, matrix};
 use crate::backend::Question;
 use crate::plan::{Layout, Op, StepId, Term};
 
@@ -61,7 +61,7 @@ pub(super) fn run<S: Simd, const L: usize>(
     mut visit: impl FnMut(Term, &Block<L>),
 ) {
     let Subject { plan, layout, .. } = subject;
-    let ([to_left, to_right, spare, _], _, is_reached) = scratch.split::<L>(plan);
+    let ([to_left, to_right, spare, staging], _, is_reached) = scratch.split::<L>(plan);
     is_reached.fill(false);
     is_reached[plan.root()] = true;
     let mut gradients = Gradients { rows: out.rows_mut(), layout, is_reached };
@@ -98,7 +98,7 @@ pub(super) fn run<S: Simd, const L: usize>(
             ];
             let weights = weights.map(|weights| (weights, Ahead(&next)));
             let scales =
-                differentiate(simd, values, term, &gradients.of(id), weights, [to_left, to_right, spare]);
+                differentiate(simd, values, term, &gradients.of(id), weights, [to_left, to_right, staging]);
             let sides = [(Some(left), &*to_left), (right, &*to_right)];
             for ((operand, rows), scale) in sides.into_iter().zip(scales) {
                 if let Some(operand) = operand {
@@ -151,6 +151,14 @@ fn differentiate<S: Simd, const L: usize>(
             to_left.fill([0.0; L]);
             to_right.fill([0.0; L]);
             match weights {
+                Some((weights, _)) if L == 1 => lone::downward_outer(
+                    simd,
+                    gradient.rows.as_flattened(),
+                    weights,
+                    (left.rows.as_flattened(), to_left.as_flattened_mut()),
+                    (right.rows.as_flattened(), to_right.as_flattened_mut()),
+                    spare.as_flattened_mut(),
+                ),
                 Some((weights, ahead)) => matrix::downward(
                     simd,
                     gradient.rows,
@@ -161,6 +169,11 @@ fn differentiate<S: Simd, const L: usize>(
                 ),
                 None => split_outer::<S, L>(gradient.rows, (left.rows, to_left), (right.rows, to_right)),
             }
+        }
+        (_, Some((weights, _))) if L == 1 => {
+            to_left.fill([0.0; L]);
+            let gradient = gradient.rows.as_flattened();
+            lone::downward(simd, gradient, (weights, gradient.len()), to_left.as_flattened_mut());
         }
         (_, Some((weights, ahead))) => {
             to_left.fill([0.0; L]);
@@ -176,7 +189,18 @@ fn differentiate<S: Simd, const L: usize>(
         }
         (_, None) => to_left.copy_from_slice(gradient.rows),
     }
+
+    // At most this many of the gradient's nodes add up in one of an operand's.
+    let count =
+        gradient.rows.len() / if weights.is_some() { 1 } else { left.rows.len().min(right.rows.len()) };
+    let mut scale = gradient.scale;
     if let Term::Pairwise(..) = term {
+        // Weights have evened the gradient out, and the other factor is about to spread it again. A loss that
+        // is not forgotten here would grow at every level.
+        if weights.is_some() && scale.loss.iter().fold(false, |any, &loss| any | (loss > 0.0)) {
+            let is_negligible = Block { scale: scale.summed(count), rows: to_left }.is_loss_negligible();
+            scale.loss = lanes(|l| if is_negligible[l] { 0.0 } else { scale.loss[l] });
+        }
         for ((to_left, to_right), (left, right)) in
             to_left.iter_mut().zip(to_right).zip(left.rows.iter().zip(right.rows))
         {
@@ -184,16 +208,9 @@ fn differentiate<S: Simd, const L: usize>(
             *to_left = lanes(|l| to_left[l] * right[l]);
         }
     }
-
-    // At most this many of the gradient's nodes add up in one of an operand's.
-    let count =
-        gradient.rows.len() / if weights.is_some() { 1 } else { left.rows.len().min(right.rows.len()) };
     match term {
-        Term::Plain(_) => [gradient.scale.summed(count); 2],
-        _ => [
-            gradient.scale.times(&right.scale).summed(count),
-            gradient.scale.times(&left.scale).summed(count),
-        ],
+        Term::Plain(_) => [scale.summed(count); 2],
+        _ => [scale.times(&right.scale).summed(count), scale.times(&left.scale).summed(count)],
     }
 }
 

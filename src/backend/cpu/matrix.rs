@@ -1,13 +1,12 @@
 //! The matrix products where the time goes, written once for every vector width.
 //!
 //! Observations lie across the lanes and weights are broadcast, so any block width fills the vectors and
-//! weights are read in place. A lone observation has the nodes across the lanes instead.
+//! weights are read in place.
 
 use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
 
 use super::ahead::Ahead;
-use super::math::mul_add;
 use super::scaled::Row;
 
 /// The most vectors of observations in a register tile.
@@ -40,7 +39,7 @@ fn strips<S: Simd, const L: usize>() -> impl Iterator<Item = usize> {
 }
 
 #[inline(always)]
-fn load<S: Simd>(simd: S, values: &[f32], at: usize) -> S::f32s {
+pub(super) fn load<S: Simd>(simd: S, values: &[f32], at: usize) -> S::f32s {
     S::f32s::from_slice(simd, &values[at..at + S::f32s::LEN])
 }
 
@@ -55,7 +54,7 @@ fn load_strip<S: Simd, const L: usize>(simd: S, row: &Row<L>, lane: usize) -> St
 
 /// `total + a * b`, or with `MAX` the greater of the two.
 #[inline(always)]
-fn join<S: Simd, const MAX: bool>(total: S::f32s, a: S::f32s, b: S::f32s) -> S::f32s {
+pub(super) fn join<S: Simd, const MAX: bool>(total: S::f32s, a: S::f32s, b: S::f32s) -> S::f32s {
     if MAX { total.max(a * b) } else { a.mul_add(b, total) }
 }
 
@@ -115,6 +114,7 @@ macro_rules! with_length {
         }
     };
 }
+pub(super) use with_length;
 
 /// `out[o] += Σ_i Σ_j left[i] * right[j] * weights[i, j, o]`. The outer product is never formed: each
 /// `left[i]` multiplies a finished register tile. With `MAX`, maxima replace the sums.
@@ -233,7 +233,7 @@ pub(super) fn suits_panels<S: Simd, const L: usize>(width: usize) -> bool {
 /// Covers `0..len` with runs of 1, 2, 4 and so on up to `most` vectors, as (start, vectors). The last overlaps
 /// those before it, rather than pass the end.
 #[inline(always)]
-fn vector_runs<S: Simd>(len: usize, most: usize) -> impl Iterator<Item = (usize, usize)> + Clone {
+pub(super) fn vector_runs<S: Simd>(len: usize, most: usize) -> impl Iterator<Item = (usize, usize)> + Clone {
     let (mut done, lanes) = (0, S::f32s::LEN);
     std::iter::from_fn(
         #[inline(always)]
@@ -305,33 +305,4 @@ fn lane_totals<S: Simd>(mut vectors: [S::f32s; 16]) -> [f32; 16] {
         vectors[v].store_slice(totals);
     }
     totals
-}
-
-/// For a lone observation: `out[c] = Σ_i factors[i] * matrix[i * stride + c]`.
-#[simd]
-pub(super) fn combine<S: Simd>(simd: S, factors: &[f32], matrix: &[f32], stride: usize, out: &mut [f32]) {
-    let (len, lanes) = (out.len(), S::f32s::LEN);
-    if len < lanes {
-        for (c, out) in out.iter_mut().enumerate() {
-            *out = 0.0;
-            for (i, &factor) in factors.iter().enumerate() {
-                *out = mul_add::<S>(factor, matrix[i * stride + c], *out);
-            }
-        }
-        return;
-    }
-    for (first, count) in vector_runs::<S>(len, 8) {
-        with_length!(count, N in [1, 2, 4, 8] => {
-            let mut sums = [S::f32s::splat(simd, 0.0); N];
-            for (i, &factor) in factors.iter().enumerate() {
-                let row = &matrix[i * stride + first..][..N * lanes];
-                for n in 0..N {
-                    sums[n] = load(simd, row, n * lanes).mul_add(factor, sums[n]);
-                }
-            }
-            for n in 0..N {
-                sums[n].store_slice(&mut out[first + n * lanes..][..lanes]);
-            }
-        });
-    }
 }

@@ -7,6 +7,7 @@ mod downward;
 mod flows;
 mod learner;
 mod leaves;
+mod lone;
 pub(crate) mod math;
 mod matrix;
 mod path;

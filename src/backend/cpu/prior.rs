@@ -1,8 +1,9 @@
 //! Each node's flow with nothing observed. Every value is then 1, so one pass down the weights gives it.
 
-use fearless_simd::prelude::*;
+use fearless_simd::Simd;
 use fearless_simd_macros::simd;
 
+use super::lone;
 use crate::circuit::BlockId;
 use crate::plan::{HEADER_ROWS, Op, Plan, StepId, Term};
 
@@ -14,9 +15,8 @@ pub(super) struct Priors {
     /// In the plan's kept layout.
     flows: Vec<f32>,
     own: Vec<f32>,
-    /// A sum's flows, repeated for each node of an outer product's right side.
-    repeated: Vec<f32>,
-    totals: Vec<f32>,
+    /// As long as any block: ones, the flows to the two factors of a term, and room for a kernel.
+    scratch: Vec<f32>,
 }
 
 fn nodes(plan: &Plan, step: StepId) -> std::ops::Range<usize> {
@@ -32,7 +32,11 @@ impl Priors {
 
 #[simd]
 pub(super) fn compute<S: Simd>(simd: S, plan: &Plan, weights: &[f32], priors: &mut Priors) {
-    let Priors { flows, own, repeated, totals } = priors;
+    let Priors { flows, own, scratch } = priors;
+    scratch.resize(4 * plan.widest + lone::STAGING, 1.0);
+    let (ones, rest) = scratch.split_at_mut(plan.widest);
+    let (to_left, rest) = rest.split_at_mut(plan.widest);
+    let (to_right, staging) = rest.split_at_mut(plan.widest);
     flows.clear();
     flows.resize(plan.kept.rows, 0.0);
     flows[nodes(plan, plan.root())].fill(1.0);
@@ -52,28 +56,26 @@ pub(super) fn compute<S: Simd>(simd: S, plan: &Plan, weights: &[f32], priors: &m
             Op::Sum { summands, .. } => {
                 for summand in summands {
                     let weights = &weights[summand.weights.clone()];
-                    let Term::Outer(left, right) = summand.term else {
-                        totals.clear();
-                        for weights in weights.chunks(step.width) {
-                            totals.push(dot(simd, weights, own));
-                        }
-                        spread(plan, summand.term, totals.iter().copied(), flows);
-                        continue;
-                    };
-                    // Whole rows of `[left, right * node]` are long enough to fill vectors at any width.
-                    repeated.clear();
-                    nodes(plan, right).for_each(|_| repeated.extend_from_slice(own));
-                    totals.clear();
-                    totals.resize(repeated.len(), 0.0);
-                    for (flow, weights) in
-                        flows[nodes(plan, left)].iter_mut().zip(weights.chunks(repeated.len()))
-                    {
-                        *flow += dot(simd, weights, repeated);
-                        totals.iter_mut().zip(weights).for_each(|(total, weight)| *total += weight);
-                    }
-                    for (flow, totals) in flows[nodes(plan, right)].iter_mut().zip(totals.chunks(step.width))
-                    {
-                        *flow += dot(simd, totals, own);
+                    let (left, right) = summand.term.operands();
+                    let to_left = &mut to_left[..plan.steps[left].width];
+                    to_left.fill(0.0);
+                    if let (Term::Outer(..), Some(right)) = (summand.term, right) {
+                        let to_right = &mut to_right[..plan.steps[right].width];
+                        to_right.fill(0.0);
+                        let sides = [&ones[..to_left.len()], &ones[..to_right.len()]];
+                        lone::downward_outer(
+                            simd,
+                            own,
+                            weights,
+                            (sides[0], to_left),
+                            (sides[1], to_right),
+                            staging,
+                        );
+                        spread(plan, Term::Plain(left), to_left.iter().copied(), flows);
+                        spread(plan, Term::Plain(right), to_right.iter().copied(), flows);
+                    } else {
+                        lone::downward(simd, own, (weights, step.width), to_left);
+                        spread(plan, summand.term, to_left.iter().copied(), flows);
                     }
                 }
             }
@@ -95,15 +97,4 @@ fn spread(plan: &Plan, term: Term, own: impl Iterator<Item = f32>, flows: &mut [
             flows[right.start + j] += flow;
         }
     }
-}
-
-#[inline(always)]
-fn dot<S: Simd>(simd: S, a: &[f32], b: &[f32]) -> f32 {
-    let (a, b) = (a.chunks_exact(S::f32s::LEN), b.chunks_exact(S::f32s::LEN));
-    let rest: f32 = a.remainder().iter().zip(b.remainder()).map(|(a, b)| a * b).sum();
-    let mut sums = S::f32s::splat(simd, 0.0);
-    for (a, b) in a.zip(b) {
-        sums = S::f32s::from_slice(simd, a).mul_add(S::f32s::from_slice(simd, b), sums);
-    }
-    sums.reduce_sum() + rest
 }

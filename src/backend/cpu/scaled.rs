@@ -82,6 +82,13 @@ impl<'a, const L: usize> Block<'a, L> {
         (least, most)
     }
 
+    /// Whether the loss is no worse than the rounding of the least mantissa.
+    #[inline(always)]
+    pub fn is_loss_negligible(&self) -> [bool; L] {
+        let least = self.extremes().0;
+        lanes(|l| least[l] >= (self.scale.loss[l] * FORGOTTEN).to_bits() as i32)
+    }
+
     /// The exponent that brings the greatest mantissa, or a greater loss, to `2^TOP`.
     #[inline(always)]
     fn fitting_exponent(&self, most: &[i32; L]) -> [i32; L] {

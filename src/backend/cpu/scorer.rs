@@ -37,8 +37,8 @@ impl Scorer {
     ) -> Result<()> {
         let rows = batch.len();
         let threads = workers.worth(rows.saturating_mul(subject.plan.cost));
-        // Lone observations have kernels only for the way up.
-        let least = if subject.keeps_all() { NARROW } else { 1 };
+        // Lone observations round differently, and a sample must not depend on the size of its batch.
+        let least = if subject.question.is_random() && subject.question.needs_values() { NARROW } else { 1 };
         let affordable = budget.lanes(Self::bytes_per_lane(subject), least)?;
         let largest = lanes_for(rows.div_ceil(threads), least);
         let lanes = [WIDE, NARROW]
@@ -94,7 +94,7 @@ fn score<S: Simd, const L: usize>(
         }
         upward::run::<S, L>(simd, subject, tile, scratch);
     }
-    if const { L > 1 } && question.needs_gradients() {
+    if question.needs_gradients() {
         let values = Stored::<L>::new(&tile.values, layout);
         downward::start::<S, L>(simd, subject, &mut tile.gradients);
         downward::run(simd, subject, values, &mut tile.gradients, scratch, |_, _| ());
@@ -115,16 +115,12 @@ fn score<S: Simd, const L: usize>(
             place += 1;
         }
     }
-    if const { L > 1 } {
-        match question {
-            Question::Conditionals => readout::conditionals::<S, L>(simd, subject, tile, scratch, answers),
-            Question::Moments(facts) => {
-                readout::moments::<S, L>(simd, subject, facts, tile, scratch, answers)
-            }
-            Question::Shares(focus) => readout::shares::<S, L>(simd, subject, focus, tile, scratch, answers),
-            Question::Path { choice, .. } => path::trace::<L>(subject, choice, batch, tile, scratch, answers),
-            Question::Nodes { .. } | Question::Flows | Question::Range { .. } => {}
-        }
+    match question {
+        Question::Conditionals => readout::conditionals::<S, L>(simd, subject, tile, scratch, answers),
+        Question::Moments(facts) => readout::moments::<S, L>(simd, subject, facts, tile, scratch, answers),
+        Question::Shares(focus) => readout::shares::<S, L>(simd, subject, focus, tile, scratch, answers),
+        Question::Path { choice, .. } => path::trace::<L>(subject, choice, batch, tile, scratch, answers),
+        Question::Nodes { .. } | Question::Flows | Question::Range { .. } => {}
     }
 }
 

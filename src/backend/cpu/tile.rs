@@ -4,7 +4,7 @@ use bytemuck::Pod;
 
 use super::leaves::MISSING;
 use super::scaled::{Block, Row, lanes};
-use super::{math, path};
+use super::{lone, math, path};
 use crate::backend::Question;
 use crate::data::Batch;
 use crate::leaf::ROUNDING_BIAS;
@@ -252,15 +252,12 @@ pub(super) struct Scratch {
 }
 
 impl Scratch {
-    /// Numbers that a lone observation's sum keeps between its two stages, beyond one per node.
-    pub const STAGING: usize = 1024;
-
     pub fn bytes_per_lane(plan: &Plan) -> usize {
         plan.widest * (size_of::<[f32; 4]>() + size_of::<[f64; 2]>())
     }
 
     pub fn reserve(&mut self, plan: &Plan, lanes: usize) -> Result<()> {
-        self.raw.reserve((4 * plan.widest * lanes + Self::STAGING) * size_of::<f32>())?;
+        self.raw.reserve((4 * plan.widest * lanes + lone::STAGING) * size_of::<f32>())?;
         self.logs.reserve(2 * plan.widest * lanes * size_of::<f64>())?;
         memory::reserve(&mut self.marks, plan.steps.len(), "working memory")
     }

@@ -7,7 +7,7 @@ use super::ahead::Ahead;
 use super::math::{larger, smaller};
 use super::scaled::{self, Block, Row, Scale, lanes};
 use super::tile::{Scratch, Stored, Subject, Tile};
-use super::{leaves, matrix, tables, unobserved};
+use super::{leaves, lone, matrix, tables, unobserved};
 use crate::backend::bounds::{LEAST_EXPONENT, TOP};
 use crate::plan::{Op, RUN_INPUTS, StepId, Summand, Term};
 
@@ -21,7 +21,7 @@ pub(super) fn run<S: Simd, const L: usize>(
     tile: &mut Tile,
     scratch: &mut Scratch,
 ) {
-    if const { L > 1 } && subject.question.maximises() {
+    if subject.question.maximises() {
         steps::<S, L, true>(simd, subject, tile, scratch);
     } else {
         steps::<S, L, false>(simd, subject, tile, scratch);
@@ -225,7 +225,11 @@ fn weigh<S: Simd, const L: usize, const MAX: bool>(
         Term::Outer(left, right) => {
             let (left, right) = (values.block(left), values.block(right));
             if L == 1 {
-                weigh_lone(simd, left.rows, right.rows, weights, out, [spare, staging]);
+                let (factors, scratch) = (
+                    (left.rows.as_flattened(), right.rows.as_flattened()),
+                    [spare, staging].map(<[_]>::as_flattened_mut),
+                );
+                lone::upward_outer::<S, MAX>(simd, factors, weights, out.as_flattened_mut(), scratch);
             } else {
                 matrix::upward::<S, L, MAX>(simd, left.rows, right.rows, weights, out, ahead);
             }
@@ -240,7 +244,13 @@ fn weigh<S: Simd, const L: usize, const MAX: bool>(
     };
     for (inputs, weights) in inputs.chunks(RUN_INPUTS).zip(weights.chunks(RUN_INPUTS * out.len())) {
         if L == 1 {
-            add_combination(simd, inputs.as_flattened(), weights, out, staging);
+            lone::upward::<S, MAX>(
+                simd,
+                inputs.as_flattened(),
+                weights,
+                out.as_flattened_mut(),
+                staging.as_flattened_mut(),
+            );
         } else {
             matrix::upward::<S, L, MAX>(
                 simd,
@@ -253,44 +263,4 @@ fn weigh<S: Simd, const L: usize, const MAX: bool>(
         }
     }
     scale
-}
-
-/// An outer product's sum for a lone observation. Summing over `left` first makes the runs of weights
-/// long enough to fill vectors at any width.
-#[inline(always)]
-fn weigh_lone<S: Simd, const L: usize>(
-    simd: S,
-    left: &[Row<L>],
-    right: &[Row<L>],
-    weights: &[f32],
-    out: &mut [Row<L>],
-    [spare, staging]: [&mut [Row<L>]; 2],
-) {
-    let width = out.len();
-    let group = (Scratch::STAGING / width).max(1);
-    for (index, factors) in right.chunks(group).enumerate() {
-        let staged = staging[..factors.len() * width].as_flattened_mut();
-        matrix::combine(
-            simd,
-            left.as_flattened(),
-            &weights[index * group * width..],
-            right.len() * width,
-            staged,
-        );
-        add_combination(simd, factors.as_flattened(), staged, out, spare);
-    }
-}
-
-/// `out[o] += Σ_i factors[i] * matrix[i, o]` for a lone observation.
-#[inline(always)]
-fn add_combination<S: Simd, const L: usize>(
-    simd: S,
-    factors: &[f32],
-    matrix: &[f32],
-    out: &mut [Row<L>],
-    spare: &mut [Row<L>],
-) {
-    let part = spare[..out.len()].as_flattened_mut();
-    matrix::combine(simd, factors, matrix, out.len(), part);
-    out.as_flattened_mut().iter_mut().zip(part).for_each(|(out, part)| *out += *part);
 }

@@ -39,7 +39,7 @@ pub fn finite_model(rng: &mut Rng) -> Model {
     model_over(rng, &variables)
 }
 
-fn model_over(rng: &mut Rng, variables: &[Variable]) -> Model {
+pub fn model_over(rng: &mut Rng, variables: &[Variable]) -> Model {
     let make = pick(rng, &[towers, towers, graph, graph, ready_made]);
     loop {
         let model = make(rng, variables);

@@ -93,5 +93,6 @@ mutable struct bspn_fit_options
     rank::UInt32
     num_workers::UInt32
     user::Ptr{Cvoid}
+    dropout::Float64
     bspn_fit_options() = new()
 end
