@@ -46,6 +46,7 @@ static const bspn_fit_options *fit_options(bool has_team, bool has_loop) {
     options.init = U32(BSPN_INIT_RANDOM);
     options.pseudocount = REAL(options.pseudocount);
     options.target_column = (int64_t)integer("target_column", 0, INT64_MAX);
+    options.dropout = REAL(options.dropout);
     options.allreduce = has_team ? POINTER(&sum_alone) : NULL;
     options.rank = U32(options.rank);
     options.num_workers = U32(options.num_workers);
