@@ -37,7 +37,7 @@ fn backends(model: &Model) -> Vec<(String, Box<dyn Backend>)> {
     let best = Level::new();
     let mut levels = vec![Level::baseline(), best];
     #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
-    levels.extend(best.as_sse4_2().map(Level::Sse4_2).into_iter().chain(best.as_avx2().map(Level::Avx2)));
+    levels.extend(best.as_avx2().filter(|_| best.as_avx512().is_some()).map(Level::Avx2));
     if is_emulated() {
         levels = vec![best];
     }

@@ -6,9 +6,10 @@
 
 use std::sync::Arc;
 
-use fearless_simd::{Level, Simd, dispatch};
+use fearless_simd::{Level, Simd};
 use fearless_simd_macros::simd;
 
+use super::dispatch::dispatch;
 use super::flows::{self, MOST_ROWS, Normalizer};
 use super::prior::{self, Priors};
 use super::states::States;
@@ -31,6 +32,9 @@ const CHUNK_ROWS_PER_THREAD: usize = 128;
 const LEAST_CHUNK_ROWS: usize = 512;
 /// Groups of blocks per thread in the second phase: enough to even out their costs.
 const GROUPS_PER_THREAD: usize = 32;
+
+/// Once a table's flows were in doubt they soon will be again, so this many chunks do not try.
+const RESPITE: usize = 8;
 
 /// One thread's memory.
 #[derive(Default)]
@@ -75,6 +79,8 @@ struct Passed {
 pub(super) struct Learner {
     passed: Passed,
     tabulations: Tabulations,
+    /// Chunks that are still to do without tables.
+    respite: usize,
     desks: Vec<Desk>,
     statistics: Option<Statistics>,
     /// Whether `statistics` holds anything but zeros.
@@ -99,6 +105,12 @@ impl Learner {
         self.settle(level, circuit, subject, workers)?;
         self.has_statistics = false;
         self.statistics.take().map_or_else(|| Statistics::zeros(&circuit.graph), Ok)
+    }
+
+    /// Whether tables save most of a batch's work.
+    pub fn gains_by_tables(&mut self, subject: Subject, batch: &Batch) -> bool {
+        let tabulation = self.tabulations.get(subject, batch.len().min(LEAST_CHUNK_ROWS), batch.has_gaps());
+        2 * tabulation.top.cost < subject.plan.cost
     }
 
     pub fn accumulate(
@@ -132,9 +144,9 @@ impl Learner {
             self.settle(level, circuit, subject, workers)?;
             let spare_bytes = budget.spare(tiles * lanes * bytes_per_lane);
             let tabulation = self.tabulations.get(subject, chunk.len(), chunk.has_gaps());
-            let is_done = States::bytes(subject, &tabulation) <= spare_bytes
-                && self.first_phase(level, (subject, tabulation), (&chunk, lanes), out, workers)?;
-            if !is_done {
+            let is_tried = self.respite == 0 && States::bytes(subject, &tabulation) <= spare_bytes;
+            if !(is_tried && self.first_phase(level, (subject, tabulation), (&chunk, lanes), out, workers)?) {
+                self.respite = if is_tried { RESPITE } else { self.respite.saturating_sub(1) };
                 let whole = self.tabulations.get(subject, 0, true);
                 self.first_phase(level, (subject, whole), (&chunk, lanes), out, workers)?;
             }
@@ -264,7 +276,7 @@ fn both_passes<S: Simd, const L: usize>(
     scratch: &mut Scratch,
     out: &mut [f64],
 ) -> Normalizer {
-    tile.load::<L>(batch, subject.variables);
+    tile.load::<S, L>(simd, batch, subject.variables);
     upward::run::<S, L>(simd, subject, tile, scratch);
     flows::differentiate::<S, L>(simd, subject, tile, scratch, (batch, unit), out)
 }

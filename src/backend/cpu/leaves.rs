@@ -150,7 +150,7 @@ fn store_products<const L: usize>(products: &[[f64; L]], place: &mut [Row<L>]) {
 }
 
 /// The values of an indicator or categorical block.
-#[inline(always)]
+#[simd]
 fn look_up<S: Simd, const L: usize>(
     simd: S,
     subject: Subject,

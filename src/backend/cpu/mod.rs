@@ -3,6 +3,7 @@
 #![expect(clippy::needless_range_loop, reason = "kernels index several arrays by one lane or node")]
 
 mod ahead;
+mod dispatch;
 mod downward;
 mod flows;
 mod learner;
@@ -134,7 +135,8 @@ impl Backend for Cpu {
     fn accumulate(&mut self, batch: &Batch, out: &mut [f64], workers: &mut Workers) -> Result<()> {
         let (circuit, subject) = (&*self.model.circuit, Subject::new(&self.model, Question::Flows));
         let shares = shares::count(circuit, subject, batch.len(), workers);
-        if shares == 1 || self.memory_limit.is_some() {
+        // Each share would fill the tables again.
+        if shares == 1 || self.memory_limit.is_some() || self.learner.gains_by_tables(subject, batch) {
             let resources = self.resources(size_of_val(&self.model.parameters.weights[..]));
             return self.learner.accumulate(resources, (circuit, subject), batch, out, workers);
         }

@@ -2,9 +2,10 @@
 
 use std::f64::consts::LN_2;
 
-use fearless_simd::{Level, Simd, dispatch};
+use fearless_simd::{Level, Simd};
 use fearless_simd_macros::simd;
 
+use super::dispatch::dispatch;
 use super::scaled::{Block, lanes};
 use super::tile::{NARROW, Scratch, Stored, Subject, Tile, WIDE, with_lanes};
 use super::{Budget, downward, math, path, readout, upward};
@@ -90,7 +91,7 @@ fn score<S: Simd, const L: usize>(
     if question.needs_values() {
         match question {
             Question::Range { .. } => tile.load_ranges::<L>(batch),
-            _ => is_invalid = tile.load::<L>(batch, subject.variables),
+            _ => is_invalid = tile.load::<S, L>(simd, batch, subject.variables),
         }
         upward::run::<S, L>(simd, subject, tile, scratch);
     }

@@ -3,9 +3,10 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use fearless_simd::{Level, Simd, dispatch};
+use fearless_simd::{Level, Simd};
 use fearless_simd_macros::simd;
 
+use super::dispatch::dispatch;
 use super::flows::{self, Normalizer};
 use super::scaled::{self, Block, Scale, lanes};
 use super::tables::{self, lanes_of};
@@ -150,7 +151,7 @@ fn collect<S: Simd, const L: usize>(
     for (tile, normalizer) in reader.tiles {
         let gradient = Stored::<L>::new(&tile.gradients, layout).block(step);
         let factors = normalizer.factor(Stored::new(&tile.values, layout), Term::Plain(step), &gradient);
-        let (states, lines) = (tables::states::<S, L>(lookup, tile.cells.rows()), scratch.lines());
+        let (states, lines) = (tables::states::<S, L>(simd, lookup, tile.cells.rows()), scratch.lines());
         transpose::to_lines(simd, gradient.rows, lines);
         for ((state, factor), line) in states.into_iter().zip(factors).zip(lines.chunks_exact(width)) {
             let sums = &mut sums[state as usize * width..][..width];

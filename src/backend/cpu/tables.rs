@@ -3,9 +3,10 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use fearless_simd::{Level, Simd, dispatch};
+use fearless_simd::{Level, Simd};
 use fearless_simd_macros::simd;
 
+use super::dispatch::dispatch;
 use super::math::{mul_add_f64, smaller};
 use super::scaled::{Row, lanes};
 use super::tile::{NARROW, Scratch, Subject, Tile, WIDE, with_lanes};
@@ -148,20 +149,20 @@ pub(super) fn fill(
     numbers: &mut [f32],
 ) {
     let subject = subject.within(table);
-    let place = subject.layout.places[table.plan.root()].clone();
     dispatch!(level, simd => with_lanes!(lanes_of(table), L => {
-        tile.load_states::<L>(index * L, &table.variables, has_gaps);
+        tile.load_states::<_, L>(simd, index * L, &table.variables, has_gaps);
         upward::run::<_, L>(simd, subject, tile, scratch);
+        let place = &tile.values.rows::<f32, L>()[subject.layout.places[table.plan.root()].clone()];
         let (lines, out) = (scratch.lines(), &mut numbers[index * L * place.len()..]);
+        transpose::to_lines(simd, place, lines);
         let len = out.len().min(L * place.len());
-        transpose::to_lines(simd, &tile.values.rows::<f32, L>()[place], lines);
         out[..len].copy_from_slice(&lines[..len]);
     }));
 }
 
 /// The number of each observation's state.
-#[inline(always)]
-pub(super) fn states<S: Simd, const L: usize>(lookup: &Lookup, cells: &[[f64; L]]) -> [u32; L] {
+#[simd]
+pub(super) fn states<S: Simd, const L: usize>(_: S, lookup: &Lookup, cells: &[[f64; L]]) -> [u32; L] {
     let mut states = [ROUNDING_BIAS; L];
     for digit in &lookup.digits {
         let cells = &cells[digit.column];
@@ -178,7 +179,7 @@ pub(super) fn look_up<S: Simd, const L: usize>(
     cells: &[[f64; L]],
     place: &mut [Row<L>],
 ) {
-    let states = states::<S, L>(lookup, cells);
+    let states = states(simd, lookup, cells);
     let starts = lanes(|l| lookup.first + states[l] as usize * place.len());
     transpose::gather(simd, numbers, &starts, place);
 }

@@ -1,13 +1,14 @@
 //! Between a tile, which has a row per node, and tables, which have a line of nodes per observation.
 
 use fearless_simd::{f32x4, prelude::*};
+use fearless_simd_macros::simd;
 
 use super::ahead::prefetch;
 use super::scaled::Row;
 use super::tile::NARROW;
 
 /// `rows[node][lane] = table[starts[lane] + node]`.
-#[inline(always)]
+#[simd]
 pub(super) fn gather<S: Simd, const L: usize>(
     simd: S,
     table: &[f32],
@@ -41,7 +42,7 @@ pub(super) fn gather<S: Simd, const L: usize>(
 }
 
 /// `lines[lane * rows.len() + node] = rows[node][lane]`.
-#[inline(always)]
+#[simd]
 pub(super) fn to_lines<S: Simd, const L: usize>(simd: S, rows: &[Row<L>], lines: &mut [f32]) {
     let len = rows.len();
     if L < NARROW || len < 4 {

@@ -204,7 +204,7 @@ fn mix<S: Simd, const L: usize, const MAX: bool>(
 }
 
 /// Writes one summand's part of a sum. A node's weights add up to at most 1, so the loss cannot grow.
-#[inline(always)]
+#[simd]
 fn weigh<S: Simd, const L: usize, const MAX: bool>(
     simd: S,
     values: Stored<L>,
