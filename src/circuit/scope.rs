@@ -12,15 +12,30 @@ use crate::error::{ensure, error};
 use crate::random::scramble;
 use crate::{Error, Result};
 
+#[derive(Clone, Copy, Default, PartialEq)]
+struct Print {
+    hash: u128,
+    /// The hash wraps, and so alone would not tell 2^128 copies of a variable from none.
+    count: u32,
+}
+
+impl Print {
+    fn of(column: usize) -> Self {
+        let low = scramble(column as u64);
+        Self { hash: u128::from(scramble(low)) << 64 | u128::from(low | 1), count: 1 }
+    }
+
+    fn join(self, other: Self) -> Self {
+        Self { hash: self.hash.wrapping_add(other.hash), count: self.count.saturating_add(other.count) }
+    }
+}
+
 pub(super) fn check(circuit: &Circuit) -> Result<()> {
-    let mut prints: Vec<u128> = Vec::with_capacity(circuit.graph.blocks.len());
+    let mut prints: Vec<Print> = Vec::with_capacity(circuit.graph.blocks.len());
     for block in &circuit.graph.blocks {
         let print = match block.kind {
-            Kind::Leaf { column, .. } => {
-                let low = scramble(column as u64);
-                u128::from(scramble(low)) << 64 | u128::from(low | 1)
-            }
-            _ => factors(block).iter().fold(0, |print: u128, &factor| print.wrapping_add(prints[factor])),
+            Kind::Leaf { column, .. } => Print::of(column),
+            _ => factors(block).iter().fold(Print::default(), |print, &factor| print.join(prints[factor])),
         };
         if let Kind::Sum { .. } | Kind::Concat = block.kind
             && let Some(&odd) = block.children.iter().find(|&&child| prints[child] != print)

@@ -50,6 +50,17 @@ fn a_block_times_itself_is_refused_however_often_it_is_squared() {
 }
 
 #[test]
+fn a_sums_later_child_cannot_hide_a_variable_by_squaring_it() {
+    let (mut builder, _) = with_leaves(2, 1);
+    let [first, second] = [0, 1].map(|column| node(&mut builder, &[column]));
+    let power = (0..128).fold(second, |layer, _| builder.product(&[layer; 2], Product::Auto).unwrap());
+    let hiding = builder.product(&[first, power], Product::Auto).unwrap();
+    let sum = builder.mixture(&[first, hiding], 1).unwrap();
+    let root = builder.product(&[sum, second], Product::Auto).unwrap();
+    refused(builder.build(root), Structure, &["layer 5 (product)", "not decomposable", "variable 1"]);
+}
+
+#[test]
 fn the_root_must_be_one_node_over_every_variable() {
     let (mut builder, leaves) = with_leaves(3, 2);
     refused(builder.build(leaves), Structure, &["layer 0 (leaves)", "single node"]);
