@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::lower::{Lowering, check_permutations};
+use super::outline::Outline;
 use super::{BlockRef, Circuit, Layer, LayerId, Product};
 use crate::error::{ensure, error};
 use crate::model::values;
@@ -33,14 +34,16 @@ pub struct Builder {
     /// The layers with no decomposition beneath them. Their shapes do not depend on the root, so their
     /// mistakes are reported by the call that makes them.
     settled: Lowering,
+    /// Per layer; only the settled ones count.
+    outlines: Vec<Outline>,
 }
 
 impl Builder {
     /// An empty structure. The seed decides random decompositions and parameters that are not set.
     pub fn new(variables: &[Variable], seed: u64) -> Result<Self> {
         Variable::check_all(variables)?;
-        let (layers, values, settled) = Default::default();
-        Ok(Self { variables: variables.to_vec(), seed, layers, values, settled })
+        let (layers, values, settled, outlines) = Default::default();
+        Ok(Self { variables: variables.to_vec(), seed, layers, values, settled, outlines })
     }
 
     /// Adds any layer.
@@ -54,9 +57,12 @@ impl Builder {
         }
         let is_decomposition = matches!(layer, Layer::Decompositions { .. });
         if !is_decomposition && layer.inputs().into_iter().all(|input| self.is_settled(input)) {
+            let outline = Outline::of(&layer, &self.outlines, &self.variables, 1)?;
             self.settled.add(&mut layer, &self.variables, 1, self.seed)?;
+            self.outlines.push(outline);
         } else {
             self.settled.skip();
+            self.outlines.push(Outline::skipping(&self.outlines));
         }
         self.layers.push(layer);
         Ok(id as LayerId)

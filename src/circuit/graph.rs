@@ -111,6 +111,25 @@ pub(crate) struct Totals {
     pub parameters: usize,
 }
 
+impl Totals {
+    pub(super) fn check(&self) -> Result<()> {
+        let counts = [
+            (self.nodes, MAX_NODES, "nodes"),
+            (self.links, MAX_LINKS, "links"),
+            (self.parameters, MAX_PARAMETERS, "parameters"),
+        ];
+        for (count, limit, what) in counts {
+            ensure!(count <= limit, Structure, "the model would be too large: more than {limit} {what}");
+        }
+        Ok(())
+    }
+}
+
+pub(super) fn check_width(width: usize) -> Result<()> {
+    ensure!(width <= MAX_WIDTH, Structure, "a block would be too large: more than {MAX_WIDTH} nodes");
+    Ok(())
+}
+
 #[derive(Debug, Default)]
 pub(crate) struct Graph {
     pub blocks: Vec<Block>,
@@ -145,21 +164,12 @@ impl Graph {
         width: usize,
         layer: LayerId,
     ) -> Result<BlockId> {
-        ensure!(width <= MAX_WIDTH, Structure, "a block would be too large: more than {MAX_WIDTH} nodes");
+        check_width(width)?;
         let (first_node, first_leaf) = (self.totals.nodes, self.totals.leaves);
         self.totals.nodes += width;
         self.totals.leaves += if let Kind::Leaf { .. } = kind { width } else { 0 };
         self.totals.links += children.len();
-        ensure!(
-            self.totals.nodes <= MAX_NODES,
-            Structure,
-            "the model would be too large: more than {MAX_NODES} nodes"
-        );
-        ensure!(
-            self.totals.links <= MAX_LINKS,
-            Structure,
-            "the model would be too large: more than {MAX_LINKS} links"
-        );
+        self.totals.check()?;
         self.blocks.push(Block { kind, children, width, layer, first_node, first_leaf, first_parameter: 0 });
         Ok(self.blocks.len() - 1)
     }
@@ -175,11 +185,7 @@ impl Graph {
         block.first_parameter = *used;
         *used += len;
         self.totals.parameters += block.num_parameters();
-        ensure!(
-            self.totals.parameters <= MAX_PARAMETERS,
-            Structure,
-            "the model would be too large: more than {MAX_PARAMETERS} parameters"
-        );
+        self.totals.check()?;
         self.owners.push(id);
         Ok(())
     }

@@ -7,7 +7,6 @@ use rand::seq::SliceRandom;
 
 use super::{BlockId, BlockRef, Graph, Kind, Layer, LayerId, Leaf, Product, padding};
 use crate::error::{ensure, error};
-use crate::limits::MAX_BLOCKS;
 use crate::random::{self, Purpose};
 use crate::{Result, Variable};
 
@@ -43,7 +42,6 @@ impl fmt::Display for Grid {
 pub(super) struct Lowering {
     pub graph: Graph,
     pub grids: Vec<Grid>,
-    grid_blocks: usize,
 }
 
 impl Lowering {
@@ -52,8 +50,8 @@ impl Lowering {
         self.grids.push(Grid::default());
     }
 
-    /// Lowers the next layer, or changes nothing. A random decomposition is fixed in `layer`, and is
-    /// padded to `factors_above` scopes.
+    /// Lowers the next layer, whose outline is within the limits, or changes nothing. A random decomposition
+    /// is fixed in `layer`, and is padded to `factors_above` scopes.
     pub fn add(
         &mut self,
         layer: &mut Layer,
@@ -64,7 +62,7 @@ impl Lowering {
         let id = self.grids.len();
         let graph = &mut self.graph;
         let (first_block, first_owner, totals) = (graph.blocks.len(), graph.owners.len(), graph.totals);
-        let mut maker = Maker { graph, grids: &self.grids, room: MAX_BLOCKS - self.grid_blocks };
+        let mut maker = Maker { graph, grids: &self.grids };
         let grid = maker.lower(layer, variables, factors_above, seed).and_then(|grid| {
             // A class root's prior, in its last block, comes before its other parameters.
             let made = first_block..graph.blocks.len();
@@ -74,7 +72,6 @@ impl Lowering {
         });
         match grid {
             Ok(grid) => {
-                self.grid_blocks += grid.blocks.len();
                 self.grids.push(grid);
                 Ok(())
             }
@@ -92,8 +89,6 @@ impl Lowering {
 struct Maker<'a> {
     graph: &'a mut Graph,
     grids: &'a [Grid],
-    /// How many more blocks the grids may hold.
-    room: usize,
 }
 
 impl<'a> Maker<'a> {
@@ -159,7 +154,6 @@ impl<'a> Maker<'a> {
             Structure,
             "its input must have one decomposition, but is a {input} grid"
         );
-        self.check_room(padded, decomps)?;
         let scopes = input.scopes;
         let positions = padding::positions(scopes, padded)?;
         let permutations = permutations.get_or_insert_with(|| {
@@ -237,7 +231,6 @@ impl<'a> Maker<'a> {
                 "its inputs must have equal scope counts, but layer {} is a {first} grid and layer {id} is {grid}",
                 inputs[0]
             );
-            self.check_room(first.scopes, sources.len() + grid.decomps)?;
             sources.extend((0..grid.decomps).map(|decomp| (grid, decomp)));
         }
         self.fill(first.scopes, sources.len(), |_, scope, decomp| {
@@ -329,19 +322,12 @@ impl<'a> Maker<'a> {
         Ok(&grid.blocks)
     }
 
-    fn check_room(&self, scopes: usize, decomps: usize) -> Result<()> {
-        let fits = scopes.saturating_mul(decomps) <= self.room;
-        ensure!(fits, Structure, "the model would be too large: more than {MAX_BLOCKS} blocks");
-        Ok(())
-    }
-
     fn fill(
         &mut self,
         scopes: usize,
         decomps: usize,
         mut block: impl FnMut(&mut Self, usize, usize) -> Result<BlockId>,
     ) -> Result<Grid> {
-        self.check_room(scopes, decomps)?;
         let blocks =
             (0..scopes * decomps).map(|i| block(self, i / decomps, i % decomps)).collect::<Result<_>>()?;
         Ok(Grid { scopes, decomps, blocks, owners: 0..0 })

@@ -4,6 +4,7 @@ mod builder;
 mod graph;
 mod layer;
 mod lower;
+mod outline;
 mod padding;
 pub(crate) mod scope;
 
@@ -12,6 +13,7 @@ pub(crate) use graph::{Block, BlockId, Graph, Kind, Leaf, Storage};
 pub use layer::{BlockRef, Layer, LayerId, Product};
 pub(crate) use lower::Grid;
 
+use self::outline::Outline;
 use crate::error::{ensure, error};
 use crate::{Result, Variable};
 
@@ -46,6 +48,15 @@ impl Circuit {
         }
 
         let factors_above = padding::factors_above(&layers, root_layer)?;
+        let mut outlines = Vec::with_capacity(layers.len());
+        for (layer, &factors) in layers.iter().zip(&factors_above) {
+            outlines.push(match factors {
+                Some(factors) => Outline::of(layer, &outlines, &variables, factors)?,
+                None => Outline::skipping(&outlines),
+            });
+        }
+        drop(outlines);
+
         let mut lowering = lower::Lowering::default();
         for (layer, factors) in layers.iter_mut().zip(factors_above) {
             match factors {
@@ -54,7 +65,7 @@ impl Circuit {
             }
         }
 
-        let lower::Lowering { graph, grids, .. } = lowering;
+        let lower::Lowering { graph, grids } = lowering;
         let top = &grids[root_layer as usize];
         let (root, nodes) = (top.blocks[0], graph.total_width(&top.blocks));
         ensure!(
