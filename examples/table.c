@@ -51,13 +51,16 @@ static char *read_text(const reader *in) {
 static char *take_cell(reader *in, bool *ends_row) {
     char *start = in->next + strspn(in->next, " \t"), *end = start, *at = start;
     bool is_quoted = false;
+    size_t quoted_lines = 0;
     for (; *at && (is_quoted || !strchr(",\r\n", *at)); at++) {
+        quoted_lines += at[0] == '\n' || (at[0] == '\r' && at[1] != '\n');
         if (*at == '"')
             is_quoted = !is_quoted;
         else
             *end++ = *at;
     }
     if (is_quoted) fail(in, "a quote is never closed");
+    in->line += quoted_lines;
     *ends_row = *at != ',';
     in->next = at + (at[0] == '\r' && at[1] == '\n' ? 2 : *at != '\0');
     while (end > start && strchr(" \t", end[-1])) end--;

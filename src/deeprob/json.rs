@@ -63,7 +63,10 @@ pub(super) fn write(nodes: &[Node]) -> Vec<u8> {
 
 /// The nodes of an acyclic graph. Their scopes and parameters are not checked yet.
 pub(super) fn read(bytes: Vec<u8>) -> Result<Vec<Node>> {
-    let mut text = String::from_utf8(bytes).map_err(|cause| error!(Format, "not UTF-8 text: {cause}"))?;
+    let mut text = String::from_utf8(bytes).map_err(|cause| {
+        let valid = &cause.as_bytes()[..cause.utf8_error().valid_up_to()];
+        error!(Format, "not UTF-8 text at line {}", valid.split(|&byte| byte == b'\n').count())
+    })?;
     for (python, json) in PYTHON_NUMBERS {
         if text.contains(python) {
             text = text.replace(python, json);
@@ -87,10 +90,11 @@ fn read_node((entry, text): (usize, &RawValue)) -> Result<Node> {
     struct Identity {
         id: u64,
     }
+    // The parser sees this entry alone, and counts lines and columns from its start.
     let Identity { id } = serde_json::from_str(text.get())
-        .map_err(|cause| error!(Format, "entry {entry} of nodes has no valid id: {cause}"))?;
-    let invalid = |cause| error!(Format, "node {id}: {cause}");
-    let fields: Value = serde_json::from_str(text.get()).map_err(invalid)?;
+        .map_err(|cause| error!(Format, "entry {entry} of nodes has no valid id: {cause} of that entry"))?;
+    let fields: Value = serde_json::from_str(text.get())
+        .map_err(|cause| error!(Format, "node {id}: {cause} of its entry"))?;
     if let Some(class) = fields["class"].as_str() {
         let known = Class::NAMES;
         ensure!(
@@ -100,7 +104,7 @@ fn read_node((entry, text): (usize, &RawValue)) -> Result<Node> {
             known.join(", ")
         );
     }
-    serde_json::from_value(fields).map_err(invalid)
+    serde_json::from_value(fields).map_err(|cause| error!(Format, "node {id}: {cause}"))
 }
 
 /// Gives the nodes their children, and finds the root.
