@@ -68,3 +68,34 @@ declared_functions() {
     "${CC:-cc}" -E -P -x c "$root/include/blockspn.h" | grep -v '^typedef' | grep -o 'bspn_[a-z0-9_]*(' |
         tr -d '(' | sort
 }
+
+# Builds the library as `cargo test` does, and sets library_dir. Naming a test gives the dependencies the same
+# features, and lists the ndarray that it was built with.
+build_for_tests() {
+    library_dir=$target_dir/debug
+    artifacts=$(cargo build --quiet --locked --manifest-path "$root/Cargo.toml" --lib --test memory \
+        --message-format json-render-diagnostics)
+}
+
+# rustc_with_blockspn ARGUMENT...: call build_for_tests first.
+rustc_with_blockspn() {
+    rustc --edition 2024 --deny warnings "$@" -L "dependency=$library_dir/deps" \
+        --extern "blockspn=$library_dir/libblockspn.rlib" \
+        --extern "ndarray=$(grep -o '[^"]*/libndarray-[^"]*\.rlib' <<<"$artifacts")"
+}
+
+# split_blocks PAGE FOLDER: writes each fenced block of a page to FOLDER/LANGUAGE/LINE. One without a language is text.
+split_blocks() {
+    rm -rf "$2"
+    mkdir -p "$2/text"
+    awk -v top="$2" '
+        /^ *```/ && file { close(file); file = ""; next }
+        /^ *```/ {
+            indent = index($0, "`") - 1
+            folder = top "/" ($1 == "```" ? "text" : substr($1, 4))
+            system("mkdir -p " folder)
+            file = sprintf("%s/%04d", folder, NR)
+            next
+        }
+        file { print substr($0, indent + 1) >file }' "$root/$1"
+}

@@ -1,0 +1,88 @@
+// The model file that release 0.1.0 wrote: whole, damaged, and marked as newer.
+#include "support.h"
+#include "table.h"
+
+enum { VARIABLES = 6 };
+
+static void check_answers(const bspn_model *model) {
+    table answers = table_read("format-1/answers.csv");
+    CHECK(answers.rows == 16 && answers.cols == VARIABLES + 1);
+    for (size_t row = 0; row < answers.rows; row++) {
+        const double *cells = answers.cells + row * answers.cols;
+        EXACT(score_row(model, cells), cells[VARIABLES]);
+    }
+    table_free(&answers);
+}
+
+static void format_1_gives_its_answers_and_is_saved_with_them(void) {
+    bspn_model *model, *saved;
+    OK(bspn_model_load(FROZEN_MODEL, &model));
+    check_answers(model);
+    OK(bspn_model_save(model, "saved.bspn"));
+    OK(bspn_model_load("saved.bspn", &saved));
+    check_answers(saved);
+    bspn_model_free(saved);
+    bspn_model_free(model);
+}
+
+static void format_1_has_every_layer_and_family(void) {
+    bspn_model *model;
+    bspn_variable variables[VARIABLES];
+    uint32_t families = 0, kinds = 0;
+    OK(bspn_model_load(FROZEN_MODEL, &model));
+    OK(bspn_model_variables(model, variables, VARIABLES));
+    for (size_t column = 0; column < VARIABLES; column++) families |= 1u << variables[column].family;
+    for (bspn_layer layer = 0; layer < bspn_model_num_layers(model); layer++) {
+        uint32_t kind;
+        size_t scopes, decompositions;
+        OK(bspn_model_layer_kind(model, layer, &kind));
+        OK(bspn_model_layer_grid(model, layer, &scopes, &decompositions));
+        if (scopes > 0) kinds |= 1u << kind;
+    }
+    CHECK(families == (2u << BSPN_GAUSSIAN) - 1 && kinds == (2u << BSPN_LAYER_SELECTION) - 1);
+    bspn_model_free(model);
+}
+
+static void check_file_refused(const contents *file, size_t len, const char *words) {
+    bspn_model *model;
+    write_file("other.bspn", file->bytes, len);
+    REFUSED(bspn_model_load("other.bspn", &model), FORMAT, words);
+    CHECK(model == NULL);
+}
+
+static void every_truncated_or_lengthened_file_is_refused(void) {
+    contents file = read_file(FROZEN_MODEL);
+    for (size_t len = 0; len < file.len; len++) check_file_refused(&file, len, "truncated");
+    check_file_refused(&file, file.len + 1, "damaged");
+}
+
+static void every_flipped_byte_and_bit_is_refused(void) {
+    contents file = read_file(FROZEN_MODEL);
+    for (size_t at = 0; at < file.len; at++) {
+        uint8_t intact = file.bytes[at];
+        file.bytes[at] = (uint8_t)~intact;
+        check_file_refused(&file, file.len, "damaged");
+        for (int bit = 0; bit < 8; bit++) {
+            bspn_model *model;
+            file.bytes[at] = (uint8_t)(intact ^ (1 << bit));
+            REFUSED(bspn_model_from_bytes(file.bytes, file.len, &model), FORMAT, "");
+        }
+        file.bytes[at] = intact;
+    }
+}
+
+static void a_newer_version_says_so_whatever_else_it_changes(void) {
+    contents file = edited(read_file(FROZEN_MODEL), "_version\":\"1", '1', "_version\":\"9");
+    check_file_refused(&file, file.len, "format version 9, which is newer");
+    file = edited(file, "\"architecture\"", '"', "\"structure\"");
+    file.bytes[file.len - 1] ^= 1;
+    check_file_refused(&file, file.len, "format version 9, which is newer");
+}
+
+void test_frozen_file(void) {
+    RUN(format_1_gives_its_answers_and_is_saved_with_them);
+    RUN(format_1_has_every_layer_and_family);
+    RUN(every_truncated_or_lengthened_file_is_refused);
+    RUN(every_flipped_byte_and_bit_is_refused);
+    RUN(a_newer_version_says_so_whatever_else_it_changes);
+}
