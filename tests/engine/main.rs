@@ -4,6 +4,7 @@
 //! multiplies the number of random cases. `--skip heavy` leaves out what is too slow for an emulated GPU.
 
 mod awkward_data;
+mod awkward_training;
 mod deeprob;
 mod descriptions;
 mod em;
