@@ -1,17 +1,20 @@
 //! Sizes beyond which input is refused, before memory is taken for it.
 
+/// Under a fuzzer the limits on size are lower, so that it meets them often and no input takes long.
+const SHRINK: u32 = if cfg!(fuzzing) { 12 } else { 0 };
+
 /// Variables in a model.
 pub const MAX_VARIABLES: usize = 1 << 20;
 /// Nodes in one block, and values of one discrete variable.
-pub const MAX_WIDTH: usize = 1 << 24;
+pub const MAX_WIDTH: usize = 1 << (24 - SHRINK);
 /// Blocks in a model, counted over the grids of all its layers.
-pub const MAX_BLOCKS: usize = 1 << 24;
+pub const MAX_BLOCKS: usize = 1 << (24 - SHRINK);
 /// Links from a block to one of its children, in a model.
-pub const MAX_LINKS: usize = 1 << 26;
+pub const MAX_LINKS: usize = 1 << (26 - SHRINK);
 /// Nodes in a model.
-pub const MAX_NODES: usize = 1 << 30;
+pub const MAX_NODES: usize = 1 << (30 - SHRINK);
 /// Parameters in a model.
-pub const MAX_PARAMETERS: usize = 1 << 31;
+pub const MAX_PARAMETERS: usize = 1 << (31 - SHRINK);
 /// Threads of one evaluator or trainer.
 pub const MAX_THREADS: usize = 1 << 12;
 /// Bytes in a model file.
@@ -19,7 +22,7 @@ pub const MAX_FILE_BYTES: u64 = 1 << 35;
 /// Bytes in a DeeProb-kit file, read or written.
 pub const MAX_DEEPROB_BYTES: u64 = 1 << 30;
 /// Probabilities in an imported model's leaves, where one large category widens a variable's every leaf.
-pub const MAX_IMPORTED_PROBABILITIES: usize = 1 << 26;
+pub const MAX_IMPORTED_PROBABILITIES: usize = 1 << (26 - SHRINK);
 /// Nodes of a model that is written for DeeProb-kit, which makes a Python object of each.
 pub const MAX_EXPORTED_NODES: usize = 1 << 22;
 /// A Poisson variable's value or rate: beyond it, f64 cannot keep the exactness contract.
