@@ -80,16 +80,8 @@ fn the_layout_is_the_documented_one() {
     assert_eq!(tensor("checksum", Dtype::U8, &[4]), crc32fast::hash(&bytes[..bytes.len() - 4]).to_le_bytes());
     let architecture: serde_json::Value =
         serde_json::from_slice(file.tensor("architecture").unwrap().data()).unwrap();
-    let expected = serde_json::json!({
-        "variables": [{"family": "categorical", "num_values": 2}, {"family": "gaussian"}],
-        "layers": [
-            {"kind": "leaves", "columns": [0, 1], "num_components": 2},
-            {"kind": "reduce_product", "input": 0, "num_factors": 2},
-            {"kind": "root_sum", "input": 1}
-        ],
-        "root": 2,
-        "drawn": []
-    });
+    let (_, example) = include_str!("../../docs/format.md").split_once("```json").unwrap();
+    let expected: serde_json::Value = serde_json::from_str(example.split_once("```").unwrap().0).unwrap();
     assert_eq!(architecture, expected);
 }
 

@@ -1,11 +1,18 @@
-# Runs the examples of docs/julia.md in order. A line that ends in "# true" must give that.
+# Runs the Julia examples of the README and the manual, each page's in order and in a module of their own.
+# A line that ends in "# true" must give that.
 
 using Test
 
 @testset "the manual's examples" begin
-    manual = read(joinpath(@__DIR__, "..", "..", "docs", "julia.md"), String)
-    code = join(found[1] for found in eachmatch(r"^```julia\n(.*?)^```"ms, manual))
-    @test count("# true\n", code) >= 5
-    checked = replace(code, r"^(.*?) +# true$"m => s"Main.@test \1")
-    cd(() -> include_string(Module(), checked, "docs/julia.md"), mktempdir())
+    root = joinpath(@__DIR__, "..", "..")
+    pages = ["README.md"; "docs/" .* filter(endswith(".md"), readdir(joinpath(root, "docs")))]
+    claims = 0
+    for page in pages
+        blocks = eachmatch(r"^ *```julia\n(.*?)^ *```"ms, read(joinpath(root, page), String))
+        code = join(block[1] for block in blocks)
+        claims += count("# true\n", code)
+        checked = replace(code, r"^(.*?) +# true$"m => s"Main.@test \1")
+        cd(() -> include_string(Module(), checked, page), mktempdir())
+    end
+    @test claims >= 5
 end
