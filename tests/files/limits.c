@@ -1,4 +1,4 @@
-// The limits of docs/limits.md: what lies within them is taken, and what does not is refused with little memory.
+// The limits of docs/limits.md: what lies within is taken, and what does not is refused with little memory.
 #include "support.h"
 
 #include <sys/resource.h>

@@ -1,5 +1,5 @@
-// Saves and exports that go wrong part of the way. This program's own write, fsync and fdatasync take the place
-// of the C library's, in blockspn too.
+// Saves and exports that go wrong part of the way. This program's own write, fsync and fdatasync take the
+// place of the C library's, in blockspn too.
 #include "support.h"
 
 #include <errno.h>
@@ -112,7 +112,8 @@ static void a_killed_save_leaves_the_earlier_file(void) {
 static void a_missing_folder_is_named_and_changes_nothing(void) {
     contents earlier = read_file(FROZEN_MODEL);
     write_file(PATH, earlier.bytes, earlier.len);
-    const char *paths[] = {"saves/absent/model", "saves/absent/../model", "saves/model/model", "saves/model/"};
+    const char *paths[] = {"saves/absent/model", "saves/absent/../model", "saves/model/model",
+                           "saves/model/"};
     for (size_t i = 0; i < LEN(WRITERS); i++)
         for (size_t j = 0; j < LEN(paths); j++) REFUSED(WRITERS[i](model, paths[j]), IO, paths[j]);
     check_holds(PATH, &earlier);

@@ -3,10 +3,16 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+static FILE *open_file(const char *path, const char *mode) {
+    FILE *stream = fopen(path, mode);
+    if (stream) return stream;
+    perror(path);
+    exit(EXIT_FAILURE);
+}
+
 contents read_file(const char *path) {
     contents file = {{0}, 0};
-    FILE *stream = fopen(path, "rb");
-    CHECK(stream != NULL);
+    FILE *stream = open_file(path, "rb");
     file.len = fread(file.bytes, 1, sizeof file.bytes - 1, stream);
     CHECK(feof(stream));
     fclose(stream);
@@ -16,10 +22,9 @@ contents read_file(const char *path) {
 void write_file(const char *path, const void *bytes, size_t len) {
     // File systems flush a file that is written over, which is slow.
     remove(path);
-    FILE *stream = fopen(path, "wb");
-    CHECK(stream != NULL);
-    CHECK(fwrite(bytes, 1, len, stream) == len);
-    CHECK(fclose(stream) == 0);
+    FILE *stream = open_file(path, "wb");
+    CHECK(fwrite(bytes, 1, len, stream) == len && fflush(stream) == 0);
+    fclose(stream);
 }
 
 static uint32_t crc32(const uint8_t *bytes, size_t len) {

@@ -68,7 +68,7 @@ static void faulty_json_is_refused_with_the_place(void) {
     check_json_refused("0.2}", "2e999}", "node 2: number out of range at line 2 column 19 of its entry");
     check_json_refused("\"id\":2", "\"id\":\"2\"", "entry 2 of nodes has no valid id");
     check_json_refused("_]_}_", "", "line 8");
-    check_json_refused("edges", "\xE9" "dges", "not UTF-8 text at line 7");
+    check_json_refused("edges", "ar\xEAtes", "not UTF-8 text at line 7");
 
     bspn_model *model;
     write_file(PATH, "\xFF\xFE{\0}\0", 6);
