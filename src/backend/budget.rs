@@ -3,6 +3,15 @@
 use crate::Result;
 use crate::error::ensure;
 
+/// Of a user's limit, one part in so many is for staging rows on the host, and the rest for the passes.
+const STAGING_PARTS: usize = 8;
+const MOST_STAGING_BYTES: usize = 16 << 20;
+
+/// The bytes in which a call may stage rows on their way to and from the passes.
+pub(super) fn staging_bytes(memory_limit: Option<usize>) -> usize {
+    memory_limit.map_or(MOST_STAGING_BYTES, |limit| (limit / STAGING_PARTS).min(MOST_STAGING_BYTES))
+}
+
 #[derive(Clone, Copy)]
 pub(super) enum Budget {
     /// The user's.
@@ -12,6 +21,21 @@ pub(super) enum Budget {
 }
 
 impl Budget {
+    /// What else may be taken once so many bytes are.
+    pub fn spare(self, taken: usize) -> usize {
+        match self {
+            Self::Aim(bytes) => bytes,
+            Self::Limit(bytes) => (bytes - staging_bytes(Some(bytes))).saturating_sub(taken),
+        }
+    }
+
+    /// The budget whose passes have so many bytes less.
+    pub fn less(self, taken: usize) -> Self {
+        let Self::Limit(bytes) = self else { return self };
+        let staging = (taken / (STAGING_PARTS - 1)).min(staging_bytes(Some(bytes)));
+        Self::Limit(bytes.saturating_sub(taken + staging))
+    }
+
     /// How many observations can be in flight, which must be at least `least`.
     pub fn lanes(self, bytes_per_lane: usize, least: usize) -> Result<usize> {
         match self {
@@ -21,9 +45,11 @@ impl Budget {
                 ensure!(
                     bytes >= needed,
                     Memory,
-                    "memory_limit is {bytes} bytes, but this call needs {needed}"
+                    "memory_limit is {bytes} bytes, but this call needs {}",
+                    needed + needed.div_ceil(STAGING_PARTS - 1).min(MOST_STAGING_BYTES)
                 );
-                Ok(bytes / bytes_per_lane)
+                // A limit that holds the passes alone is not refused.
+                Ok((self.spare(0) / bytes_per_lane).max(least))
             }
         }
     }

@@ -1,5 +1,6 @@
 //! Where passes run. A [`Backend`] runs them fast, and the [`Engine`] over it makes them exact.
 
+mod adam;
 mod auto;
 pub(crate) mod bounds;
 mod budget;
@@ -19,8 +20,9 @@ mod workers;
 
 use std::sync::Arc;
 
+pub(crate) use adam::Adam;
 pub(crate) use cpu::math;
-pub(crate) use engine::{Engine, rows_for};
+pub(crate) use engine::Engine;
 pub use options::{Device, DeviceOptions, Precision};
 pub(crate) use question::{Choice, Focus, Quantity, Question, leaf_of};
 pub(crate) use rule::Rule;

@@ -7,6 +7,7 @@ mod lower;
 mod outline;
 mod padding;
 pub(crate) mod scope;
+mod spare;
 
 pub use builder::Builder;
 pub(crate) use graph::{Block, BlockId, Graph, Kind, Leaf, Storage};

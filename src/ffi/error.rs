@@ -7,8 +7,9 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use libc::c_char;
 use safer_ffi::prelude::repr_c;
 
+use super::float_mode;
 use crate::error::error;
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Result, panics};
 
 /// Error code: an argument or option is NULL, unknown or out of range.
 pub const BSPN_ERROR_ARGUMENT: u32 = 1;
@@ -64,7 +65,7 @@ impl bspn_error {
 
 /// Runs the body of an exported function, and turns its error or panic into an error handle.
 pub(super) fn guard(body: impl FnOnce() -> Result<()>) -> Option<repr_c::Box<bspn_error>> {
-    let error = match catch_unwind(AssertUnwindSafe(body)) {
+    let error = match shielded(body) {
         Ok(result) => result.err()?.into(),
         Err(payload) => bspn_error::from_panic(&*payload),
     };
@@ -73,7 +74,13 @@ pub(super) fn guard(body: impl FnOnce() -> Result<()>) -> Option<repr_c::Box<bsp
 
 /// The guard of a function that cannot return an error.
 pub(super) fn guard_or<T>(fallback: T, body: impl FnOnce() -> T) -> T {
-    catch_unwind(AssertUnwindSafe(body)).unwrap_or(fallback)
+    shielded(body).unwrap_or(fallback)
+}
+
+/// Keeps the host from the library's panics, and the library from the host's floating-point mode.
+fn shielded<T>(body: impl FnOnce() -> T) -> std::thread::Result<T> {
+    panics::install_hook();
+    float_mode::in_default(|| panics::quietly(|| catch_unwind(AssertUnwindSafe(body))))
 }
 
 /// Messages can quote a damaged file, and so hold NULs.
@@ -123,13 +130,27 @@ pub extern "C" fn bspn_error_free(error: Option<repr_c::Box<bspn_error>>) {
 
 #[cfg(test)]
 mod tests {
+    use std::cell::Cell;
+    use std::panic::{set_hook, take_hook};
+
     use super::*;
 
+    /// It is the only test to enter the C API, so its hook comes first, as a Rust host's would.
     #[test]
-    fn a_panic_becomes_an_internal_error() {
+    fn a_panic_becomes_an_internal_error_and_the_host_hears_only_its_own() {
+        thread_local!(static HEARD: Cell<u32> = const { Cell::new(0) });
+        let usual = take_hook();
+        set_hook(Box::new(move |info| {
+            HEARD.set(HEARD.get() + 1);
+            usual(info);
+        }));
+
         let step = 7;
         let error = guard(|| panic!("{step} went\0wrong")).unwrap();
         assert_eq!(error.code, BSPN_ERROR_INTERNAL);
         assert_eq!(error.message.to_str(), Ok("internal error: 7 went\\0wrong"));
+        assert_eq!(HEARD.get(), 0);
+        assert!(catch_unwind(|| panic!("the host's own")).is_err());
+        assert_eq!(HEARD.get(), 1);
     }
 }

@@ -9,10 +9,11 @@ use safer_ffi::prelude::repr_c;
 
 use super::data::bspn_matrix;
 use super::device::{bspn_device_options, read_device};
-use super::error::{bspn_error, unknown, unsupported};
+use super::error::{bspn_error, unknown};
+use super::float_mode::in_hosts;
 use super::model::{bspn_model, read_model};
-use super::options::{self, Options, nonzero};
-use super::pointer::{new_handle, optional_slice};
+use super::options::{self, Options, column, nonzero};
+use super::pointer::{new_handle_if, optional_slice};
 use super::table::Table;
 use crate::error::{ensure, error};
 use crate::{
@@ -33,7 +34,7 @@ pub const BSPN_METHOD_EM: u32 = 0;
 pub const BSPN_METHOD_EM_BLEND: u32 = 1;
 /// Method: LibSPN's hard EM, in which a row counts only along its max-product path.
 pub const BSPN_METHOD_HARD_EM: u32 = 2;
-/// Method: reserved.
+/// Method: raises the likelihood of `target_column` given the other cells, by Adam. The step is its learning rate.
 pub const BSPN_METHOD_DISCRIMINATIVE: u32 = 3;
 
 /// State: more updates may follow.
@@ -47,7 +48,8 @@ pub const BSPN_STOPPED_TIME: u32 = 3;
 /// State: the progress callback asked to stop.
 pub const BSPN_STOPPED_CANCELLED: u32 = 4;
 
-/// A report on training. Log-likelihoods are weighted means per row.
+/// A report on training. Log-likelihoods are weighted means per row; in discriminative training, of the target
+/// given the other cells.
 #[repr(C)]
 pub struct bspn_progress {
     /// Updates made so far.
@@ -100,7 +102,8 @@ pub struct bspn_fit_options {
     pub pseudocount: f64,
     /// Stops after the update that passes this time. 0: no limit.
     pub max_seconds: f64,
-    /// What `BSPN_METHOD_DISCRIMINATIVE` predicts; other methods ignore it. The default is -1.
+    /// What `BSPN_METHOD_DISCRIMINATIVE` predicts; other methods ignore it. The default, -1, is the column
+    /// of the model's class root.
     pub target_column: i64,
     /// NULL, or how many times each row counts.
     pub row_weights: *const f64,
@@ -116,6 +119,9 @@ pub struct bspn_fit_options {
     pub num_workers: u32,
     /// Passed to the callbacks.
     pub user: *mut c_void,
+    /// The chance, in [0, 1), that `BSPN_METHOD_DISCRIMINATIVE` marginalises each of a row's other cells.
+    /// Negative, the default: 0.2.
+    pub dropout: f64,
 }
 
 // SAFETY: it is `size` and then numbers and nullable pointers, with the 32-bit integers in pairs.
@@ -140,10 +146,24 @@ unsafe impl Options for bspn_fit_options {
         rank: 0,
         num_workers: 1,
         user: ptr::null_mut(),
+        dropout: -1.0,
     };
 }
 
 impl bspn_fit_options {
+    /// Reads the options of a call that workers make together, and tells them if it cannot begin.
+    ///
+    /// # Safety
+    /// As for [`options::read`] and [`Self::with_team`].
+    pub(super) unsafe fn read_for_team(options: *const Self, can_begin: Result<()>) -> Result<Self> {
+        // SAFETY: the caller's promise is the same.
+        unsafe {
+            let (options, rest) = options::read_known("options", options)?;
+            let Err(error) = can_begin.and(rest) else { return Ok(options) };
+            options.with_team(|| Err(error)).map(|(options, _)| options)
+        }
+    }
+
     /// Reads a call's other arguments, and if that fails, tells the other workers, who are waiting.
     ///
     /// # Safety
@@ -157,8 +177,9 @@ impl bspn_fit_options {
         };
         let user = AtomicPtr::new(self.user);
         let sum = move |values: &mut [f64]| {
+            let user = user.load(Ordering::Relaxed);
             // SAFETY: the caller's promise is the same.
-            let code = unsafe { allreduce(values.as_mut_ptr(), values.len(), user.load(Ordering::Relaxed)) };
+            let code = in_hosts(|| unsafe { allreduce(values.as_mut_ptr(), values.len(), user) });
             if code == 0 { Ok(()) } else { Err(format!("it returned {code}")) }
         };
         let mut team = Team::new(rank, num_workers, Box::new(sum));
@@ -174,7 +195,7 @@ impl bspn_fit_options {
             BSPN_METHOD_EM => Ok(Method::Em),
             BSPN_METHOD_EM_BLEND => Ok(Method::EmBlend),
             BSPN_METHOD_HARD_EM => Ok(Method::HardEm),
-            BSPN_METHOD_DISCRIMINATIVE => Err(unsupported("method", "BSPN_METHOD_DISCRIMINATIVE")),
+            BSPN_METHOD_DISCRIMINATIVE => Ok(Method::Discriminative),
             other => Err(unknown("method", other, "BSPN_METHOD_*")),
         };
         let init = match self.init {
@@ -184,8 +205,20 @@ impl bspn_fit_options {
             other => Err(unknown("init", other, "BSPN_INIT_*")),
         };
         // A NaN is passed on, to be refused.
-        let pseudocount = if self.pseudocount < 0.0 { None } else { Some(self.pseudocount) };
-        Ok(EmOptions { seed: self.seed, method: method?, init: init?, pseudocount })
+        let given = |value: f64| if value < 0.0 { None } else { Some(value) };
+        let (method, init) = (method?, init?);
+        let (target_column, dropout) = match method {
+            Method::Discriminative => (column("target_column", self.target_column)?, given(self.dropout)),
+            _ => (None, None),
+        };
+        Ok(EmOptions {
+            seed: self.seed,
+            method,
+            init,
+            pseudocount: given(self.pseudocount),
+            target_column,
+            dropout,
+        })
     }
 
     /// Runs a training call with these options.
@@ -202,7 +235,9 @@ impl bspn_fit_options {
         // SAFETY: the caller's promise is the same.
         unsafe {
             let mut report = |progress: &Progress| match self.progress {
-                Some(callback) if callback(&progress.into(), self.user) != 0 => ControlFlow::Break(()),
+                Some(callback) if in_hosts(|| callback(&progress.into(), self.user)) != 0 => {
+                    ControlFlow::Break(())
+                }
                 _ => ControlFlow::Continue(()),
             };
             let ((rest, data, options, device), team) = self.with_team(|| {
@@ -261,7 +296,7 @@ pub unsafe extern "C" fn bspn_fit_options_init(options: *mut bspn_fit_options, s
     unsafe { options::init(options, size) }
 }
 
-/// Trains by EM and returns a new model. On the CPU, the same seed, data and thread count give the same bits.
+/// Trains, and returns a new model. On the CPU, the same seed, data and thread count give the same bits.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn bspn_fit(
     model: Option<&bspn_model>,
@@ -273,9 +308,13 @@ pub unsafe extern "C" fn bspn_fit(
     // SAFETY: the structs describe themselves, `row_weights` has one element per row, `progress` takes
     // `user` and changes no input, and `out` is writable.
     unsafe {
-        new_handle(out, || {
+        new_handle_if(out, |can_begin| {
             let run = |model, data: Data, options: FitOptions, device: &_| fit(model, data, options, device);
-            options::read("options", options)?.train((data, device), || read_model(model), run)
+            bspn_fit_options::read_for_team(options, can_begin)?.train(
+                (data, device),
+                || read_model(model),
+                run,
+            )
         })
     }
 }

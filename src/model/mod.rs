@@ -4,6 +4,7 @@ mod dummies;
 pub(crate) mod facts;
 mod mixture;
 mod parameters;
+mod shortcuts;
 pub(crate) mod values;
 
 use std::collections::BTreeMap;
@@ -12,6 +13,7 @@ use std::sync::Arc;
 pub(crate) use dummies::SummedOut;
 pub(crate) use facts::Facts;
 pub(crate) use parameters::{LEAST_TRAINED_WEIGHT, Parameters};
+pub(crate) use shortcuts::{Shortcuts, Tables};
 
 use crate::circuit::{BlockId, Circuit, Grid};
 use crate::error::ensure;
@@ -54,6 +56,7 @@ impl Model {
         seed: u64,
     ) -> Result<Self> {
         let graph = &circuit.graph;
+        let _spare = graph.spare()?;
         let mut parameters = Parameters::blank(graph)?;
         let mut drawn = vec![false; circuit.layers.len()];
         for (layer, grid) in (0..).zip(&circuit.grids).filter(|(_, grid)| !grid.owners.is_empty()) {

@@ -20,9 +20,15 @@ const FEW_ROWS: usize = 3;
 pub(super) struct Scorer {
     /// One per thread.
     desks: Vec<(Tile, Scratch)>,
+    /// A tile's bytes per lane, and its lanes, when the desks last grew.
+    shape: (usize, usize),
 }
 
 impl Scorer {
+    pub fn bytes_per_lane(subject: Subject) -> usize {
+        Tile::bytes_per_lane(subject) + Scratch::bytes_per_lane(subject.plan)
+    }
+
     pub fn run(
         &mut self,
         (level, budget): (Level, Budget),
@@ -33,10 +39,9 @@ impl Scorer {
     ) -> Result<()> {
         let rows = batch.len();
         let threads = workers.worth(rows.saturating_mul(subject.plan.cost));
-        let bytes_per_lane = Tile::bytes_per_lane(subject) + Scratch::bytes_per_lane(subject.plan);
         // Lone observations have kernels only for the way up.
         let least = if subject.keeps_all() { NARROW } else { 1 };
-        let affordable = budget.lanes(bytes_per_lane, least)?;
+        let affordable = budget.lanes(Self::bytes_per_lane(subject), least)?;
         let largest = lanes_for(rows.div_ceil(threads), least);
         let lanes = [WIDE, NARROW]
             .into_iter()
@@ -44,6 +49,14 @@ impl Scorer {
             .unwrap_or(least);
         let threads = threads.min(rows.div_ceil(lanes)).min(affordable / lanes);
 
+        // Desks only grow, so under a limit those that were made for other work must go.
+        let (shape, held) = ((Tile::bytes_per_lane(subject), lanes), self.shape);
+        if shape.0 != held.0 || lanes > held.1 || threads > self.desks.len() {
+            self.shape = shape;
+            if let Budget::Limit(_) = budget {
+                self.desks.clear();
+            }
+        }
         self.desks.resize_with(threads.max(self.desks.len()), Default::default);
         for (tile, scratch) in &mut self.desks[..threads] {
             tile.reserve(subject, lanes)?;
@@ -93,6 +106,7 @@ fn score<S: Simd, const L: usize>(
     }
     if const { L > 1 } && question.needs_gradients() {
         let values = Stored::<L>::new(&tile.values, layout);
+        downward::start::<S, L>(simd, subject, &mut tile.gradients);
         downward::run(simd, subject, values, &mut tile.gradients, scratch, |_, _| ());
     }
 
