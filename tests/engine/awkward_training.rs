@@ -72,6 +72,7 @@ impl Training {
                 method: pick(rng, &[Method::Em, Method::Em, Method::EmBlend, Method::HardEm]),
                 init: pick(rng, &[Init::Keep, Init::Random, Init::Random]),
                 pseudocount: pick(rng, &[None, None, Some(0.0), Some(1.0)]),
+                ..EmOptions::default()
             },
             batch: pick(rng, &[BatchSize::Auto, BatchSize::Rows(8)]),
             step_size: pick(rng, &[None, Some(0.3), Some(1.0)]),

@@ -45,13 +45,13 @@ static bspn_error *build_sums(uint32_t decompositions, int depth, uint32_t width
 static void too_many_variables_or_values_are_refused(void) {
     bspn_builder *builder;
     bspn_model *model;
+    OK(bspn_builder_new(gaussians, MAX_VARIABLES, 0, &builder));
+    bspn_builder_free(builder);
     cap_memory();
     REFUSED(bspn_builder_new(gaussians, MAX_VARIABLES + 1, 0, &builder), STRUCTURE, "1048576");
     REFUSED(bspn_model_new(gaussians, MAX_VARIABLES + 1, NULL, NULL, &model), STRUCTURE, "1048576");
     bspn_variable words = {BSPN_CATEGORICAL, MAX_WIDTH + 1};
     REFUSED(bspn_model_new(&words, 1, NULL, NULL, &model), ARGUMENT, "16777216");
-    OK(bspn_builder_new(gaussians, MAX_VARIABLES, 0, &builder));
-    bspn_builder_free(builder);
 }
 
 static void a_layer_may_reach_a_limit_but_not_pass_it(void) {
