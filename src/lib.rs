@@ -28,6 +28,7 @@ mod describe;
 mod error;
 mod ffi;
 mod format;
+mod host;
 mod leaf;
 pub mod limits;
 mod memory;

@@ -27,12 +27,9 @@ pub(crate) struct Spare {
 }
 
 impl Spare {
-    pub fn new(bytes: usize, purpose: &str) -> Result<Self> {
-        // A small model's calls are too short to ask.
-        if bytes > SPARE_BYTES / 4 {
-            ensure_room(bytes, purpose)?;
-        }
-        Ok(Self { outer: SPARED.replace(bytes.max(SPARED.get())) })
+    /// It does not ask whether there is such room at present; [`ensure_room`] does.
+    pub fn new(bytes: usize) -> Self {
+        Self { outer: SPARED.replace(bytes.max(SPARED.get())) }
     }
 }
 
@@ -99,6 +96,12 @@ pub(crate) fn collect<T>(items: impl IntoIterator<Item = T>, purpose: &str) -> R
     grow(&mut list, items.size_hint().0, purpose)?;
     items.try_for_each(|item| grow(&mut list, 1, purpose).map(|()| list.push(item)))?;
     Ok(list)
+}
+
+/// Refuses to go on unless the thread's [`Spare`] is there.
+pub(crate) fn ensure_spare() -> Result<()> {
+    // A small model's calls are too short to ask.
+    if SPARED.get() > SPARE_BYTES / 4 { ensure_room(0, "working memory") } else { Ok(()) }
 }
 
 /// Refuses work whose ordinary allocations, of so many bytes, would not fit at present.

@@ -16,7 +16,7 @@ thread_local! {
     static IS_QUIET: Cell<bool> = const { Cell::new(false) };
 }
 
-/// Makes [`quietly`] take effect. It allocates nothing, so nothing leaks when the library is unloaded.
+/// Makes [`quietly`] take effect. It allocates nothing, so nothing leaks if the library is unloaded.
 pub(crate) fn install_hook() {
     if IS_HOOKED.load(Ordering::Relaxed)
         || std::thread::panicking()

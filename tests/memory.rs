@@ -11,13 +11,14 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
 use blockspn::{
-    BatchSize, DeviceOptions, EmOptions, Evaluator, FitOptions, Init, Method, Model, Product,
+    BatchSize, Device, DeviceOptions, EmOptions, Evaluator, FitOptions, Init, Method, Model, Product,
     StructureOptions, Trainer, Variable, fit,
 };
 use ndarray::{Array2, s};
 
 static LIVE: AtomicUsize = AtomicUsize::new(0);
 static PEAK: AtomicUsize = AtomicUsize::new(0);
+static REQUESTS: AtomicUsize = AtomicUsize::new(0);
 
 struct Counting;
 
@@ -27,6 +28,7 @@ static ALLOCATOR: Counting = Counting;
 // SAFETY: every request goes to the system's allocator unchanged.
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        REQUESTS.fetch_add(1, Relaxed);
         PEAK.fetch_max(LIVE.fetch_add(layout.size(), Relaxed) + layout.size(), Relaxed);
         // SAFETY: the caller's guarantees are the ones that `System` needs.
         unsafe { System.alloc(layout) }
@@ -116,9 +118,36 @@ fn check_queries(device: &DeviceOptions) {
     }
 }
 
+/// A warmed call on one row allocates nothing, with tables or without.
+fn check_lone_rows(device: &DeviceOptions) {
+    for (variable, cell) in [(Variable::Categorical(2), 1.0), (Variable::Gaussian, f32::NAN)] {
+        let mut variables = [variable; 16];
+        variables[0] = Variable::Categorical(2);
+        let mut own =
+            Evaluator::new(&Model::new(&variables, &StructureOptions::default()).unwrap(), device).unwrap();
+        let row = Array2::from_shape_fn((1, 16), |(_, column)| if column < 9 { 0.0 } else { cell });
+        let (mut out, mut variances, upper) = (row.clone(), row.clone(), &row + 1.0);
+        let mut ask = || {
+            own.log_likelihood_into(&row, &mut [0.0])?;
+            own.log_conditional(&row, &row, &mut [0.0])?;
+            own.log_interval(&row, &upper, None, &mut [0.0])?;
+            own.posterior(&row, 0, out.slice_mut(s![.., ..2]))?;
+            own.moments(&row, &mut out, Some((&mut variances).into()))?;
+            own.cell_log_conditionals(&row, &mut out)?;
+            own.mpe(&row, &mut out)?;
+            own.sample(Some((&row).into()), 0, 0, &mut out)
+        };
+        ask().unwrap();
+        let before = REQUESTS.load(Relaxed);
+        (0..100).try_for_each(|_| ask()).unwrap();
+        assert_eq!(REQUESTS.load(Relaxed), before, "{variable:?}");
+    }
+}
+
 #[test]
 fn heavy_work_takes_bounded_memory() {
     let device = DeviceOptions { threads: Some(2), ..device::device() };
+    check_lone_rows(&DeviceOptions { device: Device::Auto, ..device });
     check_queries(&device);
 
     let small = trees(4, 4, 2);
@@ -132,6 +161,9 @@ fn heavy_work_takes_bounded_memory() {
     let parameter_bytes = large.num_parameters() * size_of::<f32>();
     let [_, training] = peaks(&large, 1100, BatchSize::Fraction(1.0), &device);
     assert!(training < 6 * parameter_bytes + 200_000_000, "{training} bytes");
+    let [_, crowded] =
+        peaks(&large, 1100, BatchSize::Fraction(1.0), &DeviceOptions { threads: Some(64), ..device });
+    assert!(crowded < training * 3 / 2, "{crowded} bytes on 64 threads, and {training} on 2");
 
     let limit = 8 << 20;
     let limited = DeviceOptions { memory_limit: Some(limit), ..device };

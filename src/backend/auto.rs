@@ -10,7 +10,7 @@ use super::cuda::{self, Cuda};
 use super::{Backend, DeviceOptions, Question, Rule, Statistics, Workers};
 use crate::data::Batch;
 use crate::model::Parameters;
-use crate::{Error, Model, Result};
+use crate::{Error, Model, Result, memory};
 
 // Rough costs of using a GPU, in the operations that one core makes meanwhile: 1e11 a second.
 const START: usize = 50_000_000_000;
@@ -52,7 +52,8 @@ impl Auto {
             let model = self.cpu.model();
             let start = if cuda::is_started(self.options.cuda_index) { 0 } else { START };
             if self.forgone > start + size_of_val(&model.parameters.weights[..]) * PER_BYTE {
-                self.gpu = Cuda::new(model, &self.options).map_or_else(Gpu::Unusable, Gpu::Ready);
+                let cuda = memory::ensure_spare().and_then(|()| Cuda::new(model, &self.options));
+                self.gpu = cuda.map_or_else(Gpu::Unusable, Gpu::Ready);
             }
         }
         gain > 0 && matches!(self.gpu, Gpu::Ready(_))

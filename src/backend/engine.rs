@@ -93,7 +93,8 @@ impl Engine {
         let drift = match question {
             Question::Nodes { plan, quantity, .. } => self.drift.of(plan, quantity),
             Question::Conditionals | Question::Shares(_) => {
-                *self.gradient_drift.get_or_insert_with(|| self.drift.of(&self.plan, Quantity::Gradient))
+                let find = || memory::ensure_spare().map(|()| self.drift.of(&self.plan, Quantity::Gradient));
+                *self.gradient_drift.insert(self.gradient_drift.map_or_else(find, Ok)?)
             }
             _ => self.drift.of_root,
         };

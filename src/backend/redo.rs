@@ -84,6 +84,7 @@ impl Redoer {
         rows: usize,
         workers: &Workers,
     ) -> Result<usize> {
+        memory::ensure_spare()?;
         let work = rows.saturating_mul(plan.cost).saturating_mul(exact::SLOWDOWN);
         let threads = workers.worth(work).min(rows).min(exact::affordable_passes(circuit));
         while self.passes.len() < threads {

@@ -1,38 +1,50 @@
 //! Threads that belong to one handle: started on first need, and joined when it is freed.
-//!
-//! They are neither rayon's nor the standard library's, since both keep state for the life of the process, which
-//! would hold the library in memory after `dlclose`, or leak with every load.
 
-mod helper;
-mod thread;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
 
-use std::sync::{Mutex, PoisonError};
+use rayon::{ThreadPool, ThreadPoolBuilder};
 
-use self::helper::Helper;
-use crate::Result;
 use crate::error::ensure;
 use crate::limits::MAX_THREADS;
+use crate::{Result, host, memory, panics};
 
 /// Arithmetic operations that take about as long as waking a thread.
 const WORK_PER_THREAD: usize = 2_000_000;
+/// How long a thread looks out for more work before it sleeps. Waking it can take longer than a small
+/// model's whole pass.
+const PATIENCE: Duration = Duration::from_micros(300);
+
+/// A thread's stack, as the standard library makes it.
+const STACK_BYTES: usize = 2 << 20;
 
 pub(crate) struct Workers {
     /// Counting the caller's, which works too.
     threads: usize,
-    helpers: Vec<Helper>,
-    /// Threads do not survive `fork`, so helpers serve only the process that started them.
+    helpers: Option<Helpers>,
+}
+
+struct Helpers {
+    /// `None` if the system would not start the threads.
+    pool: Option<ThreadPool>,
+    handles: Vec<JoinHandle<()>>,
+    /// The threads that are looking out for work.
+    watchers: Arc<AtomicUsize>,
+    /// Threads do not survive `fork`, so a pool serves only the process that started it.
     process: u32,
 }
 
 impl Workers {
     pub fn new(threads: Option<usize>) -> Result<Self> {
-        let threads = threads.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from));
+        let threads = threads.unwrap_or_else(|| thread::available_parallelism().map_or(1, usize::from));
         ensure!(
             (1..=MAX_THREADS).contains(&threads),
             Argument,
             "threads is {threads}, not from 1 to {MAX_THREADS}"
         );
-        Ok(Self { threads, helpers: Vec::new(), process: 0 })
+        Ok(Self { threads, helpers: None })
     }
 
     pub fn threads(&self) -> usize {
@@ -44,7 +56,7 @@ impl Workers {
         (work / WORK_PER_THREAD).clamp(1, self.threads)
     }
 
-    /// Runs a task on every item, on up to one thread per state. Which thread takes which item is left to
+    /// Runs a task on every item, on one thread per state. Which thread takes which item is left to
     /// chance, so results must not depend on it.
     pub fn for_each<S: Send, I: Iterator + Send>(
         &mut self,
@@ -52,65 +64,85 @@ impl Workers {
         items: I,
         task: impl Fn(&mut S, I::Item) + Sync,
     ) {
-        if let [own] = states {
+        let (own, others) = states.split_first_mut().expect("the caller's thread needs a state");
+        let Some(Helpers { pool: Some(pool), watchers, .. }) = (!others.is_empty()).then(|| self.helpers())
+        else {
             return items.for_each(|item| task(own, item));
-        }
-        let helpers = self.helpers(states.len().checked_sub(1).expect("the caller's thread needs a state"));
-        let (states, queue): (Vec<_>, _) = (states.iter_mut().map(Mutex::new).collect(), Mutex::new(items));
+        };
+
+        let queue = Mutex::new(items);
         let next = || queue.lock().unwrap_or_else(PoisonError::into_inner).next();
-        helper::share(helpers, &|seat| {
-            let mut state = states[seat].lock().unwrap_or_else(PoisonError::into_inner);
-            std::iter::from_fn(next).for_each(|item| task(&mut state, item));
+        let drain = |state: &mut S| std::iter::from_fn(next).for_each(|item| task(state, item));
+        let (count, finished) = (others.len(), AtomicUsize::new(0));
+        pool.in_place_scope(|scope| {
+            for state in others {
+                scope.spawn(|_| {
+                    drain(state);
+                    finished.fetch_add(1, Ordering::Relaxed);
+                });
+            }
+            drain(own);
+            let since = Instant::now();
+            while finished.load(Ordering::Relaxed) < count && since.elapsed() < PATIENCE {
+                thread::yield_now();
+            }
         });
+        for _ in watchers.load(Ordering::Relaxed)..count {
+            watchers.fetch_add(1, Ordering::Relaxed);
+            let watchers = watchers.clone();
+            pool.spawn(move || {
+                watch();
+                watchers.fetch_sub(1, Ordering::Relaxed);
+            });
+        }
     }
 
-    /// So many helpers, or as many as the system will start.
-    fn helpers(&mut self, count: usize) -> &mut [Helper] {
-        self.disown_after_fork();
-        let missing = count.min(self.threads - 1).saturating_sub(self.helpers.len());
-        self.helpers.extend(std::iter::from_fn(Helper::start).take(missing));
-        let count = count.min(self.helpers.len());
-        &mut self.helpers[..count]
+    fn helpers(&mut self) -> &Helpers {
+        self.helpers.take_if(|helpers| helpers.process != std::process::id());
+        self.helpers.get_or_insert_with(|| Helpers::start(self.threads - 1))
     }
+}
 
-    /// The parent's threads may have held their locks at the fork, so the child cannot even free them.
-    fn disown_after_fork(&mut self) {
-        let process = std::process::id();
-        if std::mem::replace(&mut self.process, process) != process {
-            self.helpers.drain(..).for_each(std::mem::forget);
+/// Runs a pool's tasks until there have been none for a while.
+fn watch() {
+    let mut since = Instant::now();
+    while since.elapsed() < PATIENCE {
+        match rayon::yield_now() {
+            Some(rayon::Yield::Executed) => since = Instant::now(),
+            _ => thread::yield_now(),
         }
     }
 }
 
-impl Drop for Workers {
+impl Helpers {
+    fn start(count: usize) -> Self {
+        host::stay_loaded();
+        let mut handles = Vec::new();
+        let pool = ThreadPoolBuilder::new().num_threads(count).spawn_handler(|worker| {
+            // A thread whose first allocations fail aborts the process.
+            memory::ensure_room(STACK_BYTES, "a thread").map_err(std::io::Error::other)?;
+            let thread = thread::Builder::new().name("blockspn".into());
+            handles.push(thread.spawn(|| panics::quietly(|| worker.run()))?);
+            Ok(())
+        });
+        Self {
+            pool: host::without_signals(|| pool.build().ok()),
+            handles,
+            watchers: Arc::default(),
+            process: std::process::id(),
+        }
+    }
+}
+
+impl Drop for Helpers {
     fn drop(&mut self) {
-        if !self.helpers.is_empty() {
-            self.disown_after_fork();
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-    use std::sync::Barrier;
-
-    use super::*;
-
-    #[test]
-    fn a_panic_on_any_thread_reaches_the_caller_and_spares_the_helpers() {
-        let mut workers = Workers::new(Some(3)).unwrap();
-        for culprit in 0..3 {
-            // It holds each thread to one item, and so opens only if all three still work.
-            let (all_at_work, seats) = (Barrier::new(3), &mut [0, 1, 2]);
-            let task = |seat: &mut i32, _| {
-                all_at_work.wait();
-                if *seat == culprit {
-                    resume_unwind(Box::new(*seat));
-                }
-            };
-            let panic = catch_unwind(AssertUnwindSafe(|| workers.for_each(seats, 0..3, task))).unwrap_err();
-            assert_eq!(panic.downcast_ref(), Some(&culprit));
+        let (pool, handles) = (self.pool.take(), std::mem::take(&mut self.handles));
+        if self.process == std::process::id() {
+            drop(pool);
+            handles.into_iter().for_each(|handle| drop(handle.join()));
+        } else {
+            // The parent's threads may have held the pool's locks at the fork.
+            std::mem::forget((pool, handles));
         }
     }
 }

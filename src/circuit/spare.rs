@@ -13,9 +13,14 @@ const NODE_BYTES: usize = 32;
 impl Graph {
     /// Room for any work's plans and notes.
     pub fn spare(&self) -> Result<Spare> {
+        let spare = self.spare_if_needed();
+        memory::ensure_spare().map(|()| spare)
+    }
+
+    /// For a query, which allocates nothing once it is warm, and until then [asks](memory::ensure_spare) as it goes.
+    pub fn spare_if_needed(&self) -> Spare {
         let (blocks, totals) = (self.blocks.len(), &self.totals);
-        let bytes = blocks * BLOCK_BYTES + totals.links * LINK_BYTES + totals.nodes * NODE_BYTES;
-        Spare::new(bytes, "working memory")
+        Spare::new(blocks * BLOCK_BYTES + totals.links * LINK_BYTES + totals.nodes * NODE_BYTES)
     }
 
     /// The numbers of a new grid's positions, if there is room for a block at each and for the lists to move.

@@ -1,13 +1,12 @@
 //! Model files on disk.
 
 use std::fs;
-use std::hash::{BuildHasher, RandomState};
 use std::io::{self, Read, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use crate::error::{ensure, error};
 use crate::limits::MAX_FILE_BYTES;
-use crate::{Model, Result, memory};
+use crate::{Model, Result, host, memory};
 
 impl Model {
     /// Writes the model file. Whatever happens, `path` holds either its earlier contents or all the new.
@@ -55,24 +54,15 @@ fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
         Err(cause) if cause.kind() == io::ErrorKind::NotFound => (std::path::absolute(path)?, None),
         Err(cause) => return Err(cause),
     };
-    let (draft, mut file) = create_in(target.parent().unwrap_or(&target))?;
-    let written = permissions
-        .map_or(Ok(()), |permissions| file.set_permissions(permissions))
-        .and_then(|()| file.write_all(bytes))
-        .and_then(|()| file.sync_all());
-    drop(file);
-    written.and_then(|()| fs::rename(&draft, target)).inspect_err(|_| drop(fs::remove_file(&draft)))
-}
-
-/// A new file under an unused name. `tempfile` would leave the host's thread with a destructor in this library,
-/// which crashes the thread if it ends after `dlclose`.
-fn create_in(folder: &Path) -> io::Result<(PathBuf, fs::File)> {
-    loop {
-        let random = RandomState::new().hash_one(std::process::id());
-        let name = folder.join(format!(".tmp{random:016x}"));
-        match fs::File::create_new(&name) {
-            Err(cause) if cause.kind() == io::ErrorKind::AlreadyExists => {}
-            created => return Ok((name, created?)),
-        }
+    host::stay_loaded();
+    // `File::create_new` honours the umask, where a temporary file would be private.
+    let mut file = tempfile::Builder::new()
+        .make_in(target.parent().unwrap_or(&target), |name| fs::File::create_new(name))?;
+    if let Some(permissions) = permissions {
+        file.as_file().set_permissions(permissions)?;
     }
+    file.write_all(bytes)?;
+    file.as_file().sync_all()?;
+    file.persist(target)?;
+    Ok(())
 }

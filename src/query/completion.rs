@@ -14,11 +14,12 @@ impl Evaluator {
     /// The rows completed by max-product: their missing cells are those of the most probable joint state of
     /// cells and sums.
     pub fn mpe<'a, 'o>(&mut self, data: impl Into<Input<'a>>, out: impl Into<DataMut<'o>>) -> Result<()> {
-        let _spare = self.model.circuit.graph.spare()?;
         let (model, derived) = (&self.model, &mut self.derived);
         let (graph, facts) = (&model.circuit.graph, facts_of(model, &mut derived.facts)?);
-        let summed_out =
-            derived.summed_out.take().map_or_else(|| SummedOut::new(graph, &model.parameters), Ok)?;
+        let summed_out = derived
+            .summed_out
+            .take()
+            .map_or_else(|| graph.spare().and_then(|_spare| SummedOut::new(graph, &model.parameters)), Ok)?;
         let summed_out = derived.summed_out.insert(summed_out).as_ref().map(|own| &own.parameters);
         let question = Question::Path { choice: Choice::Best { summed_out, peaks: Some(facts) }, edges: 0 };
 

@@ -1,7 +1,7 @@
 //! Distributions of some cells given the others.
 
 use super::evaluator::{Evaluator, facts_of, start_of};
-use super::evidence::{self, Evidence};
+use super::evidence;
 use super::fill::{Desk, Outputs};
 use crate::backend::{Focus, Question};
 use crate::data::Batch;
@@ -22,14 +22,13 @@ impl Evaluator {
         let (rows, columns) = (query.rows(), variables.len());
         // Each of the caller's rows makes two for the engine.
         let piece_rows = self.desk.rows_for(columns, columns + 1).div_ceil(2);
-        let Desk { engine, policy, evidence: conditions, numbers, .. } = &mut self.desk;
+        let Desk { engine, policy, evidence: conditions, events, numbers, .. } = &mut self.desk;
         ensure!(given.rows() == rows, Argument, "query has {rows} rows but given has {}", given.rows());
         let out = start_of(out, rows)?;
         policy.check(query, variables, None).map_err(|error| error.within("query"))?;
         policy.check(given, variables, None).map_err(|error| error.within("given"))?;
 
-        let _spare = self.model.circuit.graph.spare()?;
-        let mut events = Evidence::default();
+        let _spare = self.model.circuit.graph.spare_if_needed();
         for piece in evidence::pieces(rows, piece_rows) {
             events.read((query, piece.clone()), (variables, *policy), None)?;
             conditions.read((given, piece.clone()), (variables, *policy), None)?;
@@ -67,10 +66,10 @@ impl Evaluator {
         let values = variable.num_values().ok_or_else(|| {
             error!(Argument, "column {column} is {variable:?} and has no list of values; ask for its moments")
         })?;
-        let _spare = model.circuit.graph.spare()?;
-        self.derived.focus.take_if(|focus| focus.column != column);
-        let focus =
-            &*self.derived.focus.get_or_insert_with(|| Focus::new(&model.circuit, &model.plan, column));
+        let known = self.derived.focus.take().filter(|focus| focus.column == column);
+        let find =
+            || model.circuit.graph.spare().map(|_spare| Focus::new(&model.circuit, &model.plan, column));
+        let focus = &*self.derived.focus.insert(known.map_or_else(find, Ok)?);
 
         let outputs =
             Outputs { tables: &mut [("out", out.into())], columns: values as usize, ignored: Some(column) };
@@ -105,9 +104,11 @@ impl Evaluator {
         let (facts, columns) =
             (facts_of(&self.model, &mut self.derived.facts)?, self.model.variables().len());
         let mut mean = mean.into();
-        let mut tables = vec![("mean", mean.reborrow())];
-        tables.extend(variance.as_mut().map(|variance| ("variance", variance.reborrow())));
-        let outputs = Outputs { tables: &mut tables, columns, ignored: None };
+        let tables: &mut [_] = match &mut variance {
+            Some(variance) => &mut [("mean", mean.reborrow()), ("variance", variance.reborrow())],
+            None => &mut [("mean", mean.reborrow())],
+        };
+        let outputs = Outputs { tables, columns, ignored: None };
         self.desk.fill(
             (&self.model, data.into()),
             outputs,

@@ -78,7 +78,7 @@ impl Evaluator {
     pub fn log_likelihood_into<'a>(&mut self, data: impl Into<Data<'a>>, out: &mut [f64]) -> Result<()> {
         let batch = Batch::new(data.into(), self.model.variables())?;
         let (out, variables) = (start_of(out, batch.len())?, self.model.variables());
-        let _spare = self.model.circuit.graph.spare()?;
+        let _spare = self.model.circuit.graph.spare_if_needed();
         let piece_rows = self.desk.rows_for(variables.len(), 0);
         let Desk { engine, policy, evidence, .. } = &mut self.desk;
         if *policy == OutOfDomain::Error {

@@ -17,6 +17,8 @@ pub(super) struct Desk {
     pub engine: Engine,
     pub policy: OutOfDomain,
     pub evidence: Evidence,
+    /// What a conditional asks about.
+    pub events: Evidence,
     pub numbers: Vec<f64>,
     /// Under a memory limit, what the buffers were last sized for: the f64s of a row, in each of them.
     shape: Option<[usize; 2]>,
@@ -73,9 +75,9 @@ impl Outputs<'_, '_> {
 
 impl Desk {
     pub fn new(model: &Model, device: &DeviceOptions) -> Result<Self> {
-        let (policy, evidence, numbers) = Default::default();
+        let (policy, evidence, events, numbers) = Default::default();
         let shape = device.memory_limit.map(|_| [0; 2]);
-        Ok(Self { engine: Engine::new(model, device)?, policy, evidence, numbers, shape })
+        Ok(Self { engine: Engine::new(model, device)?, policy, evidence, events, numbers, shape })
     }
 
     /// Begins a query, and says how many rows it may stage, if each has so many cells of evidence and other f64s.
@@ -83,7 +85,7 @@ impl Desk {
         let shape = [cells * self.policy.numbers_per_cell(), numbers];
         // Buffers that suit another query would count against the limit too.
         if self.shape.as_mut().is_some_and(|own| std::mem::replace(own, shape) != shape) {
-            (self.evidence, self.numbers) = Default::default();
+            (self.evidence, self.events, self.numbers) = Default::default();
         }
         self.engine.rows_for(shape.iter().sum())
     }
@@ -102,7 +104,7 @@ impl Desk {
         outputs.tables.iter().try_for_each(|(name, table)| table.check_shape(name, (rows, columns)))?;
         self.policy.check(data, variables, outputs.ignored)?;
 
-        let _spare = model.circuit.graph.spare()?;
+        let _spare = model.circuit.graph.spare_if_needed();
         let (answer_len, result_len) =
             (question(0).answer_len(&model.circuit), columns * outputs.tables.len());
         let has_integers = matches!((data, &outputs.tables[0].1), (Data::I64(_), DataMut::I64(_)));

@@ -42,10 +42,9 @@ impl Evaluator {
         }
         let out = start_of(out, rows)?;
 
-        let _spare = self.model.circuit.graph.spare()?;
+        let _spare = self.model.circuit.graph.spare_if_needed();
         let mut empty_rows = Vec::new();
         for piece in evidence::pieces(rows, self.desk.rows_for(0, len + 1)) {
-            memory::grow(&mut empty_rows, piece.len(), "working memory")?;
             memory::reserve(&mut self.desk.numbers, piece.len() * len, "working memory")?;
             let ranges = &mut self.desk.numbers[..piece.len() * len];
             for (row, ranges) in piece.clone().zip(ranges.chunks_mut(len)) {
@@ -60,6 +59,7 @@ impl Evaluator {
                 if !tidy(variables, (lows, highs), weights) {
                     // Its later bounds are untidied, and a tile's kernels read all its rows' bounds together.
                     bounds.fill(f64::NAN);
+                    memory::grow(&mut empty_rows, 1, "working memory")?;
                     empty_rows.push(row);
                 }
             }

@@ -1,4 +1,4 @@
-# A user's project over an installed prefix. tests/cpp/run copies it out, and adds manual.cpp and bench.cpp.
+# A user's project over an installed prefix. tests/cpp/run copies it out, and adds bench.cpp.
 cmake_minimum_required(VERSION 3.22)
 project(cpp_tests CXX)
 
@@ -34,5 +34,4 @@ target_compile_definitions(tests PRIVATE EXPECTED_VERSION="${blockspn_VERSION}")
 # Parsing the standard library once saves most of the time.
 set_target_properties(tests PROPERTIES UNITY_BUILD ON)
 
-add_executable(manual manual.cpp)
 add_executable(bench bench.cpp)

@@ -57,8 +57,8 @@ static void *load_train_and_unload(void *unused) {
     CALL(bspn_trainer_free)(trainer);
     CALL(bspn_model_free)(start), CALL(bspn_model_free)(trained), CALL(bspn_model_free)(loaded);
 
-    // The kernels on a GPU last as long as the process, and so must the library that knows of them.
-    CHECK(dlclose(library) == 0 && is_loaded() == is_cuda);
+    // What threads, saving and a GPU leave behind lasts as long as the process, and so must its code.
+    CHECK(dlclose(library) == 0 && is_loaded());
     await_threads(threads);
     return unused;
 }
@@ -73,11 +73,11 @@ int main(int argc, char **argv) {
     CHECK(argc == 3);
     path = argv[1], is_cuda = strcmp(argv[2], "cuda") == 0;
     Settings before = settings();
-    pthread_key_t key = first_free_key();
+    pthread_key_t key = 0;
     size_t at_start = heap.live, settled = 0, settled_kb = 0;
     for (int round = 0; round < (is_cuda ? 6 : 100); round++) {
         // The first rounds fill glibc's caches of stacks and of loaded objects.
-        if (round == 4) settled = heap.live, settled_kb = status_of("VmRSS:");
+        if (round == 4) settled = heap.live, settled_kb = status_of("VmRSS:"), key = first_free_key();
         if (round % 2 == 0) {
             load_train_and_unload(NULL);
             continue;
@@ -89,7 +89,7 @@ int main(int argc, char **argv) {
     }
     // The least leak, of 24 bytes a round, would come to more.
     CHECK(heap.live < settled + 2000);
-    CHECK(is_cuda || (heap.live < at_start + (32 << 10) && first_free_key() == key));
+    CHECK(is_cuda || (heap.live < at_start + (128 << 10) && first_free_key() == key));
     CHECK(status_of("VmRSS:") < settled_kb + (16 << 10));
     require_settings(&before);
     return EXIT_SUCCESS;

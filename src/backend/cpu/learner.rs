@@ -122,9 +122,10 @@ impl Learner {
     }
 
     /// Whether tables save most of a batch's work.
-    pub fn gains_by_tables(&mut self, subject: Subject, batch: &Batch) -> bool {
-        let tabulation = self.tabulations.get(subject, batch.len().min(LEAST_CHUNK_ROWS), batch.has_gaps());
-        2 * tabulation.top.cost < subject.plan.cost
+    pub fn gains_by_tables(&mut self, subject: Subject, batch: &Batch) -> Result<bool> {
+        let tabulation =
+            self.tabulations.get(subject, batch.len().min(LEAST_CHUNK_ROWS), batch.has_gaps())?;
+        Ok(2 * tabulation.top.cost < subject.plan.cost)
     }
 
     pub fn accumulate(
@@ -157,11 +158,11 @@ impl Learner {
         for (chunk, out) in batch.pieces(tiles * lanes).zip(out.chunks_mut(tiles * lanes)) {
             self.settle(level, circuit, subject, workers)?;
             let spare_bytes = budget.spare(tiles * lanes * bytes_per_lane);
-            let tabulation = self.tabulations.get(subject, chunk.len(), chunk.has_gaps());
+            let tabulation = self.tabulations.get(subject, chunk.len(), chunk.has_gaps())?;
             let is_tried = self.respite == 0 && States::bytes(subject, &tabulation) <= spare_bytes;
             if !(is_tried && self.first_phase(level, (subject, tabulation), (&chunk, lanes), out, workers)?) {
                 self.respite = if is_tried { RESPITE } else { self.respite.saturating_sub(1) };
-                let whole = self.tabulations.get(subject, 0, true);
+                let whole = self.tabulations.get(subject, 0, true)?;
                 self.first_phase(level, (subject, whole), (&chunk, lanes), out, workers)?;
             }
         }

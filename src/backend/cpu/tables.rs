@@ -31,13 +31,14 @@ impl Tabulations {
     const KEPT: usize = 6;
 
     /// One whose tables repay their making within so many rows.
-    pub fn get(&mut self, subject: Subject, rows: usize, has_gaps: bool) -> Arc<Tabulation> {
+    pub fn get(&mut self, subject: Subject, rows: usize, has_gaps: bool) -> Result<Arc<Tabulation>> {
         let rows = if rows > 0 { 1 << rows.ilog2() } else { 0 };
         if let Some((_, known)) =
             self.0.iter().find(|(own, known)| (*own, known.has_gaps) == (rows, has_gaps))
         {
-            return known.clone();
+            return Ok(known.clone());
         }
+        memory::ensure_spare()?;
         let mut fewer = rows;
         let tabulation = loop {
             let tabulation = Tabulation::new(subject.plan, subject.variables, fewer, has_gaps);
@@ -48,7 +49,7 @@ impl Tabulations {
         };
         self.0.truncate(Self::KEPT - 1);
         self.0.insert(0, (rows, tabulation.clone()));
-        tabulation
+        Ok(tabulation)
     }
 
     /// The model's best tables of at most so many bytes, which are made now if `rows` more rows warrant it.
@@ -61,7 +62,7 @@ impl Tabulations {
     ) -> Result<Option<&'a Tables>> {
         let tiers = &subject.parameters.shortcuts.tables[usize::from(has_gaps)];
         let mut make = |rows: usize| {
-            let tabulation = self.get(subject, rows, has_gaps);
+            let tabulation = self.get(subject, rows, has_gaps)?;
             if tabulation.numbers() * size_of::<f32>() > most_bytes {
                 return Ok(None);
             }

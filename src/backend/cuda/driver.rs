@@ -127,25 +127,8 @@ fn adopt_driver() -> Result<()> {
     // SAFETY: this loads NVIDIA's driver, whose initialisers are made to be run in any process.
     ensure!(unsafe { sys::is_culib_present() }, Device, "no NVIDIA driver is installed");
     OWNER.store(std::process::id(), Ordering::SeqCst);
-    #[cfg(target_os = "linux")]
-    stay_loaded();
+    crate::host::stay_loaded();
     Ok(())
-}
-
-/// Makes `dlclose` leave this library in memory, where each new load would leak another copy of the kernels.
-#[cfg(target_os = "linux")]
-fn stay_loaded() {
-    let mut own = std::mem::MaybeUninit::uninit();
-    // SAFETY: `dladdr` fills `own` if it succeeds, and with these flags `dlopen` loads nothing.
-    unsafe {
-        if libc::dladdr(PTX.as_ptr().cast(), own.as_mut_ptr()) != 0 {
-            let flags = libc::RTLD_LAZY | libc::RTLD_NOLOAD | libc::RTLD_NODELETE;
-            if libc::dlopen(own.assume_init().dli_fname, flags).is_null() {
-                // This is part of the program itself. The host must not find the message.
-                libc::dlerror();
-            }
-        }
-    }
 }
 
 /// cudarc panics on a missing symbol, so the version is checked first.
