@@ -153,6 +153,8 @@ pub(crate) struct Plan {
     pub readers: Vec<Vec<StepId>>,
     /// Per step, the longest chain of steps beneath it. Steps of one level can run at once.
     pub levels: Vec<usize>,
+    /// Each step with one of its inputs, in order. Column `c` counts as input `steps.len() + c`.
+    pub links: Vec<[u32; 2]>,
     /// Every step has a place of its own, as a downward pass needs.
     pub kept: Layout,
     /// A step's place is reused once its last reader has run.
@@ -185,6 +187,7 @@ impl Plan {
             readers: Vec::new(),
             margins: 0,
             levels: levels(&steps),
+            links: links(&steps),
             kept: Layout::kept(&steps),
             recycled: Layout::recycled(&steps, &outputs),
             widest: steps.iter().map(|step| step.width).max().unwrap_or(0),
@@ -234,6 +237,19 @@ fn levels(steps: &[Step]) -> Vec<usize> {
         levels.push(step.inputs().into_iter().map(|input| levels[input] + 1).max().unwrap_or(0));
     }
     levels
+}
+
+fn links(steps: &[Step]) -> Vec<[u32; 2]> {
+    let mut links = Vec::new();
+    for (id, step) in steps.iter().enumerate() {
+        let mut link = |input: usize| links.push([id as u32, input as u32]);
+        match &step.op {
+            Op::Leaves(factors) => factors.iter().for_each(|factor| link(steps.len() + factor.column)),
+            Op::Lookup(lookup) => lookup.digits.iter().for_each(|digit| link(steps.len() + digit.column)),
+            _ => step.for_each_input(link),
+        }
+    }
+    links
 }
 
 fn cost(step: &Step) -> usize {

@@ -104,6 +104,16 @@ fn rows_that_lack_whole_columns_score_exactly() {
 }
 
 #[test]
+fn rows_that_each_observe_a_few_columns_score_exactly() {
+    for variable in [Variable::Gaussian, Variable::Categorical(2)] {
+        let (variables, rng) = ([variable; 40], &mut rng(0));
+        let mut data = tables::plain(rng, &variables, 40);
+        data.iter_mut().filter(|_| rng.random_bool(0.95)).for_each(|cell| *cell = MISSING);
+        check::likelihoods(&models::trees(&variables, Product::Permute, 16, 1), &data);
+    }
+}
+
+#[test]
 fn tables_give_way_to_a_memory_limit() {
     let variables = [Variable::Categorical(2); 16];
     let (model, data) =

@@ -144,6 +144,12 @@ pub fn all() -> Vec<(String, Case)> {
             )
         }));
     }
+    for leaf in [Gaussian, Categorical(2)] {
+        all.push((
+            format!("Scoring: any 3 of 100 {leaf:?} observed"),
+            Case { leaf, missing: 0.97, ..hundred },
+        ));
+    }
     all
 }
 

@@ -62,7 +62,7 @@ pub(super) fn run<S: Simd, const L: usize>(
 ) {
     let Subject { plan, layout, .. } = subject;
     let ([to_left, to_right, spare, staging], _, is_reached) = scratch.split::<L>(plan);
-    is_reached.fill(false);
+    is_reached[..plan.steps.len()].fill(false);
     is_reached[plan.root()] = true;
     let mut gradients = Gradients { rows: out.rows_mut(), layout, is_reached };
 

@@ -189,7 +189,7 @@ impl Learner {
         tiles[..own.tiles].iter_mut().try_for_each(|(tile, _)| tile.reserve(top, lanes))?;
         let threads = workers.worth(chunk.len().saturating_mul(3 * top.plan.cost));
         let desks = desks(&mut self.desks, threads.min(own.tiles));
-        desks.iter_mut().try_for_each(|desk| desk.scratch.reserve(top.plan, lanes))?;
+        desks.iter_mut().try_for_each(|desk| desk.scratch.reserve(top, lanes))?;
         let tasks = chunk.pieces(lanes).zip(out.chunks_mut(lanes)).zip(&mut *tiles);
         workers.for_each(desks, tasks, |desk, ((rows, out), (tile, normalizer))| {
             *normalizer = dispatch!(level, simd => with_lanes!(lanes, L => {

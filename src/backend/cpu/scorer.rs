@@ -8,7 +8,7 @@ use fearless_simd_macros::simd;
 use super::dispatch::dispatch;
 use super::scaled::{Block, lanes};
 use super::tile::{NARROW, Scratch, Stored, Subject, Tile, WIDE, with_lanes};
-use super::{Budget, downward, math, path, readout, upward};
+use super::{Budget, downward, math, path, readout, unobserved, upward};
 use crate::Result;
 use crate::backend::bounds::TRUSTED;
 use crate::backend::{Quantity, Question, Workers};
@@ -61,13 +61,16 @@ impl Scorer {
         self.desks.resize_with(threads.max(self.desks.len()), Default::default);
         for (tile, scratch) in &mut self.desks[..threads] {
             tile.reserve(subject, lanes)?;
-            scratch.reserve(subject.plan, lanes)?;
+            scratch.reserve(subject, lanes)?;
         }
         let nodes = out.len() / rows;
         let tasks = batch.pieces(lanes).zip(out.chunks_mut(lanes * nodes));
         workers.for_each(&mut self.desks[..threads], tasks, |desk, (piece, out)| {
             // The last piece may be short enough for smaller tiles.
             let lanes = lanes_for(piece.len(), least).min(lanes);
+            let is_scattered =
+                lanes > 1 && subject.margins.is_some() && unobserved::are_scattered(subject.plan, &piece);
+            let lanes = if is_scattered { 1 } else { lanes };
             for (piece, out) in piece.pieces(lanes).zip(out.chunks_mut(lanes * nodes)) {
                 dispatch!(level, simd => match lanes {
                     1 => score::<_, 1>(simd, subject, &piece, desk, out),

@@ -1,6 +1,7 @@
 //! Training on tables. Flows are linear, so the rows' gradients are added up per state, and the downward pass
 //! and the statistics of a table's plan then run once per state.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use fearless_simd::{Level, Simd};
@@ -22,6 +23,8 @@ use crate::{Result, memory};
 #[derive(Default)]
 pub(super) struct States {
     pub numbers: Vec<f32>,
+    /// Whose states the tiles hold.
+    loaded: Option<Arc<Tabulation>>,
     /// Per table.
     tiles: Vec<Vec<(Tile, Normalizer)>>,
     /// Per thread, with room for one table's gradients.
@@ -39,27 +42,44 @@ impl States {
         tabulation.tables.iter().map(of_tiles).sum::<usize>() + tabulation.numbers() * size_of::<f32>()
     }
 
+    /// Makes the tiles of a tabulation's states.
+    fn load(
+        &mut self,
+        level: Level,
+        subject: Subject,
+        tabulation: &Tabulation,
+        threads: usize,
+    ) -> Result<()> {
+        memory::reserve(&mut self.numbers, tabulation.numbers(), "the tables")?;
+        self.tiles.resize_with(tabulation.tables.len(), Vec::new);
+        self.desks.resize_with(threads, Default::default);
+        for (table, tiles) in tabulation.tables.iter().zip(&mut self.tiles) {
+            tiles.resize_with(count(table), Default::default);
+            for (index, (tile, _)) in tiles.iter_mut().enumerate() {
+                tile.reserve(subject.within(table), lanes_of(table))?;
+                tables::load(level, (table, tabulation.has_gaps), index, tile);
+            }
+            for (scratch, sums) in &mut self.desks {
+                // Its look-ups may be in wider tiles than its own.
+                scratch.reserve(subject.within(table), WIDE)?;
+                memory::reserve(sums, tiles.len() * lanes_of(table) * table.plan.widest, "working memory")?;
+            }
+        }
+        Ok(())
+    }
+
     /// Fills the tables, and keeps their tiles.
     pub fn upward(
         &mut self,
         level: Level,
         subject: Subject,
-        tabulation: &Tabulation,
+        tabulation: &Arc<Tabulation>,
         workers: &mut Workers,
     ) -> Result<()> {
-        memory::reserve(&mut self.numbers, tabulation.numbers(), "the tables")?;
-        self.tiles.resize_with(tabulation.tables.len(), Vec::new);
-        self.desks.resize_with(workers.worth(3 * tables::work(&tabulation.tables)), Default::default);
-        for (table, tiles) in tabulation.tables.iter().zip(&mut self.tiles) {
-            let lanes = lanes_of(table);
-            tiles.resize_with(count(table), Default::default);
-            tiles.iter_mut().try_for_each(|(tile, _)| tile.reserve(subject.within(table), lanes))?;
-            for (scratch, sums) in &mut self.desks {
-                // Its look-ups may be in wider tiles than its own.
-                scratch.reserve(&table.plan, WIDE)?;
-                memory::reserve(sums, tiles.len() * lanes * table.plan.widest, "working memory")?;
-            }
+        if self.loaded.take().is_none_or(|loaded| !Arc::ptr_eq(&loaded, tabulation)) {
+            self.load(level, subject, tabulation, workers.worth(3 * tables::work(&tabulation.tables)))?;
         }
+        self.loaded = Some(tabulation.clone());
         for run in &tabulation.levels {
             let (before, own) = tables::split(&tabulation.tables[run.clone()], &mut self.numbers);
             let subject = Subject { tables: before, ..subject };
@@ -68,14 +88,7 @@ impl States {
                 own.zip(&mut self.tiles[run.clone()]),
                 |(scratch, _), ((table, numbers), tiles)| {
                     for (index, (tile, _)) in tiles.iter_mut().enumerate() {
-                        tables::fill(
-                            level,
-                            subject,
-                            (table, tabulation.has_gaps),
-                            (index, tile),
-                            scratch,
-                            numbers,
-                        );
+                        tables::fill(level, subject, table, (index, tile), scratch, numbers);
                     }
                 },
             );

@@ -126,32 +126,37 @@ fn fill_all(
         for (tile, scratch) in &mut desks {
             for table in tables {
                 tile.reserve(subject.within(table), lanes_of(table))?;
-                scratch.reserve(&table.plan, lanes_of(table))?;
+                scratch.reserve(subject.within(table), lanes_of(table))?;
             }
         }
         let (tables_before, own) = split(tables, numbers);
         let subject = Subject { tables: tables_before, ..subject };
         workers.for_each(&mut desks, own, |(tile, scratch), (table, numbers)| {
             for index in 0..table.states.div_ceil(lanes_of(table)) {
-                fill(level, subject, (table, tabulation.has_gaps), (index, tile), scratch, numbers);
+                load(level, (table, tabulation.has_gaps), index, tile);
+                fill(level, subject, table, (index, tile), scratch, numbers);
             }
         });
     }
     Ok(())
 }
 
-/// Takes the `index`th tile of a table's states upward, and writes their part of the table's numbers.
+/// Makes a tile the `index`th of a table's states.
+pub(super) fn load(level: Level, (table, has_gaps): (&Table, bool), index: usize, tile: &mut Tile) {
+    dispatch!(level, simd => with_lanes!(lanes_of(table), L => tile.load_states::<_, L>(simd, index * L, &table.variables, has_gaps)));
+}
+
+/// Takes such a tile upward, and writes its part of the table's numbers.
 pub(super) fn fill(
     level: Level,
     subject: Subject,
-    (table, has_gaps): (&Table, bool),
+    table: &Table,
     (index, tile): (usize, &mut Tile),
     scratch: &mut Scratch,
     numbers: &mut [f32],
 ) {
     let subject = subject.within(table);
     dispatch!(level, simd => with_lanes!(lanes_of(table), L => {
-        tile.load_states::<_, L>(simd, index * L, &table.variables, has_gaps);
         upward::run::<_, L>(simd, subject, tile, scratch);
         let place = &tile.values.rows::<f32, L>()[subject.layout.places[table.plan.root()].clone()];
         let (lines, out) = (scratch.lines(), &mut numbers[index * L * place.len()..]);

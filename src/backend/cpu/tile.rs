@@ -263,7 +263,7 @@ fn read<const L: usize>(batch: &Batch, cells: &mut [[f64; L]]) {
 pub(super) struct Scratch {
     raw: Buffer,
     pub logs: Buffer,
-    /// Per step: on the way up whether anything under it is observed, and on the way down whether it has a gradient.
+    /// On the way up, which steps and columns have anything observed. On the way down, which steps have a gradient.
     marks: Vec<bool>,
     pub choices: path::Room,
 }
@@ -273,10 +273,10 @@ impl Scratch {
         plan.widest * (size_of::<[f32; 4]>() + size_of::<[f64; 2]>())
     }
 
-    pub fn reserve(&mut self, plan: &Plan, lanes: usize) -> Result<()> {
+    pub fn reserve(&mut self, Subject { plan, variables, .. }: Subject, lanes: usize) -> Result<()> {
         self.raw.reserve((4 * plan.widest * lanes + lone::STAGING) * size_of::<f32>())?;
         self.logs.reserve(2 * plan.widest * lanes * size_of::<f64>())?;
-        memory::reserve(&mut self.marks, plan.steps.len(), "working memory")
+        memory::reserve(&mut self.marks, plan.steps.len() + variables.len(), "working memory")
     }
 
     /// Four runs of rows, each as long as any block, and the rest.
@@ -285,7 +285,7 @@ impl Scratch {
         let (first, rest) = self.raw.rows_mut().split_at_mut(plan.widest);
         let (second, rest) = rest.split_at_mut(plan.widest);
         let (third, fourth) = rest.split_at_mut(plan.widest);
-        ([first, second, third, fourth], &mut self.logs, &mut self.marks[..plan.steps.len()])
+        ([first, second, third, fourth], &mut self.logs, &mut self.marks)
     }
 
     /// Room for any stored block as [lines](super::transpose::to_lines), in a tile of any size.

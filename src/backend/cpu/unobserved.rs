@@ -4,22 +4,49 @@ use fearless_simd::{Level, dispatch};
 
 use super::scaled::{Row, Scale};
 use crate::backend::bounds::TOP;
+use crate::data::Batch;
 use crate::plan::{HEADER_ROWS, Op, Plan, Term};
 use crate::{Result, memory};
 
-/// Notes for each step whether any observation of a tile has a cell in its scope.
+/// Notes for each step, and then each column, whether any observation of a tile has a cell in its scope. Returns
+/// false at once if that holds for all.
 #[inline(always)]
-pub(super) fn mark<const L: usize>(plan: &Plan, cells: &[[f64; L]], is_observed: &mut [bool]) {
-    let has_cell = |column: usize| cells[column].iter().fold(false, |any, cell| any | !cell.is_nan());
-    for (id, step) in plan.steps.iter().enumerate() {
-        let mut any = match &step.op {
-            Op::Leaves(factors) => factors.iter().any(|factor| has_cell(factor.column)),
-            Op::Lookup(lookup) => lookup.digits.iter().any(|digit| has_cell(digit.column)),
-            _ => false,
-        };
-        step.for_each_input(|input| any |= is_observed[input]);
-        is_observed[id] = any;
+pub(super) fn mark<const L: usize>(plan: &Plan, cells: &[[f64; L]], is_observed: &mut [bool]) -> bool {
+    let (steps, columns) = is_observed[..plan.steps.len() + cells.len()].split_at_mut(plan.steps.len());
+    for (is_observed, cells) in columns.iter_mut().zip(cells) {
+        *is_observed = cells.iter().fold(false, |any, cell| any | !cell.is_nan());
     }
+    if !columns.contains(&false) {
+        return false;
+    }
+    steps.fill(false);
+    plan.links.iter().for_each(|&[step, input]| is_observed[step as usize] |= is_observed[input as usize]);
+    true
+}
+
+/// Whether some rows go faster one by one, as they do if each observes few columns and not the same ones.
+pub(super) fn are_scattered(plan: &Plan, batch: &Batch) -> bool {
+    /// In the operations of [`Plan::cost`], for a lone observation: passing a step over, and computing one.
+    const PER_STEP: (f64, f64) = (80.0, 2400.0);
+    /// How many times as long its arithmetic takes.
+    const SLOWDOWN: f64 = 6.0;
+    let (steps, cost) = (plan.steps.len() as f64, plan.cost as f64);
+    let lone = |share: f64| {
+        let computed = (share * plan.depth() as f64 / 2.0).min(1.0);
+        steps * (PER_STEP.0 + computed * PER_STEP.1) + SLOWDOWN * share * cost
+    };
+    let (columns, mut cells, mut observed) = (batch.data.columns(), 0, 0);
+    let share = |cells: usize| cells as f64 / (columns * batch.len()) as f64;
+    for column in 0..columns {
+        let count = (0..batch.len())
+            .filter(|&position| !batch.data.cell(batch.row(position), column).is_nan())
+            .count();
+        (cells, observed) = (cells + count, observed + usize::from(count > 0));
+        if lone(share(cells)) > cost {
+            return false;
+        }
+    }
+    lone(share(cells)) < cost * observed as f64 / columns as f64
 }
 
 #[inline(always)]

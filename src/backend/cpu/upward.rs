@@ -39,10 +39,10 @@ fn steps<S: Simd, const L: usize, const MAX: bool>(
     let ([raw, part, spare, staging], logs, is_observed) = scratch.split::<L>(subject.plan);
     let (cells, values, layout) =
         (tile.cells.rows::<f64, L>(), tile.values.rows_mut::<f32, L>(), subject.layout);
-    if subject.margins.is_some() {
-        unobserved::mark(subject.plan, cells, is_observed);
-    }
-    let skipping = subject.margins.map(|margins| (margins, &*is_observed));
+    let margins = subject
+        .margins
+        .filter(|_| unobserved::mark(subject.plan, &cells[..subject.variables.len()], is_observed));
+    let skipping = margins.map(|margins| (margins, &*is_observed));
     for (id, (step, place)) in subject.plan.steps.iter().zip(&layout.places).enumerate() {
         if skipping.is_some() && !is_observed[id] {
             if id == subject.plan.root() {
