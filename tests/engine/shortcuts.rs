@@ -78,16 +78,21 @@ fn a_trained_model_is_not_scored_with_the_tables_of_its_past() {
 }
 
 #[test]
-fn a_lone_row_has_the_same_answer_whatever_was_scored_before() {
+fn heavy_scoring_changes_no_later_answer() {
     let variables = [Variable::Categorical(2); 26];
-    let (model, rng) = (models::trees(&variables, Product::Permute, 8, 1), &mut rng(0));
-    let (data, mut own) = (
-        tables::plain(rng, &variables, 20_000),
-        Evaluator::new(&model, &DeviceOptions { device: blockspn::Device::Cpu, ..device() }).unwrap(),
-    );
-    let before = own.log_likelihood(data.slice(s![..1, ..])).unwrap();
-    own.log_likelihood(&data).unwrap();
-    assert_eq!(own.log_likelihood(data.slice(s![..1, ..])).unwrap(), before);
+    let model = models::trees(&variables, Product::Permute, 16, 1);
+    let mut own =
+        Evaluator::new(&model, &DeviceOptions { device: blockspn::Device::Cpu, ..device() }).unwrap();
+    let complete = tables::plain(&mut rng(0), &variables, 20_000);
+    let mut gaps = complete.clone();
+    gaps.iter_mut().step_by(7).for_each(|cell| *cell = MISSING);
+    gaps.slice_mut(s![..64, ..20]).fill(MISSING);
+    for data in [complete, gaps] {
+        let mut ask = |rows: usize| own.log_likelihood(data.slice(s![..rows, ..])).unwrap();
+        let before = [1, 193].map(&mut ask);
+        ask(20_000);
+        assert_eq!([1, 193].map(ask), before);
+    }
 }
 
 #[test]

@@ -11,17 +11,16 @@ use fearless_simd_macros::simd;
 
 use super::dispatch::dispatch;
 use super::flows::{self, MOST_ROWS, Normalizer};
+use super::phase::{Desk, Passed, Pending, Phase, desks};
 use super::prior::{self, Priors};
+use super::shortcuts::Tabulations;
 use super::states::States;
-use super::tables::{self, Tabulations};
-use super::tally::{self, Chunk};
-use super::tile::{Buffer, NARROW, Scratch, Subject, Tile, WIDE, with_lanes};
-use super::{Budget, scorer, update, upward};
-use crate::backend::statistics::{Share, Statistics, Tally, sizes};
+use super::tile::{NARROW, Scratch, Subject, Tile, WIDE, with_lanes};
+use super::{Budget, scorer, tally, update, upward};
+use crate::backend::statistics::{Share, Statistics, sizes};
 use crate::backend::{Rule, Workers};
-use crate::circuit::{Block, BlockId, Circuit, Graph};
+use crate::circuit::{Block, Circuit, Graph};
 use crate::data::Batch;
-use crate::leaf::{Component, Moments};
 use crate::model::Parameters;
 use crate::plan::{Plan, Tabulation};
 use crate::{Result, memory};
@@ -30,50 +29,8 @@ use crate::{Result, memory};
 /// statistics, and few enough to stay near the processor.
 const CHUNK_ROWS_PER_THREAD: usize = 128;
 const LEAST_CHUNK_ROWS: usize = 512;
-/// Groups of blocks per thread in the second phase: enough to even out their costs.
-const GROUPS_PER_THREAD: usize = 32;
-
 /// Once a table's flows were in doubt they soon will be again, so this many chunks do not try.
 const RESPITE: usize = 8;
-
-/// One thread's memory.
-#[derive(Default)]
-struct Desk {
-    scratch: Scratch,
-    rows: Buffer,
-    /// One block's statistics, where none are stored.
-    counts: Vec<f64>,
-    moments: Vec<Moments>,
-    blends: Vec<f64>,
-}
-
-/// The chunk that awaits its second phase.
-struct Pending {
-    tabulation: Arc<Tabulation>,
-    tiles: usize,
-    lanes: usize,
-    unit: f64,
-}
-
-impl Pending {
-    fn rows<'a>(&'a self, variables: usize, tiles: &'a [(Tile, Normalizer)]) -> Chunk<'a> {
-        Chunk {
-            plan: &self.tabulation.top,
-            variables,
-            tiles: &tiles[..self.tiles],
-            lanes: self.lanes,
-            unit: self.unit,
-        }
-    }
-}
-
-/// What the first phase leaves for the second.
-#[derive(Default)]
-struct Passed {
-    tiles: Vec<(Tile, Normalizer)>,
-    states: States,
-    pending: Option<Pending>,
-}
 
 #[derive(Default)]
 pub(super) struct Learner {
@@ -277,11 +234,6 @@ impl Learner {
     }
 }
 
-fn desks(desks: &mut Vec<Desk>, count: usize) -> &mut [Desk] {
-    desks.resize_with(count.max(desks.len()), Default::default);
-    &mut desks[..count]
-}
-
 #[simd]
 fn both_passes<S: Simd, const L: usize>(
     simd: S,
@@ -294,74 +246,4 @@ fn both_passes<S: Simd, const L: usize>(
     tile.load::<S, L>(simd, batch, subject.variables);
     upward::run::<S, L>(simd, subject, tile, scratch);
     flows::differentiate::<S, L>(simd, subject, tile, scratch, (batch, unit), out)
-}
-
-/// The second phase of one chunk.
-struct Phase<'a> {
-    level: Level,
-    circuit: &'a Circuit,
-    plan: &'a Plan,
-    passed: &'a Passed,
-}
-
-impl<'a> Phase<'a> {
-    /// Also readies a desk for each thread that the work repays.
-    fn new<'d>(
-        level: Level,
-        circuit: &'a Circuit,
-        plan: &'a Plan,
-        passed: &'a Passed,
-        all_desks: &'d mut Vec<Desk>,
-        workers: &Workers,
-    ) -> Result<(Self, &'d mut [Desk])> {
-        let (rows, work) =
-            passed.pending.as_ref().map_or((0, 0), |Pending { tabulation, tiles, lanes, .. }| {
-                let most_states =
-                    tabulation.tables.iter().map(|table| table.states.next_multiple_of(WIDE)).max();
-                let work =
-                    tabulation.top.cost.saturating_mul(tiles * lanes) + tables::work(&tabulation.tables);
-                (most_states.unwrap_or(0).max(tiles * lanes), work)
-            });
-        let threads =
-            workers.worth(work.saturating_add(plan.cost * WIDE)).min(circuit.graph.owners.len().max(1));
-        let desks = desks(all_desks, threads);
-        desks.iter_mut().try_for_each(|desk| desk.rows.reserve(rows * tally::bytes_per_lane(plan)))?;
-        Ok((Self { level, circuit, plan, passed }, desks))
-    }
-
-    /// Runs a task on every block that has parameters, with what `split` has cut off for it in the order
-    /// of their storage. They are visited in the plan's order, so a sum finds its leaves still in cache.
-    fn for_each_owner<T: Send>(
-        &self,
-        workers: &mut Workers,
-        desks: &mut [Desk],
-        mut split: impl FnMut(&Block) -> T,
-        task: impl Fn(&mut Desk, BlockId, &mut T) + Sync,
-    ) {
-        let graph = &self.circuit.graph;
-        let mut owners: Vec<_> = graph.owners.iter().map(|&id| (id, split(&graph[id]))).collect();
-        owners.sort_by_cached_key(|(id, _)| self.plan.readers[*id].first());
-        let group_len = (owners.len() / (desks.len() * GROUPS_PER_THREAD)).max(1);
-        workers.for_each(desks, owners.chunks_mut(group_len), |desk, group| {
-            group.iter_mut().for_each(|(id, share)| task(desk, *id, share));
-        });
-    }
-
-    fn tally(
-        &self,
-        id: BlockId,
-        parameters: (&[f32], &[Component]),
-        tally: &mut Tally,
-        scratch: &mut Buffer,
-    ) {
-        let Passed { tiles, states, pending: Some(pending) } = self.passed else { return };
-        let rows = pending.rows(self.circuit.variables.len(), tiles);
-        for &(site, column) in &pending.tabulation.readers[id] {
-            let (chunk, block) =
-                (states.chunk(&pending.tabulation, site.part, rows), &self.circuit.graph[id]);
-            dispatch!(self.level, simd => with_lanes!(chunk.lanes, L => {
-                tally::block::<_, L>(simd, chunk, (block, site.step, column), parameters, tally, scratch);
-            }));
-        }
-    }
 }

@@ -3,6 +3,7 @@
 #![expect(clippy::needless_range_loop, reason = "kernels index several arrays by one lane or node")]
 
 mod ahead;
+mod cells;
 mod dispatch;
 mod downward;
 mod flows;
@@ -12,12 +13,14 @@ mod lone;
 pub(crate) mod math;
 mod matrix;
 mod path;
+mod phase;
 mod prior;
 mod ranges;
 mod readout;
 mod scaled;
 mod scorer;
 mod shares;
+mod shortcuts;
 mod states;
 mod tables;
 mod tally;
@@ -33,12 +36,12 @@ use fearless_simd::Level;
 
 use self::learner::Learner;
 use self::scorer::Scorer;
-use self::tables::Tabulations;
+use self::shortcuts::{Routes, Tabulations};
 use self::tile::{Subject, WIDE};
 use super::budget::Budget;
 use super::{Backend, Question, Rule, Statistics, Workers};
 use crate::data::Batch;
-use crate::model::{Parameters, Shortcuts, Tables};
+use crate::model::{Parameters, Shortcuts};
 use crate::{Model, Result};
 
 /// The memory for rows in flight that we aim for. Training adds the size of the weights.
@@ -108,31 +111,16 @@ impl Backend for Cpu {
             let flows = Subject::new(&self.model, Question::Flows);
             self.learner.release(self.level, &self.model.circuit, flows, workers)?;
         }
-        let (mut subject, mut budget) = (Subject::new(&self.model, question), self.resources(0).1);
-        if question.is_log_likelihood(&self.model.plan) {
-            let (has_gaps, margins) = (batch.has_gaps(), &subject.parameters.shortcuts.margins);
-            if has_gaps && margins.get().is_none() {
-                drop(margins.set(unobserved::margins(
-                    self.level,
-                    subject.plan,
-                    &subject.parameters.weights,
-                )?));
-            }
+        let (subject, (level, budget)) = (Subject::new(&self.model, question), self.resources(0));
+        let routes = if question.is_log_likelihood(&self.model.plan) {
             // Tables leave room for a tile.
             let spare = budget.spare(WIDE * Scorer::bytes_per_lane(subject));
-            let tables = self.tabulations.for_scoring(
-                (self.level, spare),
-                subject,
-                (batch.len(), has_gaps),
-                workers,
-            )?;
-            if let Some(Tables { tabulation, numbers }) = tables {
-                subject = Subject { tables: numbers, ..subject.running(&tabulation.top) };
-                budget = budget.less(size_of_val(&numbers[..]));
-            }
-            subject.margins = margins.get().map(Vec::as_slice).filter(|_| has_gaps);
-        }
-        self.scorer.run((self.level, budget), subject, batch, out, workers)
+            Routes::for_scoring((level, spare), subject, batch, &mut self.tabulations, workers)?
+        } else {
+            Routes::plain(subject)
+        };
+        let budget = budget.less(routes.all().map(|route| size_of_val(route.tables)).sum());
+        self.scorer.run((level, budget), routes, batch, out, workers)
     }
 
     fn accumulate(&mut self, batch: &Batch, out: &mut [f64], workers: &mut Workers) -> Result<()> {

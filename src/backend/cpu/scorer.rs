@@ -7,6 +7,7 @@ use fearless_simd_macros::simd;
 
 use super::dispatch::dispatch;
 use super::scaled::{Block, lanes};
+use super::shortcuts::Routes;
 use super::tile::{NARROW, Scratch, Stored, Subject, Tile, WIDE, with_lanes};
 use super::{Budget, downward, math, path, readout, unobserved, upward};
 use crate::Result;
@@ -33,12 +34,12 @@ impl Scorer {
     pub fn run(
         &mut self,
         (level, budget): (Level, Budget),
-        subject: Subject,
+        routes: Routes,
         batch: &Batch,
         out: &mut [f64],
         workers: &mut Workers,
     ) -> Result<()> {
-        let rows = batch.len();
+        let (subject, rows) = (routes.usual, batch.len());
         let threads = workers.worth(rows.saturating_mul(subject.plan.cost));
         // Lone observations round differently, and a sample must not depend on the size of its batch.
         let least = if subject.question.is_random() && subject.question.needs_values() { NARROW } else { 1 };
@@ -60,8 +61,9 @@ impl Scorer {
         }
         self.desks.resize_with(threads.max(self.desks.len()), Default::default);
         for (tile, scratch) in &mut self.desks[..threads] {
-            tile.reserve(subject, lanes)?;
-            scratch.reserve(subject, lanes)?;
+            routes.all().try_for_each(|route| {
+                tile.reserve(route, lanes).and_then(|()| scratch.reserve(route, lanes))
+            })?;
         }
         let nodes = out.len() / rows;
         let tasks = batch.pieces(lanes).zip(out.chunks_mut(lanes * nodes));
@@ -72,6 +74,7 @@ impl Scorer {
                 lanes > 1 && subject.margins.is_some() && unobserved::are_scattered(subject.plan, &piece);
             let lanes = if is_scattered { 1 } else { lanes };
             for (piece, out) in piece.pieces(lanes).zip(out.chunks_mut(lanes * nodes)) {
+                let subject = routes.for_tile(&piece, lanes);
                 dispatch!(level, simd => match lanes {
                     1 => score::<_, 1>(simd, subject, &piece, desk, out),
                     _ => with_lanes!(lanes, L => score::<_, L>(simd, subject, &piece, desk, out)),

@@ -1,7 +1,6 @@
 //! Filling a [`Tabulation`]'s tables, and looking rows up in them.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 
 use fearless_simd::{Level, Simd};
 use fearless_simd_macros::simd;
@@ -16,80 +15,6 @@ use crate::leaf::ROUNDING_BIAS;
 use crate::model::Tables;
 use crate::plan::{Lookup, Table, Tabulation};
 use crate::{Result, memory};
-
-/// The rows within which a model's small tables must repay their making, and its large ones.
-const SMALL_ROWS: usize = 512;
-const LARGE_ROWS: usize = 1 << 14;
-/// The most that one set of tables may take.
-const MOST_BYTES: usize = 64 << 20;
-
-/// The tabulations that a model's plan has lately been run in.
-#[derive(Default)]
-pub(super) struct Tabulations(Vec<(usize, Arc<Tabulation>)>);
-
-impl Tabulations {
-    const KEPT: usize = 6;
-
-    /// One whose tables repay their making within so many rows.
-    pub fn get(&mut self, subject: Subject, rows: usize, has_gaps: bool) -> Result<Arc<Tabulation>> {
-        let rows = if rows > 0 { 1 << rows.ilog2() } else { 0 };
-        if let Some((_, known)) =
-            self.0.iter().find(|(own, known)| (*own, known.has_gaps) == (rows, has_gaps))
-        {
-            return Ok(known.clone());
-        }
-        memory::ensure_spare()?;
-        let mut fewer = rows;
-        let tabulation = loop {
-            let tabulation = Tabulation::new(subject.plan, subject.variables, fewer, has_gaps);
-            if tabulation.numbers() * size_of::<f32>() <= MOST_BYTES {
-                break Arc::new(tabulation);
-            }
-            fewer /= 2;
-        };
-        self.0.truncate(Self::KEPT - 1);
-        self.0.insert(0, (rows, tabulation.clone()));
-        Ok(tabulation)
-    }
-
-    /// The model's best tables of at most so many bytes, which are made now if `rows` more rows warrant it.
-    pub fn for_scoring<'a>(
-        &mut self,
-        (level, most_bytes): (Level, usize),
-        subject: Subject<'a>,
-        (rows, has_gaps): (usize, bool),
-        workers: &mut Workers,
-    ) -> Result<Option<&'a Tables>> {
-        let tiers = &subject.parameters.shortcuts.tables[usize::from(has_gaps)];
-        let mut make = |rows: usize| {
-            let tabulation = self.get(subject, rows, has_gaps)?;
-            if tabulation.numbers() * size_of::<f32>() > most_bytes {
-                return Ok(None);
-            }
-            let mut numbers = memory::zeros(tabulation.numbers(), "the tables")?;
-            fill_all(level, subject, &tabulation, &mut numbers, workers)?;
-            Ok(Some((!numbers.is_empty()).then_some(Tables { tabulation, numbers })))
-        };
-        // Lone rows keep to the small tables, so that their calls never stall and their answers never change.
-        // Nothing here waits for another thread, which might not exist after a fork.
-        if rows >= NARROW && tiers.rows.load(Relaxed) < LARGE_ROWS {
-            let before = tiers.rows.fetch_add(rows, Relaxed);
-            if before < LARGE_ROWS && before + rows >= LARGE_ROWS {
-                drop(make(LARGE_ROWS)?.map(|large| tiers.large.set(large)));
-            }
-        }
-        let fits = |tables: &&Tables| size_of_val(&tables.numbers[..]) <= most_bytes;
-        if let Some(large) =
-            tiers.large.get().and_then(Option::as_ref).filter(fits).filter(|_| rows >= NARROW)
-        {
-            return Ok(Some(large));
-        }
-        if tiers.small.get().is_none() {
-            drop(make(SMALL_ROWS)?.map(|small| tiers.small.set(small)));
-        }
-        Ok(tiers.small.get().and_then(Option::as_ref).filter(fits))
-    }
-}
 
 /// The states in one of a table's tiles.
 pub(super) fn lanes_of(table: &Table) -> usize {
@@ -113,13 +38,14 @@ pub(super) fn split<'a>(
     (before, tables.iter().map(own))
 }
 
-fn fill_all(
+/// Fills a tabulation's tables, if it has any.
+pub(super) fn make(
     level: Level,
     subject: Subject,
-    tabulation: &Tabulation,
-    numbers: &mut [f32],
+    tabulation: Arc<Tabulation>,
     workers: &mut Workers,
-) -> Result<()> {
+) -> Result<Option<Tables>> {
+    let mut numbers = memory::zeros(tabulation.numbers(), "the tables")?;
     let mut desks: Vec<(Tile, Scratch)> = Vec::new();
     desks.resize_with(workers.worth(work(&tabulation.tables)), Default::default);
     for tables in tabulation.levels.iter().map(|level| &tabulation.tables[level.clone()]) {
@@ -129,7 +55,7 @@ fn fill_all(
                 scratch.reserve(subject.within(table), lanes_of(table))?;
             }
         }
-        let (tables_before, own) = split(tables, numbers);
+        let (tables_before, own) = split(tables, &mut numbers);
         let subject = Subject { tables: tables_before, ..subject };
         workers.for_each(&mut desks, own, |(tile, scratch), (table, numbers)| {
             for index in 0..table.states.div_ceil(lanes_of(table)) {
@@ -138,7 +64,7 @@ fn fill_all(
             }
         });
     }
-    Ok(())
+    Ok((!numbers.is_empty()).then_some(Tables { tabulation, numbers }))
 }
 
 /// Makes a tile the `index`th of a table's states.

@@ -24,6 +24,14 @@ pub(super) fn mark<const L: usize>(plan: &Plan, cells: &[[f64; L]], is_observed:
     true
 }
 
+fn observed_in(batch: &Batch, column: usize) -> impl Iterator<Item = usize> {
+    (0..batch.len()).filter(move |&position| !batch.data.cell(batch.row(position), column).is_nan())
+}
+
+pub(super) fn lacks_a_column(batch: &Batch) -> bool {
+    (0..batch.data.columns()).any(|column| observed_in(batch, column).next().is_none())
+}
+
 /// Whether some rows go faster one by one, as they do if each observes few columns and not the same ones.
 pub(super) fn are_scattered(plan: &Plan, batch: &Batch) -> bool {
     /// In the operations of [`Plan::cost`], for a lone observation: passing a step over, and computing one.
@@ -38,9 +46,7 @@ pub(super) fn are_scattered(plan: &Plan, batch: &Batch) -> bool {
     let (columns, mut cells, mut observed) = (batch.data.columns(), 0, 0);
     let share = |cells: usize| cells as f64 / (columns * batch.len()) as f64;
     for column in 0..columns {
-        let count = (0..batch.len())
-            .filter(|&position| !batch.data.cell(batch.row(position), column).is_nan())
-            .count();
+        let count = observed_in(batch, column).count();
         (cells, observed) = (cells + count, observed + usize::from(count > 0));
         if lone(share(cells)) > cost {
             return false;
