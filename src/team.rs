@@ -52,6 +52,10 @@ impl Team {
         Self { rank, size: num_workers, allreduce: Some(allreduce), failure: None }
     }
 
+    pub(crate) fn rank(&self) -> u32 {
+        self.rank
+    }
+
     pub(crate) fn is_alone(&self) -> bool {
         self.allreduce.is_none()
     }

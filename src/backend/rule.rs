@@ -1,9 +1,11 @@
 //! The M step's mathematics, node by node. `docs/training.md` explains it.
 
+use crate::circuit::{Block, Kind, Leaf};
 use crate::leaf::{Component, Moments, Parametric, Profile};
 use crate::{Method, Variable};
 
 /// How one update turns statistics into parameters.
+#[derive(Clone, Copy)]
 pub(crate) struct Rule<'a> {
     pub method: Method,
     pub step: f64,
@@ -12,6 +14,8 @@ pub(crate) struct Rule<'a> {
     /// Whether the library chose the pseudocount. It then lowers it for a column whose variance is owed
     /// to voids, where even a fraction of a row at the column's moments would smear a narrow leaf.
     pub is_pseudocount_chosen: bool,
+    /// A categorical leaf gets the pseudocount once for every two of its values, but at most this many times.
+    pub sparsity: f64,
     /// The total weight of the rows behind the statistics.
     pub rows: f64,
     pub profiles: &'a [Profile],
@@ -26,6 +30,12 @@ pub(super) struct Blend {
 }
 
 impl Rule<'_> {
+    /// The rule for one block of weights.
+    pub(super) fn for_block(&self, block: &Block) -> Self {
+        let Kind::Leaf { leaf: Leaf::Categorical { values }, .. } = block.kind else { return *self };
+        Self { pseudocount: self.pseudocount * (values as f64 / 2.0).clamp(1.0, self.sparsity), ..*self }
+    }
+
     /// Whether a node's step depends on its flow with nothing observed.
     pub(super) fn needs_priors(&self) -> bool {
         self.method != Method::EmBlend && self.step < 1.0

@@ -209,6 +209,7 @@ fn every_backend_trains_on_ordinary_rows_itself() {
                 step: 0.5,
                 pseudocount: 0.1,
                 is_pseudocount_chosen: false,
+                sparsity: 4.0,
                 rows,
                 profiles,
             };

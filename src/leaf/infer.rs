@@ -36,3 +36,14 @@ pub fn infer_variables<'a>(data: impl Into<Data<'a>>) -> Result<Vec<Variable>> {
     };
     Ok(needs.into_iter().map(variable).collect())
 }
+
+/// The categorical variable that holds these columns' cells, if they are whole numbers from 0 and below `bound`.
+pub(crate) fn categories_in(data: Data, columns: &[u32], bound: u32) -> Option<Variable> {
+    let cells =
+        (0..data.rows()).flat_map(|row| columns.iter().map(move |&column| data.cell(row, column as usize)));
+    let domain = Variable::Categorical(bound).domain();
+    let greatest = cells
+        .filter(|cell| !cell.is_nan())
+        .try_fold(-1.0, |most, cell| domain.admits(cell).then(|| cell.max(most)))?;
+    (greatest >= 0.0).then_some(Variable::Categorical((greatest as u32 + 1).max(2)))
+}

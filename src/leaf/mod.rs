@@ -16,6 +16,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+pub(crate) use infer::categories_in;
 pub use infer::infer_variables;
 pub(crate) use parametric::{Component, Curve, Moments, Parametric};
 pub(crate) use profile::{Profile, SAMPLE_ROWS, Spread};

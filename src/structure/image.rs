@@ -4,7 +4,11 @@ use std::ops::Range;
 
 use super::regions::{Forest, RegionId};
 use crate::error::ensure;
-use crate::{Result, Variable};
+use crate::leaf::categories_in;
+use crate::{Data, Result, Variable};
+
+/// The most values that a pixel of whole numbers is taken to have.
+const SHADES: u32 = 256;
 
 /// The shape of the images in a table's rows. Of the columns other than the class, number
 /// `(y * width + x) * channels + c` holds channel `c` of the pixel at `(x, y)`.
@@ -21,7 +25,12 @@ pub struct Image {
 impl Image {
     /// Gives all the image's columns the widest domain that any has, since a pixel that was dark in every
     /// training image need not stay so.
-    pub(super) fn share_domain(self, variables: &mut [Variable], columns: &[u32]) -> Result<()> {
+    pub(super) fn share_domain(
+        self,
+        variables: &mut [Variable],
+        columns: &[u32],
+        data: Option<Data>,
+    ) -> Result<()> {
         let Self { height, width, channels } = self;
         let cells = u128::from(height) * u128::from(width) * u128::from(channels);
         ensure!(
@@ -32,9 +41,16 @@ impl Image {
             columns.len()
         );
         let own = columns.iter().map(|&column| variables[column as usize]);
-        if let Some(widest) = own.max_by(|a, b| a.domain().high.total_cmp(&b.domain().high)) {
-            columns.iter().for_each(|&column| variables[column as usize] = widest);
+        let rank = |variable: &Variable| {
+            (variable.domain().high as u64, matches!(variable, Variable::Categorical(_)))
+        };
+        let mut widest = own.clone().max_by_key(rank).expect("an image has a cell");
+        // From few rows, inference makes categories of the dark pixels alone.
+        let finite = own.filter_map(Variable::num_values).max().filter(|_| widest == Variable::Gaussian);
+        if let Some(shades) = finite.and(data).and_then(|data| categories_in(data, columns, SHADES)) {
+            widest = Variable::Categorical(shades.num_values().max(finite).unwrap_or(SHADES));
         }
+        columns.iter().for_each(|&column| variables[column as usize] = widest);
         Ok(())
     }
 }

@@ -15,6 +15,7 @@ use self::regions::Forest;
 use crate::backend::Workers;
 use crate::data::Batch;
 use crate::error::{ensure, error};
+use crate::leaf::categories_in;
 use crate::limits::{MAX_BLOCKS, MAX_CHOW_LIU_VARIABLES};
 use crate::random::{self, Purpose, Rng};
 use crate::{Data, Model, Product, Result, Variable, memory};
@@ -66,13 +67,17 @@ const DEFAULT_RANDOM_TREES: u32 = 8;
 const DEFAULT_STATES: u32 = 32;
 /// A permute product costs the cube of its width, so beyond this one the default is a reduce product.
 const WIDEST_AUTO_PERMUTE: u32 = 32;
+const NODES_PER_CLASS: u32 = 3;
+const WIDEST_FOR_CLASSES: u32 = 256;
+/// A column of whole numbers is not taken for more classes than this.
+const MOST_CLASSES: u32 = 1 << 12;
 /// The most factors under one sum. More could part a product's nodes beyond the range of the fast path.
 const MOST_FACTORS: usize = 4;
 
 impl Model {
     /// An untrained model with a ready-made structure that needs no data.
     pub fn new(variables: &[Variable], options: &StructureOptions) -> Result<Self> {
-        options.make(&options.variables(variables)?, None, &mut Workers::new(Some(1))?)
+        options.make(&options.variables(variables, None)?, None, &mut Workers::new(Some(1))?)
     }
 
     /// An untrained model with any ready-made structure.
@@ -81,8 +86,9 @@ impl Model {
         data: impl Into<Data<'a>>,
         options: &StructureOptions,
     ) -> Result<Self> {
-        let variables = &options.variables(variables)?;
-        let table = Batch::checked(data.into(), None, variables)?;
+        let data = data.into();
+        let variables = &options.variables(variables, Some(data))?;
+        let table = Batch::checked(data, None, variables)?;
         options.make(
             variables,
             Some(Lesson { table: &table, bootstraps: false, may_go_on: &mut || true }),
@@ -103,24 +109,36 @@ pub(crate) struct Lesson<'a, 'b> {
 
 impl StructureOptions {
     /// Checks the variables against these options, and returns them as the model will have them.
-    pub(crate) fn variables(&self, given: &[Variable]) -> Result<Vec<Variable>> {
+    pub(crate) fn variables(&self, given: &[Variable], data: Option<Data>) -> Result<Vec<Variable>> {
         Variable::check_all(given)?;
+        data.map(|data| data.check_columns(given)).transpose()?;
         let (mut variables, count) = (given.to_vec(), given.len());
         if let Some(column) = self.class_column {
-            let class = given.get(column as usize).ok_or_else(|| {
+            let class = variables.get_mut(column as usize).ok_or_else(|| {
                 error!(Argument, "class_column: column {column} does not exist among {count} variables")
             })?;
-            ensure!(
-                class.num_values().is_some(),
-                Argument,
-                "class_column: column {column} is {class:?} and has no list of values"
-            );
+            // Inference takes many classes for a number.
+            if class.num_values().is_none() {
+                *class =
+                    data.and_then(|data| categories_in(data, &[column], MOST_CLASSES)).ok_or_else(|| {
+                        error!(
+                            Argument,
+                            "class_column: column {column} is {class:?}; make it categorical, numbered from 0"
+                        )
+                    })?;
+            }
             ensure!(count > 1, Argument, "class_column is the only column");
         }
         if let Some(image) = self.image {
-            image.share_domain(&mut variables, &self.columns(count))?;
+            image.share_domain(&mut variables, &self.columns(count), data)?;
         }
         Ok(variables)
+    }
+
+    /// The least width at which a reduce product has top nodes enough for every class.
+    pub(crate) fn width_for_classes(&self, variables: &[Variable]) -> u32 {
+        let classes = self.class_column.and_then(|column| variables[column as usize].num_values());
+        (NODES_PER_CLASS * classes.unwrap_or(0)).min(WIDEST_FOR_CLASSES)
     }
 
     /// Those that are split.
@@ -149,7 +167,7 @@ impl StructureOptions {
             chosen => chosen,
         };
         let width = self.width.unwrap_or(if has_states && product == Product::Reduce {
-            DEFAULT_STATES
+            DEFAULT_STATES.max(self.width_for_classes(variables))
         } else {
             DEFAULT_WIDTH
         });

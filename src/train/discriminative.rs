@@ -28,7 +28,7 @@ pub(super) struct Contrast {
 }
 
 impl Contrast {
-    pub fn new(circuit: &Circuit, options: &EmOptions) -> Result<Self> {
+    pub fn new(circuit: &Circuit, options: &EmOptions, rank: u32) -> Result<Self> {
         let class_column = match circuit.layers[circuit.root_layer as usize] {
             Layer::ClassRoot { class_column, .. } => Some(class_column),
             _ => None,
@@ -46,7 +46,7 @@ impl Contrast {
             target,
             has_density: !circuit.variables[target].domain().whole,
             dropout: options.dropout.unwrap_or(DROPOUT),
-            rng: random::stream(options.seed, Purpose::Dropout, 0),
+            rng: random::stream(options.seed, Purpose::Dropout, rank as usize),
             cells: Vec::new(),
             weights: Vec::new(),
             logs: Vec::new(),

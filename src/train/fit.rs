@@ -41,7 +41,7 @@ pub fn fit<'a>(
     let survey = Survey::new(Some(&table), model.variables(), &mut team)?;
     let mut trainer = Trainer::start(model, &survey, &options.em, device, team)?;
     trainer.require_targets(&table)?;
-    trainer.chosen_pseudocount = schedule::pseudocount(model.variables(), sampler.batch_rows, sampler.rows);
+    trainer.choose_pseudocount(schedule::pseudocount(sampler.batch_rows, sampler.rows));
 
     let mut judge = Judge { given: validation.as_ref(), sampler: &sampler, table: &table, best: None };
     let is_judged = has_validation || is_open;

@@ -29,18 +29,19 @@ pub(super) fn batch_rows(rows: usize, batch: BatchSize) -> usize {
     wanted.clamp(1, rows)
 }
 
-/// How many times as many parameters the median variable's leaves have as a binary one's. Each is then seen so
+/// How many times as many parameters the median variable's leaves have as a binary one's, up to 128. Each is then seen so
 /// much less often, and needs more smoothing and a longer memory of earlier batches.
 pub(super) fn sparsity(variables: &[Variable]) -> f64 {
-    let values =
-        |variable: &Variable| if let Variable::Categorical(values) = *variable { values.max(2) } else { 2 };
+    let values = |variable: &Variable| {
+        if let Variable::Categorical(values) = *variable { values.clamp(2, 256) } else { 2 }
+    };
     let mut all: Vec<u32> = variables.iter().map(values).collect();
     f64::from(*all.select_nth_unstable((variables.len() - 1) / 2).1) / 2.0
 }
 
 /// The pseudocount per update that smooths as much as a fixed one over all the rows would.
-pub(super) fn pseudocount(variables: &[Variable], batch_rows: usize, rows: usize) -> f64 {
-    PSEUDOCOUNT * sparsity(variables) * batch_rows as f64 / rows as f64
+pub(super) fn pseudocount(batch_rows: usize, rows: usize) -> f64 {
+    PSEUDOCOUNT * batch_rows as f64 / rows as f64
 }
 
 /// The step size of each update, and the end of open-ended training.

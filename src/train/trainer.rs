@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::discriminative::Contrast;
 use super::options::{check_share, terms};
 use super::survey::Survey;
-use super::{EmOptions, Method, init};
+use super::{EmOptions, Method, init, schedule};
 use crate::backend::{Adam, Engine, Rule, Totals};
 use crate::circuit::Circuit;
 use crate::data::Batch;
@@ -18,6 +18,8 @@ use crate::{Data, DeviceOptions, Model, Result, Team};
 /// The pseudocount that a trainer chooses, in rows of average weight. It cannot know how much data is
 /// to come, so this is only enough to keep unseen values possible.
 const STREAMING_PSEUDOCOUNT: f64 = 0.01;
+/// A conditional likelihood's gradient is far smaller than the flows, and would be drowned by as much.
+const DISCRIMINATIVE_PSEUDOCOUNT: f64 = 0.001;
 
 /// EM driven by the caller, for data that streams or does not fit in memory: any number of
 /// [`accumulate`](Self::accumulate) calls, then one [`update`](Self::update).
@@ -30,7 +32,9 @@ pub struct Trainer {
     discriminator: Option<(Contrast, Adam)>,
     pseudocount: Option<f64>,
     /// What stands in for a `pseudocount` of `None`, in rows of average weight.
-    pub(super) chosen_pseudocount: f64,
+    chosen_pseudocount: f64,
+    /// The [`Rule::sparsity`] that goes with it.
+    sparsity: f64,
     /// Since the last update: the weight of the possible rows, and how many rows had any weight.
     seen: [f64; 2],
 }
@@ -96,13 +100,16 @@ impl Trainer {
         mut team: Team,
     ) -> Result<Self> {
         let _spare = team.agree(model.circuit.graph.spare())?;
+        let rank = team.rank();
         let discriminator =
-            || Ok((Contrast::new(&model.circuit, options)?, Adam::new(&model.circuit.graph)?));
+            || Ok((Contrast::new(&model.circuit, options, rank)?, Adam::new(&model.circuit.graph)?));
         let discriminator =
             team.agree((options.method == Method::Discriminative).then(discriminator).transpose())?;
         let started =
             init::start(model, survey, options).and_then(|model| Ok((Engine::new(&model, device)?, model)));
         let (engine, Model { circuit, plan, drawn, profiles, .. }) = team.agree(started)?;
+        let chosen_pseudocount =
+            if discriminator.is_some() { DISCRIMINATIVE_PSEUDOCOUNT } else { STREAMING_PSEUDOCOUNT };
         Ok(Self {
             engine,
             shell: Shell { circuit, plan, drawn, profiles },
@@ -110,7 +117,8 @@ impl Trainer {
             method: options.method,
             discriminator,
             pseudocount: options.pseudocount,
-            chosen_pseudocount: STREAMING_PSEUDOCOUNT,
+            chosen_pseudocount,
+            sparsity: 1.0,
             seen: [0.0; 2],
         })
     }
@@ -138,6 +146,14 @@ impl Trainer {
         Ok(self.shell.with(self.engine.parameters()?))
     }
 
+    /// Unless the caller has set one, takes a pseudocount for each update that suits binary variables.
+    pub(super) fn choose_pseudocount(&mut self, pseudocount: f64) {
+        self.chosen_pseudocount = pseudocount;
+        if self.pseudocount.is_none() && self.discriminator.is_none() {
+            self.sparsity = schedule::sparsity(&self.shell.circuit.variables);
+        }
+    }
+
     pub(super) fn agreed_model(&mut self) -> Result<Model> {
         let model = self.model();
         self.team.agree(model)
@@ -155,6 +171,7 @@ impl Trainer {
             step,
             pseudocount: self.pseudocount.unwrap_or(self.chosen_pseudocount * weight / rows),
             is_pseudocount_chosen: self.pseudocount.is_none(),
+            sparsity: self.sparsity,
             rows: weight,
             profiles: &self.shell.profiles,
         };

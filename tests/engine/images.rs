@@ -2,7 +2,10 @@
 
 use blockspn::Structure::{Chain, HiddenChowLiu, QuadGraph, QuadTree, RandomTrees};
 use blockspn::Variable::{Categorical, Gaussian};
-use blockspn::{ErrorKind, Image, Layer, Model, Product, Structure, StructureOptions, infer_variables};
+use blockspn::{
+    EmOptions, ErrorKind, FitOptions, Image, Layer, Method, Model, Product, Structure, StructureOptions,
+    infer_variables,
+};
 use ndarray::Array2;
 use rand::RngExt;
 
@@ -39,7 +42,8 @@ pub fn bars(rng: &mut Rng, rows: usize) -> Array2<f64> {
 
 /// The share of such rows whose class the model gets right.
 pub fn accuracy(model: &Model, data: &Array2<f64>) -> f64 {
-    let mut posterior = Array2::<f64>::zeros((data.nrows(), 2));
+    let mut posterior =
+        Array2::<f64>::zeros((data.nrows(), model.variables()[16].num_values().unwrap() as usize));
     evaluator(model).posterior(data, 16, &mut posterior).unwrap();
     let right = (0..data.nrows()).filter(|&row| posterior[(row, data[(row, 16)] as usize)] > 0.5);
     right.count() as f64 / data.nrows() as f64
@@ -103,6 +107,42 @@ fn a_pixel_that_was_always_dark_may_be_bright() {
     }
     let mixed = Model::new(&[Categorical(2), Gaussian], &quad(QuadTree, (1, 2, 1))).unwrap();
     assert_eq!(mixed.variables(), [Gaussian; 2]);
+}
+
+#[test]
+fn few_rows_still_give_shades_and_classes() {
+    let data = Array2::from_shape_fn((100, 3), |(row, column)| [0, 2 * row + 1, row][column] as u8);
+    let options = StructureOptions { class_column: Some(2), ..quad(QuadTree, (1, 2, 1)) };
+    let variables = infer_variables(&data).unwrap();
+    assert_eq!(variables, [Categorical(2), Gaussian, Gaussian]);
+    assert_eq!(
+        Model::for_data(&variables, &data, &options).unwrap().variables(),
+        [200, 200, 100].map(Categorical)
+    );
+    let meant = [Gaussian, Gaussian, Categorical(100)];
+    assert_eq!(Model::for_data(&meant, &data, &options).unwrap().variables(), meant);
+}
+
+#[test]
+fn heavy_defaults_tell_many_classes_apart_from_few_rows_of_many_shades() {
+    let rng = &mut rng(0);
+    let patterns = Array2::from_shape_fn((40, 16), |_| rng.random_range(0..8) * 36);
+    let [data, test] = [1200, 400].map(|rows| {
+        Array2::from_shape_fn((rows, 17), |(row, column)| match column {
+            16 => row % 40,
+            _ if rng.random_bool(0.1) => rng.random_range(0..256),
+            _ => patterns[(row % 40, column)],
+        } as u8)
+    });
+    let variables = [&[Categorical(256); 16][..], &[Categorical(40)]].concat();
+    let options = StructureOptions { class_column: Some(16), width: None, ..quad(QuadTree, (4, 4, 1)) };
+    let model = Model::for_data(&variables, &data, &options).unwrap();
+    let cpu = blockspn::DeviceOptions { device: blockspn::Device::Cpu, ..device() };
+    for method in [Method::Em, Method::Discriminative] {
+        let options = FitOptions { em: EmOptions { method, ..Default::default() }, ..updates(60) };
+        let accuracy = accuracy(&blockspn::fit(&model, &data, options, &cpu).unwrap(), &test.mapv(f64::from));
+        assert!(accuracy > 0.9, "{method:?}: {accuracy}");
+    }
 }
 
 #[test]

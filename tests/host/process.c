@@ -46,19 +46,22 @@ Settings settings(void) {
         sigaction(number, NULL, &action);
         // The stand-in driver catches its kernels' faults.
         if (number == SIGSEGV && getenv("USES_STAND_IN")) continue;
-        const intptr_t facts[] = {(intptr_t)action.sa_handler, action.sa_flags & SA_RESTART, sigismember(&blocked, number)};
+        const intptr_t facts[] = {(intptr_t)action.sa_handler, action.sa_flags & SA_RESTART,
+                                  sigismember(&blocked, number)};
         signals = digest_of(signals, facts, sizeof facts);
     }
-    for (char **entry = environ; *entry; entry++) environment = digest_of(environment, *entry, strlen(*entry));
+    for (char **entry = environ; *entry; entry++)
+        environment = digest_of(environment, *entry, strlen(*entry));
     int files = 0;
     for (int file = 0; file < 256; file++) files += fcntl(file, F_GETFD) != -1;
     mode_t mask = umask(0);
     umask(mask);
     char folder[1024];
     Settings now;
-    snprintf(now.text, sizeof now.text, "locale %s, signals %jx, environment %jx, mode %jx, umask %o, %d files, in %s",
-             setlocale(LC_ALL, NULL), (uintmax_t)signals, (uintmax_t)environment, (uintmax_t)float_mode(), mask,
-             files, getcwd(folder, sizeof folder));
+    snprintf(now.text, sizeof now.text,
+             "locale %s, signals %jx, environment %jx, mode %jx, umask %o, %d files, in %s",
+             setlocale(LC_ALL, NULL), (uintmax_t)signals, (uintmax_t)environment, (uintmax_t)float_mode(),
+             mask, files, getcwd(folder, sizeof folder));
     return now;
 }
 

@@ -53,7 +53,8 @@ static void *load_train_and_unload(void *unused) {
     CHECK(!CALL(bspn_trainer_accumulate)(trainer, &data, NULL, &after));
     CHECK(after > before && (is_cuda || status_of("Threads:") > threads));
     CHECK(!CALL(bspn_trainer_model)(trainer, &trained));
-    CHECK(!CALL(bspn_model_save)(trained, "reloaded.bspn") && !CALL(bspn_model_load)("reloaded.bspn", &loaded));
+    CHECK(!CALL(bspn_model_save)(trained, "reloaded.bspn") &&
+          !CALL(bspn_model_load)("reloaded.bspn", &loaded));
     CALL(bspn_trainer_free)(trainer);
     CALL(bspn_model_free)(start), CALL(bspn_model_free)(trained), CALL(bspn_model_free)(loaded);
 
@@ -84,7 +85,8 @@ int main(int argc, char **argv) {
         }
         // A thread that ends after dlclose must have no destructor left in the library.
         pthread_t thread;
-        CHECK(pthread_create(&thread, NULL, load_train_and_unload, NULL) == 0 && pthread_join(thread, NULL) == 0);
+        CHECK(pthread_create(&thread, NULL, load_train_and_unload, NULL) == 0 &&
+              pthread_join(thread, NULL) == 0);
         await_threads(1);
     }
     // The least leak, of 24 bytes a round, would come to more.

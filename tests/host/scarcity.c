@@ -44,7 +44,8 @@ static bspn_error *under_an_address_space_cap(const Task *task, Scene *scene, si
     return error;
 }
 
-// Repeats each task with more and more room. The handles that met the refusals must then give the usual results.
+// Repeats each task with more and more room. The handles that met the refusals must then give the usual
+// results.
 static void squeeze(Attempt *attempt, Shape shape, unsigned kinds) {
     struct sigaction usual;
     sigaction(SIGABRT, &(struct sigaction){.sa_handler = name_the_task}, &usual);
@@ -69,7 +70,9 @@ static void squeeze(Attempt *attempt, Shape shape, unsigned kinds) {
 }
 
 #define TREES(columns, rows, product, width, repetitions)                                                    \
-    (Shape){columns, rows, BSPN_STRUCTURE_RANDOM_TREES, BSPN_PRODUCT_##product, width, repetitions}
+    (Shape) {                                                                                                \
+        columns, rows, BSPN_STRUCTURE_RANDOM_TREES, BSPN_PRODUCT_##product, width, repetitions               \
+    }
 
 void many_weights_under_a_cap(void) {
     squeeze(under_a_heap_cap, TREES(4, 20, PERMUTE, 64, 1), MAKING | FILES | QUERIES | TRAINING);
@@ -100,7 +103,8 @@ void the_systems_own_cap(void) {
 }
 
 void memory_limit_is_kept(void) {
-    // What docs/limits.md puts on top of the limit: a small model's own buffers, and the sample that starts training.
+    // What docs/limits.md puts on top of the limit: a small model's own buffers, and the sample that starts
+    // training.
     enum { ON_TOP = 200 << 10, SAMPLE = 4000 * 12 * sizeof(double) };
     for (device.memory_limit = 1 << 20; device.memory_limit <= 4 << 20; device.memory_limit *= 4) {
         Scene scene = scene_of(TREES(16, 4000, REDUCE, 8, 4));
@@ -108,11 +112,13 @@ void memory_limit_is_kept(void) {
         size_t before = heap.live;
         for (const Task *task = TASKS; task->name; task++) {
             if (!(task->kind & (QUERIES | TRAINING))) continue;
-            // What an evaluator keeps from one query counts in the next, but a trainer has a limit of its own.
+            // What an evaluator keeps from one query counts in the next, but a trainer has a limit of its
+            // own.
             if (task->kind == TRAINING) before = heap.live;
             heap.peak = 0;
             check_ok(task->run(&scene), task->name, 0);
-            size_t used = heap.peak - before, allowed = device.memory_limit + ON_TOP + (task->kind == TRAINING ? SAMPLE : 0);
+            size_t used = heap.peak - before,
+                   allowed = device.memory_limit + ON_TOP + (task->kind == TRAINING ? SAMPLE : 0);
             check_true(used <= allowed, "the limit is exceeded", task->name, (int)used);
             take_result(&scene);
         }
@@ -124,7 +130,8 @@ void the_limit_that_a_refusal_names_is_enough(void) {
     device.memory_limit = 1;
     Scene scene = scene_of(USUAL);
     bspn_error *error = bspn_log_likelihood(scene.evaluator, &scene.data, scene.out, scene.room);
-    CHECK(sscanf(bspn_error_message(error), "memory_limit is 1 bytes, but this call needs %zu", &device.memory_limit) == 1);
+    CHECK(sscanf(bspn_error_message(error), "memory_limit is 1 bytes, but this call needs %zu",
+                 &device.memory_limit) == 1);
     bspn_error_free(error);
     bspn_evaluator *evaluator = evaluator_of(scene.model);
     OK(bspn_log_likelihood(evaluator, &scene.data, scene.out, scene.room));

@@ -21,13 +21,15 @@ static bspn_error *make_model(Scene *scene) {
 }
 
 Scene scene_of(Shape shape) {
-    const bspn_variable cycle[] = {{BSPN_CATEGORICAL, 3}, {BSPN_GAUSSIAN, 0}, {BSPN_BINOMIAL, 3}, {BSPN_GAUSSIAN, 0}};
+    const bspn_variable cycle[] = {
+        {BSPN_CATEGORICAL, 3}, {BSPN_GAUSSIAN, 0}, {BSPN_BINOMIAL, 3}, {BSPN_GAUSSIAN, 0}};
     Scene scene = {.shape = shape, .variables = malloc(shape.columns * sizeof *cycle)};
     double *cells = malloc(shape.rows * shape.columns * sizeof *cells);
     CHECK(scene.variables && cells);
     for (size_t column = 0; column < shape.columns; column++) {
         scene.variables[column] = cycle[column % LEN(cycle)];
-        for (size_t row = 0; row < shape.rows; row++) cells[row * shape.columns + column] = cell_at(row, column);
+        for (size_t row = 0; row < shape.rows; row++)
+            cells[row * shape.columns + column] = cell_at(row, column);
     }
     scene.data = bspn_row_major(cells, BSPN_F64, shape.rows, shape.columns);
     OK(make_model(&scene));
@@ -35,7 +37,8 @@ Scene scene_of(Shape shape) {
     scene.made = NULL;
     scene.evaluator = evaluator_of(scene.model);
     OK(bspn_trainer_new(scene.model, &scene.data, NULL, &device, &scene.trainer));
-    scene.room = 3 * shape.rows * shape.columns * shape.width + 8 * bspn_model_num_parameters(scene.model) + 4096;
+    scene.room =
+        3 * shape.rows * shape.columns * shape.width + 8 * bspn_model_num_parameters(scene.model) + 4096;
     CHECK((scene.out = malloc(scene.room * sizeof *scene.out)));
     return scene;
 }
@@ -51,7 +54,8 @@ void scene_free(Scene *scene) {
 
 static bspn_error *build(Scene *scene) {
     size_t columns = scene->shape.columns, len = 0;
-    for (size_t column = 0; column < columns; column++) len += scene->shape.width * (column % 4 == 0 ? 3 : 1 + column % 2);
+    for (size_t column = 0; column < columns; column++)
+        len += scene->shape.width * (column % 4 == 0 ? 3 : 1 + column % 2);
     for (size_t i = 0; i < len; i++) scene->out[i] = 0.25;
     bspn_builder *builder;
     bspn_layer layer;
@@ -131,7 +135,8 @@ static bspn_error *condition(Scene *scene) {
 
 static bspn_error *measure_ranges(Scene *scene) {
     bspn_matrix lower = first_row(scene);
-    return bspn_log_interval(scene->evaluator, &lower, &scene->data, NULL, results(scene, 1).data, scene->room);
+    return bspn_log_interval(scene->evaluator, &lower, &scene->data, NULL, results(scene, 1).data,
+                             scene->room);
 }
 
 static bspn_error *classify(Scene *scene) {
@@ -140,7 +145,8 @@ static bspn_error *classify(Scene *scene) {
 }
 
 static bspn_error *impute(Scene *scene) {
-    bspn_matrix_mut mean = results(scene, scene->shape.columns), variance = results(scene, scene->shape.columns);
+    bspn_matrix_mut mean = results(scene, scene->shape.columns),
+                    variance = results(scene, scene->shape.columns);
     return bspn_moments(scene->evaluator, &scene->data, &mean, &variance);
 }
 
@@ -161,7 +167,8 @@ static bspn_error *sample(Scene *scene) {
 
 static bspn_error *differentiate(Scene *scene) {
     size_t len = 0;
-    bspn_error *error = bspn_layer_log_gradients(scene->evaluator, &scene->data, 0, scene->out, scene->room, &len);
+    bspn_error *error =
+        bspn_layer_log_gradients(scene->evaluator, &scene->data, 0, scene->out, scene->room, &len);
     scene->written = len * sizeof(double);
     return error;
 }
@@ -188,7 +195,8 @@ static bspn_error *fit_by(Scene *scene, uint32_t method, bool chooses_structure)
     bspn_structure_options_init(&hints, sizeof hints);
     hints.width = scene->shape.width;
     hints.repetitions = 2;
-    return bspn_learn(scene->variables, scene->shape.columns, &scene->data, &hints, &options, &device, &scene->made);
+    return bspn_learn(scene->variables, scene->shape.columns, &scene->data, &hints, &options, &device,
+                      &scene->made);
 }
 
 static bspn_error *fit(Scene *scene) {

@@ -1,4 +1,5 @@
-// The host's locale, floating-point mode and stack change no bit of any result, and the library changes none of them.
+// The host's locale, floating-point mode and stack change no bit of any result, and the library changes none
+// of them.
 #include "process.h"
 #include "scene.h"
 
@@ -68,7 +69,8 @@ static void plain_host(Trip *trip) {
 
 static void host_with_commas(Trip *trip) {
     char half[8];
-    CHECK(setlocale(LC_NUMERIC, "comma") && snprintf(half, sizeof half, "%.1f", 0.5) && strcmp(half, "0,5") == 0);
+    CHECK(setlocale(LC_NUMERIC, "comma") && snprintf(half, sizeof half, "%.1f", 0.5) &&
+          strcmp(half, "0,5") == 0);
     travel(trip);
     setlocale(LC_NUMERIC, "C");
 }

@@ -42,8 +42,9 @@ static void *work(void *user) {
     bspn_model *model = fault == NULL_MODEL ? NULL : pair_model(), *fitted;
     bspn_trainer *trainer;
     bool has_out = fault != NULL_OUT;
-    REFUSED(worker->is_trainer ? bspn_trainer_new(model, NULL, &options.known, &device, has_out ? &trainer : NULL)
-                               : bspn_fit(model, &data, &options.known, &device, has_out ? &fitted : NULL),
+    REFUSED(worker->is_trainer
+                ? bspn_trainer_new(model, NULL, &options.known, &device, has_out ? &trainer : NULL)
+                : bspn_fit(model, &data, &options.known, &device, has_out ? &fitted : NULL),
             ARGUMENT, WORDS[worker->fault]);
     bspn_model_free(model);
     return NULL;

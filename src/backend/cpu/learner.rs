@@ -225,6 +225,7 @@ impl Learner {
                     rule.update_leaf(family, leaf, std::mem::take(moments), prior(node));
                 }
             } else {
+                let rule = &rule.for_block(block);
                 let nodes = (block.width, &prior as &dyn Fn(usize) -> f64);
                 dispatch!(level, simd => update::weights(simd, rule, nodes, own.weights, tally.weights, &mut desk.blends));
             }

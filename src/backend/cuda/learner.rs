@@ -144,6 +144,7 @@ impl Learner {
         let update = Update {
             step: rule.step,
             pseudocount: rule.pseudocount,
+            sparsity: rule.sparsity,
             rows: rule.rows,
             blends_moments: rule.method != Method::EmBlend,
             needs_priors: rule.needs_priors(),

@@ -208,6 +208,7 @@ pub enum CellType {
 pub struct Update {
     pub step: f64,
     pub pseudocount: f64,
+    pub sparsity: f64,
     pub rows: f64,
     pub blends_moments: bool,
     pub needs_priors: bool,

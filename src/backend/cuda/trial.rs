@@ -31,6 +31,7 @@ fn agrees(gpu: &'static Gpu) -> Result<bool> {
     let rows = Array2::from_shape_fn((ROWS, variables.len()), |(row, column)| (row / (column + 1) % 3) as u8);
     let batch = Batch::new((&rows).into(), &variables)?;
     let rule = Rule {
+        sparsity: 1.0,
         method: Method::Em,
         step: 0.5,
         pseudocount: 0.0,

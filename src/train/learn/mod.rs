@@ -51,13 +51,14 @@ pub fn learn<'a>(
         class_column: hints.class_column.or(options.em.target_column.filter(is_class)),
         ..*hints
     };
-    let variables = &hints.variables(variables)?;
     let data = data.into();
+    let variables = &hints.variables(variables, Some(data))?;
     let (table, validation) = checked(variables, &data, &options)?;
     take_stock(&table, validation.as_ref(), &mut Team::default())?;
     let mut workshop = Workshop::new(variables, (&table, validation.as_ref()), hints, &options, device)?;
 
-    let first = Recipe::first((0..table.len()).filter(|&row| table.weight(row) > 0.0).count(), hints);
+    let first =
+        Recipe::first((0..table.len()).filter(|&row| table.weight(row) > 0.0).count(), hints, variables);
     let mut search = Search::new(first, hints.width.is_none(), options.em.pseudocount.is_none());
     let mut trials: Vec<(f64, Recipe, Vec<Model>)> = Vec::new();
     let mut budget = LEAST_WORK;

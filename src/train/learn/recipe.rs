@@ -1,6 +1,6 @@
 //! How a member is made, and the search for the best way.
 
-use crate::{Product, Structure, StructureOptions};
+use crate::{Product, Structure, StructureOptions, Variable};
 
 const FIRST_SMOOTHING: f64 = 0.4;
 
@@ -13,7 +13,7 @@ pub(super) struct Recipe {
 }
 
 impl Recipe {
-    pub fn first(rows: usize, hints: &StructureOptions) -> Self {
+    pub fn first(rows: usize, hints: &StructureOptions, variables: &[Variable]) -> Self {
         let is_cubic = hints.product == Product::Permute
             || (hints.structure == Structure::RandomTrees && hints.product == Product::Auto);
         let (width, widest) = match rows {
@@ -22,6 +22,8 @@ impl Recipe {
             1000..12_000 => (16, 64),
             _ => (32, 128),
         };
+        let least = if is_cubic { 0 } else { hints.width_for_classes(variables) };
+        let (width, widest) = (least.max(width), least.max(widest));
         Self { width: hints.width.unwrap_or(width), smoothing: FIRST_SMOOTHING, widest }
     }
 

@@ -166,8 +166,7 @@ impl<'a, 'v> Workshop<'a, 'v> {
         let em = EmOptions { seed, init: Init::Auto, ..*em };
         let mut trainer = Trainer::start(&model, &self.survey, &em, self.device, Team::default())?;
         trainer.require_targets(self.table)?;
-        trainer.chosen_pseudocount =
-            recipe.smoothing * schedule::sparsity(self.variables) * batch_rows as f64 / rows as f64;
+        trainer.choose_pseudocount(recipe.smoothing * batch_rows as f64 / rows as f64);
 
         let schedule = Schedule::new(self.options, batch_rows == rows, self.variables);
         let (ready, allowed) = (monitor.seconds(), TIME_SHARES.1 * monitor.seconds_left());

@@ -21,7 +21,8 @@ static void prepare(void) {
 static void finish(bspn_layer top, bool has_two_scopes) {
     bspn_model *model;
     if ((!has_two_scopes || accepted(bspn_add_permute_product(builder, top, 2, &top))) &&
-        accepted(bspn_add_root_sum(builder, top, &top)) && accepted(bspn_builder_build(builder, top, &model))) {
+        accepted(bspn_add_root_sum(builder, top, &top)) &&
+        accepted(bspn_builder_build(builder, top, &model))) {
         check_and_free_model(model);
     }
     bspn_builder_free(builder);
@@ -115,7 +116,8 @@ static void builder_build(void) {
     bspn_model *model;
     prepare();
     OK(bspn_add_root_sum(builder, PRODUCT, &added));
-    if (accepted(bspn_builder_build(POINTER(builder), LAYER(added, LAYERS + 1), POINTER(&model)))) check_and_free_model(model);
+    if (accepted(bspn_builder_build(POINTER(builder), LAYER(added, LAYERS + 1), POINTER(&model))))
+        check_and_free_model(model);
     bspn_builder_free(builder);
 }
 

@@ -12,7 +12,8 @@ static void check_and_free_pair(void) {
 
 static void counts(void) {
     const bspn_model *asked = POINTER(model);
-    CHECK(bspn_model_num_variables(asked) == (asked ? 2 : 0) && bspn_model_num_parameters(asked) == (asked ? 7 : 0));
+    CHECK(bspn_model_num_variables(asked) == (asked ? 2 : 0) &&
+          bspn_model_num_parameters(asked) == (asked ? 7 : 0));
     CHECK(bspn_model_num_layers(asked) == (asked ? LAYERS : 0) && bspn_model_root(asked) == (asked ? 2 : 0));
 }
 
@@ -38,7 +39,9 @@ static void parameters(void) {
 static void with_parameters(void) {
     const double values[6] = {REAL(2), 1, 1, 1, 2, 1};
     bspn_layer layer = LAYER(PAIR_LEAVES, LAYERS);
-    if (!accepted(bspn_model_with_parameters(POINTER(model), layer, POINTER(&values[0]), SIZE(6), POINTER(&made)))) return;
+    if (!accepted(
+            bspn_model_with_parameters(POINTER(model), layer, POINTER(&values[0]), SIZE(6), POINTER(&made))))
+        return;
     NEAR(exp(score_row(made, (double[]){0, 1})), values[0] / (values[0] + 2) / 2, 1e-5);
     check_and_free_model(made);
 }
@@ -59,19 +62,22 @@ static void layer_inputs(void) {
 static void layer_grid(void) {
     bspn_layer layer = LAYER(2, LAYERS);
     size_t scopes = 0, decompositions = 0;
-    if (!accepted(bspn_model_layer_grid(POINTER(model), layer, POINTER(&scopes), POINTER(&decompositions)))) return;
+    if (!accepted(bspn_model_layer_grid(POINTER(model), layer, POINTER(&scopes), POINTER(&decompositions))))
+        return;
     CHECK(scopes == (layer == PAIR_LEAVES ? 2 : 1) && decompositions == 1);
 }
 
 static void block_width(void) {
     size_t width = 0;
-    if (accepted(bspn_model_block_width(POINTER(model), LAYER(0, LAYERS), SIZE(0), SIZE(0), POINTER(&width)))) CHECK(width == 1);
+    if (accepted(bspn_model_block_width(POINTER(model), LAYER(0, LAYERS), SIZE(0), SIZE(0), POINTER(&width))))
+        CHECK(width == 1);
 }
 
 static void block_scope(void) {
     uint32_t layer = LAYER(PAIR_LEAVES, LAYERS), columns[2] = {99, 99}, *out = POINTER(&columns[0]);
     size_t scope = SIZE(0), len = 99, *needed = POINTER(&len);
-    if (!accepted(bspn_model_block_scope(POINTER(model), layer, scope, SIZE(0), out, SIZE(2), needed))) return;
+    if (!accepted(bspn_model_block_scope(POINTER(model), layer, scope, SIZE(0), out, SIZE(2), needed)))
+        return;
     CHECK((!needed || len == (layer == PAIR_LEAVES ? 1 : 2)) && (!out || columns[0] == scope));
 }
 
@@ -88,7 +94,8 @@ static void to_bytes(void) {
     OK(bspn_model_to_bytes(model, NULL, 0, &len));
     if (!accepted(bspn_model_to_bytes(POINTER(model), out, SIZE(len), needed))) return;
     CHECK(!needed || told == len);
-    if (out && accepted(bspn_model_from_bytes(POINTER(out), SIZE(len), POINTER(&made)))) check_and_free_pair();
+    if (out && accepted(bspn_model_from_bytes(POINTER(out), SIZE(len), POINTER(&made))))
+        check_and_free_pair();
 }
 
 static const char *path(const char *usual) {

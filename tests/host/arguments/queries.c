@@ -46,7 +46,8 @@ static void log_conditional(void) {
 static void log_interval(void) {
     const bspn_matrix *lower = input(&data, "lower", 2, (double[]){0.5, NAN, 0, 1});
     const bspn_matrix *upper = input(&other, "upper", 2, (double[]){2, 1, NAN, 1});
-    const bspn_matrix *factors = input(&weights, "value_weights", 6, (double[]){2, 1, 3, 1, 0, 1, 1, 1, 2, 1, 4, 1});
+    const bspn_matrix *factors =
+        input(&weights, "value_weights", 6, (double[]){2, 1, 3, 1, 0, 1, 1, 1, 2, 1, 4, 1});
     double *scores = array(array(array(logs, &data), &other), &weights);
     if (!accepted(bspn_log_interval(POINTER(evaluator), lower, upper, factors, scores, SIZE(ROWS)))) return;
     EACH_ROW(data) {
@@ -76,13 +77,15 @@ static void moments(void) {
     EACH_CELL(data) {
         const double *p = PAIR_PROBABILITIES[column], cell = data.cells[row][column], mean = p[1] + 2 * p[2];
         NEAR(cell_of(&out, row, column), isnan(cell) ? mean : cell, 1e-5);
-        if (variances) NEAR(cell_of(&variance, row, column), isnan(cell) ? p[1] + 4 * p[2] - mean * mean : 0, 1e-5);
+        if (variances)
+            NEAR(cell_of(&variance, row, column), isnan(cell) ? p[1] + 4 * p[2] - mean * mean : 0, 1e-5);
     }
 }
 
 static void cell_log_conditionals(void) {
     const bspn_matrix *rows = input(&data, "data", 2, CELLS);
-    if (!accepted(bspn_cell_log_conditionals(POINTER(evaluator), rows, output(&out, "out", 2, &data)))) return;
+    if (!accepted(bspn_cell_log_conditionals(POINTER(evaluator), rows, output(&out, "out", 2, &data))))
+        return;
     EACH_CELL(data) {
         double cell = data.cells[row][column], found = cell_of(&out, row, column);
         CHECK(isnan(found) == isnan(cell));
@@ -102,7 +105,8 @@ static void mpe(void) {
 
 static void sample(void) {
     const bspn_matrix *evidence = input(&data, "evidence", 2, CELLS);
-    if (!accepted(bspn_sample(POINTER(evaluator), evidence, U64(5), U64(7), output(&out, "out", 2, &data)))) return;
+    if (!accepted(bspn_sample(POINTER(evaluator), evidence, U64(5), U64(7), output(&out, "out", 2, &data))))
+        return;
     EACH_CELL(out) {
         double given = evidence ? data.cells[data.matrix.rows == 1 ? 0 : row][column] : NAN;
         double drawn = cell_of(&out, row, column);
@@ -115,14 +119,16 @@ static void layer_logs(bool are_gradients) {
     bspn_layer layer = LAYER(PAIR_LEAVES, 3);
     size_t len = 0, *needed = POINTER(&len);
     double *nodes = array(logs, &data);
-    __typeof__(bspn_layer_log_values) *query = are_gradients ? bspn_layer_log_gradients : bspn_layer_log_values;
+    __typeof__(bspn_layer_log_values) *query =
+        are_gradients ? bspn_layer_log_gradients : bspn_layer_log_values;
     if (!accepted(query(POINTER(evaluator), rows, layer, nodes, SIZE(2 * ROWS), needed))) return;
     CHECK(!needed || len == (layer == PAIR_LEAVES ? 2 : 1) * data.matrix.rows);
-    if (nodes && layer != PAIR_LEAVES) EACH_ROW(data) EXACT(nodes[row], are_gradients ? 0 : log_of_row(data.cells[row]));
+    if (nodes && layer != PAIR_LEAVES)
+        EACH_ROW(data) EXACT(nodes[row], are_gradients ? 0 : log_of_row(data.cells[row]));
     if (nodes && layer == PAIR_LEAVES) EACH_CELL(data) {
-        size_t factor = are_gradients ? 1 - column : column;
-        EXACT(nodes[column * data.matrix.rows + row], log_of(factor, data.cells[row][factor]));
-    }
+            size_t factor = are_gradients ? 1 - column : column;
+            EXACT(nodes[column * data.matrix.rows + row], log_of(factor, data.cells[row][factor]));
+        }
 }
 
 static void layer_log_values(void) {
@@ -150,17 +156,20 @@ static void evaluator_new(void) {
 }
 
 static void log_matmul(void) {
-    float a[8] = {(float)REAL(-1), 2, 3, -4, 0, 1, 2, 3}, b[8] = {1, (float)REAL(0), -2, 5, 1, 1, 0, 2}, own[8];
+    float a[8] = {(float)REAL(-1), 2, 3, -4, 0, 1, 2, 3}, b[8] = {1, (float)REAL(0), -2, 5, 1, 1, 0, 2},
+          own[8];
     float left[8], right[8], *const places[] = {own, NULL, a, b}, *product = places[1 + turn_of("out", 3)];
     memcpy(left, a, sizeof a), memcpy(right, b, sizeof b);
     size_t batch = SIZE(2), m = SIZE(2), k = SIZE(2), n = SIZE(2);
     uint32_t flags = U32(0);
-    if (!accepted(bspn_log_matmul(POINTER(&a[0]), POINTER(&b[0]), product, batch, m, k, n, flags, SIZE(2)))) return;
+    if (!accepted(bspn_log_matmul(POINTER(&a[0]), POINTER(&b[0]), product, batch, m, k, n, flags, SIZE(2))))
+        return;
     for (size_t at = 0; at < batch * m * n; at++) {
         size_t matrix = at / (m * n), row = at / n % m, column = at % n;
         double sum = 0;
         for (size_t i = 0; i < k; i++) {
-            sum += exp(left[matrix * m * k + (flags ? i * m + row : row * k + i)] + right[(matrix * k + i) * n + column]);
+            sum += exp(left[matrix * m * k + (flags ? i * m + row : row * k + i)] +
+                       right[(matrix * k + i) * n + column]);
         }
         EXACT(product[at], sum > 0 ? log(sum) : -INFINITY);
     }

@@ -11,7 +11,9 @@ static struct {
 } turn;
 
 static void name_the_turn(void) {
-    if (turn.name) fprintf(stderr, "in %s, with change %d of %s\n", turn.name, turn.change, turn.changed ? turn.changed : "nothing");
+    if (turn.name)
+        fprintf(stderr, "in %s, with change %d of %s\n", turn.name, turn.change,
+                turn.changed ? turn.changed : "nothing");
 }
 
 static void call(void (*body)(void), int argument, int change) {
@@ -62,7 +64,8 @@ double real(const char *name, double value) {
 
 static ptrdiff_t stride(const char *name, ptrdiff_t value) {
     // The last two overflow only once they are counted in bytes.
-    const ptrdiff_t values[] = {value, 0, 1, -1, -value, PTRDIFF_MAX, PTRDIFF_MIN, PTRDIFF_MAX / 4, PTRDIFF_MIN / 8};
+    const ptrdiff_t values[] = {value,          0, 1, -1, -value, PTRDIFF_MAX, PTRDIFF_MIN, PTRDIFF_MAX / 4,
+                                PTRDIFF_MIN / 8};
     return values[1 + turn_of(name, LEN(values) - 1)];
 }
 
@@ -87,8 +90,9 @@ static bool describe(Table *table, const char *name, size_t columns, double *fir
     matrix->cols = integer(name, columns, SIZE_MAX);
     matrix->row_stride = stride(name, (ptrdiff_t)columns);
     matrix->col_stride = stride(name, 1);
-    bool is_sound = matrix->data == first && matrix->type <= BSPN_I64 && matrix->memory == 0 && matrix->rows <= ROWS &&
-                    matrix->cols <= columns && is_small(matrix->row_stride) && is_small(matrix->col_stride);
+    bool is_sound = matrix->data == first && matrix->type <= BSPN_I64 && matrix->memory == 0 &&
+                    matrix->rows <= ROWS && matrix->cols <= columns && is_small(matrix->row_stride) &&
+                    is_small(matrix->col_stride);
     turn.must_be_refused |= !is_sound;
     return is_sound;
 }
@@ -99,7 +103,8 @@ const bspn_matrix *input(Table *table, const char *name, size_t columns, const d
     *first = real(name, *first);
     if (!describe(table, name, columns, first)) return table->pointer;
     for (size_t row = 0; row < table->matrix.rows; row++) {
-        for (size_t column = 0; column < table->matrix.cols; column++) table->cells[row][column] = cell_of(table, row, column);
+        for (size_t column = 0; column < table->matrix.cols; column++)
+            table->cells[row][column] = cell_of(table, row, column);
     }
     return table->pointer;
 }
@@ -146,7 +151,8 @@ void check_and_free_model(bspn_model *model) {
     OK(bspn_model_variables(model, variables, 2));
     double total = 0;
     for (uint32_t first = 0; first < variables[0].num_values; first++) {
-        for (int second = 0; second < (columns == 2 ? 3 : 1); second++) total += exp(score_row(model, (double[]){first, second}));
+        for (int second = 0; second < (columns == 2 ? 3 : 1); second++)
+            total += exp(score_row(model, (double[]){first, second}));
     }
     NEAR(variables[0].num_values ? total : exp(score_row(model, (double[]){NAN, NAN})), 1, 1e-4);
     bspn_model_free(model);

@@ -66,7 +66,8 @@ static const bspn_fit_options *fit_options(bool has_team, bool has_loop) {
 static void model_new(void) {
     const bspn_variable variables[] = {{U32(BSPN_CATEGORICAL), U32(3)}, PAIR_VARIABLES[1]};
     const bspn_matrix *rows = input(&data, "data", 2, CELLS);
-    if (accepted(bspn_model_new(POINTER(&variables[0]), SIZE(2), rows, structure_options(), POINTER(&made)))) {
+    if (accepted(
+            bspn_model_new(POINTER(&variables[0]), SIZE(2), rows, structure_options(), POINTER(&made)))) {
         check_and_free_model(made);
     }
 }
@@ -75,13 +76,14 @@ static void fit(void) {
     const bspn_matrix *rows = input(&data, "data", 2, CELLS);
     // The new handle may also take the old one's place.
     bspn_model *start = model, **out = turn_of("out", 1) < 0 ? POINTER(&made) : &start;
-    if (accepted(bspn_fit(POINTER(start), rows, fit_options(true, true), device_options(), out))) check_and_free_model(*out);
+    if (accepted(bspn_fit(POINTER(start), rows, fit_options(true, true), device_options(), out)))
+        check_and_free_model(*out);
 }
 
 static void learn(void) {
     const bspn_matrix *rows = input(&data, "data", 2, CELLS);
-    if (accepted(bspn_learn(POINTER(&PAIR_VARIABLES[0]), SIZE(2), rows, structure_options(), fit_options(false, true),
-                            device_options(), POINTER(&made)))) {
+    if (accepted(bspn_learn(POINTER(&PAIR_VARIABLES[0]), SIZE(2), rows, structure_options(),
+                            fit_options(false, true), device_options(), POINTER(&made)))) {
         check_and_free_model(made);
     }
 }
@@ -90,7 +92,9 @@ static void trainer_new(void) {
     const bspn_matrix *rows = input(&data, "sample", 2, CELLS);
     bspn_matrix batch = bspn_row_major(CELLS, BSPN_F64, ROWS, 2);
     bspn_trainer *trainer;
-    if (!accepted(bspn_trainer_new(POINTER(model), rows, fit_options(true, false), device_options(), POINTER(&trainer)))) return;
+    if (!accepted(bspn_trainer_new(POINTER(model), rows, fit_options(true, false), device_options(),
+                                   POINTER(&trainer))))
+        return;
     if (accepted(bspn_trainer_accumulate(trainer, &batch, NULL, NULL))) OK(bspn_trainer_update(trainer, 1));
     OK(bspn_trainer_model(trainer, &made));
     check_and_free_model(made);
@@ -125,7 +129,8 @@ static void infer_variables(void) {
         double values = 2, observed = 0;
         for (size_t row = 0; row < data.matrix.rows; row++) {
             double cell = data.cells[row][column];
-            if (!isnan(cell)) observed++, values = fmax(values, cell >= 0 && cell == floor(cell) ? cell + 1 : INFINITY);
+            if (!isnan(cell))
+                observed++, values = fmax(values, cell >= 0 && cell == floor(cell) ? cell + 1 : INFINITY);
         }
         bool is_few = observed > 0 && values <= 32;
         CHECK(variables[column].family == (is_few ? BSPN_CATEGORICAL : BSPN_GAUSSIAN));
@@ -138,7 +143,9 @@ static void infer_variables(void) {
     do {                                                                                                     \
         type options[2];                                                                                     \
         memset(options, 0xAB, sizeof options);                                                               \
-        size_t size = SIZE(sizeof *options), written = size == sizeof *options ? size : size > 1 ? sizeof size : 0; \
+        size_t size = SIZE(sizeof *options), written = size == sizeof *options ? size                        \
+                                                       : size > 1              ? sizeof size                 \
+                                                                               : 0;                          \
         type *out = POINTER(&options[0]);                                                                    \
         type##_init(out, size);                                                                              \
         CHECK(!out || !written || options[0].size == size);                                                  \
@@ -153,7 +160,8 @@ static void options_init(void) {
 
 void awkward_arguments_to_training(void) {
     model = pair_model();
-    for (structure = BSPN_STRUCTURE_RANDOM_TREES; structure <= BSPN_STRUCTURE_QUAD_GRAPH; structure++) SWEEP(model_new);
+    for (structure = BSPN_STRUCTURE_RANDOM_TREES; structure <= BSPN_STRUCTURE_QUAD_GRAPH; structure++)
+        SWEEP(model_new);
     for (method = BSPN_METHOD_EM; method <= BSPN_METHOD_DISCRIMINATIVE; method++) SWEEP(fit);
     structure = BSPN_STRUCTURE_AUTO, method = BSPN_METHOD_EM;
     SWEEP(learn);

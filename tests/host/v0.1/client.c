@@ -51,7 +51,8 @@ static void check_and_free(bspn_model *model, const bspn_device_options *device)
 
     row[0] = 2;
     bspn_error *error = bspn_log_likelihood(evaluator, &query, &score, 1);
-    CHECK(bspn_error_code(error) == BSPN_ERROR_DATA && bspn_error_row(error) == 0 && bspn_error_column(error) == 0);
+    CHECK(bspn_error_code(error) == BSPN_ERROR_DATA && bspn_error_row(error) == 0 &&
+          bspn_error_column(error) == 0);
     bspn_error_free(error);
     bspn_evaluator_free(evaluator);
     bspn_model_free(model);
@@ -63,7 +64,8 @@ static size_t at_most(size_t size, size_t limit) {
 
 // Trains as a client whose structs end after `limit` bytes, if they are that long.
 static void train_with_structs_of(size_t limit, size_t margin) {
-    const size_t sizes[] = {at_most(sizeof(bspn_structure_options), limit), at_most(sizeof(bspn_fit_options), limit),
+    const size_t sizes[] = {at_most(sizeof(bspn_structure_options), limit),
+                            at_most(sizeof(bspn_fit_options), limit),
                             at_most(sizeof(bspn_device_options), limit)};
     bspn_structure_options *structure = fenced(sizes[0], margin);
     bspn_fit_options *options = fenced(sizes[1], margin);

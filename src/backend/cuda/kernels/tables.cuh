@@ -193,6 +193,7 @@ struct Moments {
 struct Update {
     double step;
     double pseudocount;
+    double sparsity;
     double rows;
     bool blends_moments;
     bool needs_priors;

@@ -4,6 +4,10 @@
 
 constexpr double LEAST_NORMAL = 2.2250738585072014e-308;
 
+INLINE double clamp(double value, double low, double high) {
+    return fmin(fmax(value, low), high);
+}
+
 // How far a node moves towards its estimate.
 INLINE double own_step(const Pass &pass, const Owner &owner, uint32_t node, double flow) {
     const Update &rule = pass.update;
@@ -47,7 +51,9 @@ KERNEL(update_weights, LANES) {
         sum = {sum.flow + sums[i].flow, sum.mass + sums[i].mass, sum.edges + sums[i].edges};
     }
 
-    const double step = own_step(pass, owner, node, sum.flow), pseudocount = pass.update.pseudocount;
+    const double step = own_step(pass, owner, node, sum.flow);
+    const double pairs = owner.parameters.family == CATEGORICAL ? 0.5 * owner.inputs : 1;
+    const double pseudocount = pass.update.pseudocount * clamp(pairs, 1, pass.update.sparsity);
     const bool is_reached = sum.flow > 0 && sum.flow + pseudocount >= LEAST_NORMAL;
     const double keep = is_reached ? (1 - step) / sum.mass : 1,
                  gain = is_reached ? step / (sum.flow + pseudocount) : 0;
@@ -67,10 +73,6 @@ KERNEL(update_weights, LANES) {
         pass.recent_counts[edge_at(i)] = 0;
         if (pass.counts) pass.counts[edge_at(i)] = 0;
     });
-}
-
-INLINE double clamp(double value, double low, double high) {
-    return fmin(fmax(value, low), high);
 }
 
 INLINE double variance_of(uint32_t family, const Column &column, const Component &leaf) {
