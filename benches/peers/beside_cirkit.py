@@ -61,7 +61,12 @@ def time_cirkit(circuit: Circuit) -> dict[str, float]:
     def run(batch: int, threads: int) -> dict[str, float]:
         shape = (circuit.variables, circuit.repetitions, circuit.width, batch)
         options = [f"--leaf={circuit.leaf}", f"--threads={threads}"] + ["--quad-tree"] * circuit.is_image
-        command = [sys.executable, str(Path(__file__).with_name("cirkit_bench.py")), *map(str, shape), *options]
+        command = [
+            sys.executable,
+            str(Path(__file__).with_name("cirkit_bench.py")),
+            *map(str, shape),
+            *options,
+        ]
         settings = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(16 << 30)}
         rates: dict[str, float] = json.loads(subprocess.check_output(command, env=os.environ | settings))
         return rates
@@ -73,7 +78,9 @@ def time_blockspn(circuit: Circuit) -> dict[str, float]:
     """Rows per second."""
     rng, shape = np.random.default_rng(0), (BATCHES * circuit.batch, circuit.variables)
     is_real = circuit.leaf == "gaussian"
-    rows = (rng.standard_normal(shape) if is_real else rng.integers(int(circuit.leaf), size=shape)).astype("f")
+    rows = (rng.standard_normal(shape) if is_real else rng.integers(int(circuit.leaf), size=shape)).astype(
+        "f"
+    )
     variable = (GAUSSIAN, 0) if is_real else (c.CATEGORICAL, int(circuit.leaf))
     variables = (c_uint32 * (2 * circuit.variables))(*variable * circuit.variables)
 
@@ -89,7 +96,9 @@ def time_blockspn(circuit: Circuit) -> dict[str, float]:
         repetitions=circuit.repetitions,
         image_shape=(28, 28, 1) if circuit.is_image else (0, 0, 0),
     )
-    device = byref(c.filled(c.DeviceOptions(), "bspn_device_options_init", device=c.DEVICES["cpu"], threads=2))
+    device = byref(
+        c.filled(c.DeviceOptions(), "bspn_device_options_init", device=c.DEVICES["cpu"], threads=2)
+    )
     batches, singles = cycle(pieces(circuit.batch)), cycle(pieces(1))
     untrained, trainer, model, evaluator = c_void_p(), c_void_p(), c_void_p(), c_void_p()
     c.call("bspn_model_new", variables, c_size_t(shape[1]), None, byref(structure), byref(untrained))
@@ -104,8 +113,12 @@ def time_blockspn(circuit: Circuit) -> dict[str, float]:
     c.library.bspn_trainer_free(trainer)
     c.call("bspn_evaluator_new", model, device, byref(evaluator))
     out = (c_double * circuit.batch)(), c_size_t(circuit.batch)
-    rates["score"] = circuit.batch / median_seconds(lambda: c.call("bspn_log_likelihood", evaluator, next(batches), *out))
-    rates["one_row"] = 1 / median_seconds(lambda: c.call("bspn_log_likelihood", evaluator, next(singles), *out))
+    rates["score"] = circuit.batch / median_seconds(
+        lambda: c.call("bspn_log_likelihood", evaluator, next(batches), *out)
+    )
+    rates["one_row"] = 1 / median_seconds(
+        lambda: c.call("bspn_log_likelihood", evaluator, next(singles), *out)
+    )
     c.library.bspn_evaluator_free(evaluator)
     for own in (untrained, model):
         c.library.bspn_model_free(own)
@@ -116,7 +129,9 @@ def chart(ratios: dict[Circuit, dict[str, float]], path: str) -> None:
     figure = Figure(figsize=(7.5, 3.8), layout="constrained")
     axes, places = figure.subplots(), np.arange(len(ratios))
     for offset, (task, label) in enumerate(TASKS.items(), -1):
-        bars = axes.barh(places + 0.27 * offset, [own[task] - 1 for own in ratios.values()], 0.25, 1, label=label)
+        bars = axes.barh(
+            places + 0.27 * offset, [own[task] - 1 for own in ratios.values()], 0.25, 1, label=label
+        )
         axes.bar_label(bars, [f"{own[task]:.1f}x" for own in ratios.values()], padding=3, fontsize=8)
     axes.set_yticks(places, map(str, ratios))
     axes.set_xscale("log")
@@ -129,7 +144,11 @@ def chart(ratios: dict[Circuit, dict[str, float]], path: str) -> None:
 
 
 def main() -> None:
-    print("| Circuit | Batch |", " | ".join(f"{task}: cirkit | blockspn | ratio" for task in TASKS.values()), "|")
+    print(
+        "| Circuit | Batch |",
+        " | ".join(f"{task}: cirkit | blockspn | ratio" for task in TASKS.values()),
+        "|",
+    )
     print("|---" * (2 + 3 * len(TASKS)) + "|")
     ratios = {}
     for circuit in CIRCUITS:

@@ -99,6 +99,24 @@ std::vector<uint8_t> labelled(const Images &images) {
     return cells;
 }
 
+// Such rows, each moved by up to a pixel in every direction. The edges are repeated.
+constexpr size_t SHIFTS = 9;
+std::vector<uint8_t> shifted(const uint8_t *row, size_t rows, int height, int width) {
+    const size_t cols = static_cast<size_t>(height * width) + 1;
+    std::vector<uint8_t> cells;
+    cells.reserve(SHIFTS * rows * cols);
+    for (; rows > 0; rows--, row += cols) {
+        for (int shift = 0; shift < static_cast<int>(SHIFTS); shift++) {
+            for (int pixel = 0; pixel < height * width; pixel++) {
+                const int y = std::clamp(pixel / width + shift / 3 - 1, 0, height - 1);
+                cells.push_back(row[y * width + std::clamp(pixel % width + shift % 3 - 1, 0, width - 1)]);
+            }
+            cells.push_back(row[cols - 1]);
+        }
+    }
+    return cells;
+}
+
 void classify(const Images &train, const Images &test, size_t epochs) {
     const auto size = static_cast<uint32_t>(train.size());
     const uint32_t classes = 1 + *std::max_element(train.labels.begin(), train.labels.end());
@@ -111,14 +129,18 @@ void classify(const Images &train, const Images &test, size_t epochs) {
 
     blockspn::FitOptions options = rows.options(epochs);
     options.method = BSPN_METHOD_DISCRIMINATIVE;
+    // As much as the default would be without the shifted copies.
+    options.pseudocount = 0.1 * BATCH / static_cast<double>(rows.training.rows());
     options.progress = [&](const blockspn::Progress &progress) {
-        if (progress.iteration % (options.num_iter / epochs) == 0)
+        if (progress.iteration % 500 == 0 || progress.state != BSPN_RUNNING)
             std::printf("%.0f s: validation log-likelihood %.4f\n", progress.seconds,
                         progress.validation_log_likelihood);
         return false;
     };
-    blockspn::Evaluator evaluator(
-        blockspn::fit(blockspn::Model(variables, rows.training, structure), rows.training, options));
+    const blockspn::Model untrained(variables, rows.training, structure);
+    const auto training = shifted(cells.data(), rows.training.rows(), static_cast<int>(train.height),
+                                  static_cast<int>(train.width));
+    blockspn::Evaluator evaluator(blockspn::fit(untrained, {training, size + 1}, options));
 
     for (const uint32_t percent : {0u, 50u}) {
         std::mt19937 random;
