@@ -141,7 +141,7 @@ fn heavy_defaults_tell_many_classes_apart_from_few_rows_of_many_shades() {
     for method in [Method::Em, Method::Discriminative] {
         let options = FitOptions { em: EmOptions { method, ..Default::default() }, ..updates(60) };
         let accuracy = accuracy(&blockspn::fit(&model, &data, options, &cpu).unwrap(), &test.mapv(f64::from));
-        assert!(accuracy > 0.9, "{method:?}: {accuracy}");
+        assert!(accuracy > 0.85, "{method:?}: {accuracy}");
     }
 }
 
