@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "gpu"))
 
-from with_blockspn import CATEGORICAL, FitOptions, Matrix, call, filled, library
+from with_blockspn import CATEGORICAL, FitOptions, Matrix, StructureOptions, call, filled, library
 
 Table: TypeAlias = NDArray[np.float64]
-F64, GAUSSIAN = 1, 4
+F64, GAUSSIAN, DISCRIMINATIVE = 1, 4, 3
 
 
 def matrix(table: Table) -> Matrix:
@@ -23,17 +23,37 @@ def matrix(table: Table) -> Matrix:
 
 
 class Learned:
-    def __init__(self, categories: list[int], train: Table, validation: Table | None = None) -> None:
-        """`categories` has each column's number of values, or 0 for a Gaussian one."""
+    def __init__(
+        self,
+        categories: list[int],
+        train: Table,
+        validation: Table | None = None,
+        image: tuple[int, int, int] = (0, 0, 0),
+        target: int | None = None,
+    ) -> None:
+        """`categories` has each column's number of values, or 0 for a Gaussian one. A `target` is learned
+        discriminatively."""
         pairs = [(CATEGORICAL if count else GAUSSIAN, count) for count in categories]
         variables = (c_uint32 * (2 * len(pairs)))(*[number for pair in pairs for number in pair])
         options = filled(FitOptions(), "bspn_fit_options_init")
+        hints = filled(StructureOptions(), "bspn_structure_options_init", image_shape=image)
+        if target is not None:
+            options.method, options.target_column = DISCRIMINATIVE, target
         if validation is not None:
             rows = matrix(validation)
             options.validation = ctypes.addressof(rows)
         model, self.evaluator = c_void_p(), c_void_p()
         count = c_size_t(len(pairs))
-        call("bspn_learn", variables, count, byref(matrix(train)), None, byref(options), None, byref(model))
+        call(
+            "bspn_learn",
+            variables,
+            count,
+            byref(matrix(train)),
+            byref(hints),
+            byref(options),
+            None,
+            byref(model),
+        )
         call("bspn_evaluator_new", model, None, byref(self.evaluator))
         self.parameters: int = library.bspn_model_num_parameters(model)
         library.bspn_model_free(model)

@@ -21,8 +21,6 @@ const NEGLIGIBLE: f64 = 1e-25;
 const LEAST_WEIGHT: f64 = 1e-9;
 /// The longest move of a parametric leaf, which keeps a rate or a probability within its bounds.
 const LONGEST_MOVE: f64 = 0.5;
-/// Roughly the operations of a kernel that one weight's update takes as long as.
-const COST: usize = 200;
 
 /// The running means of one parameter's gradient and of its square.
 type Trend = [f32; 2];
@@ -34,6 +32,9 @@ pub(crate) struct Adam {
 }
 
 impl Adam {
+    /// Roughly the operations of a kernel that one parameter's update takes as long as.
+    pub const COST: usize = 200;
+
     pub fn new(graph: &Graph) -> Result<Self> {
         Ok(Self {
             updates: 0,
@@ -61,7 +62,8 @@ impl Adam {
         let blocks = graph.owners.iter().map(|&id| &graph[id]);
         let shares =
             blocks.map(|block| (block, parameters.take(block), statistics.take(block), trends.take(block)));
-        let scratches = &mut vec![Vec::new(); workers.worth(graph.totals.parameters.saturating_mul(COST))];
+        let scratches =
+            &mut vec![Vec::new(); workers.worth(graph.totals.parameters.saturating_mul(Self::COST))];
         workers.for_each(scratches, shares, |scratch, (block, own, tally, trends)| {
             if let Some(family) = block.parametric() {
                 for ((leaf, moments), trends) in

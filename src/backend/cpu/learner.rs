@@ -78,8 +78,11 @@ impl Learner {
         self.statistics.take().map_or_else(|| Statistics::zeros(&circuit.graph), Ok)
     }
 
-    /// Whether tables save most of a batch's work.
-    pub fn gains_by_tables(&mut self, subject: Subject, batch: &Batch) -> Result<bool> {
+    /// Whether so many shares of a batch would each be too short for the tables that save most of its work.
+    pub fn needs_whole(&mut self, subject: Subject, batch: &Batch, shares: usize) -> Result<bool> {
+        if batch.len() / shares >= LEAST_CHUNK_ROWS {
+            return Ok(false);
+        }
         let tabulation =
             self.tabulations.get(subject, batch.len().min(LEAST_CHUNK_ROWS), batch.has_gaps())?;
         Ok(2 * tabulation.top.cost < subject.plan.cost)

@@ -129,8 +129,7 @@ impl Backend for Cpu {
             self.scorer = Scorer::default();
         }
         let shares = shares::count(circuit, subject, batch.len(), workers);
-        // Each share would fill the tables again.
-        if shares == 1 || self.memory_limit.is_some() || self.learner.gains_by_tables(subject, batch)? {
+        if shares == 1 || self.memory_limit.is_some() || self.learner.needs_whole(subject, batch, shares)? {
             let resources = self.resources(size_of_val(&self.model.parameters.weights[..]));
             return self.learner.accumulate(resources, (circuit, subject), batch, out, workers);
         }

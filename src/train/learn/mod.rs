@@ -87,6 +87,7 @@ pub fn learn<'a>(
     loop {
         let parameters: usize = members.iter().map(Model::num_parameters).sum();
         let is_enough = match workshop.members {
+            Some(_) if options.em.method == Method::Discriminative => added > 0 || workshop.work >= budget,
             Some(count) => added >= count,
             None => workshop.work >= budget || members.len() >= MOST_MEMBERS || parameters >= MOST_PARAMETERS,
         };

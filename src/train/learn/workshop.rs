@@ -2,7 +2,7 @@
 
 use super::monitor::Monitor;
 use super::recipe::Recipe;
-use crate::backend::{Totals, Workers};
+use crate::backend::{Adam, Totals, Workers};
 use crate::data::{Batch, Rows};
 use crate::error::ensure;
 use crate::limits::{MAX_BLOCKS, MAX_PARAMETERS};
@@ -58,13 +58,17 @@ impl<'a, 'v> Workshop<'a, 'v> {
         options: &'a FitOptions<'v>,
         device: &'a DeviceOptions,
     ) -> Result<Self> {
+        // A mixture weighs its members by their densities, which discriminative training neglects.
+        let is_single = options.em.method == Method::Discriminative;
         let structure = match hints.structure {
+            // A graph would take twice as long, in what is already the slowest method.
+            Structure::Auto if hints.depth.is_none() && hints.image.is_some() && is_single => {
+                Structure::QuadTree
+            }
             Structure::Auto if hints.depth.is_none() && hints.image.is_some() => Structure::QuadGraph,
             Structure::Auto if hints.depth.is_none() => Structure::HiddenChowLiu,
             chosen => chosen,
         };
-        // A mixture weighs its members by their densities, which discriminative training neglects.
-        let is_single = options.em.method == Method::Discriminative;
         let (members, within) =
             if is_single { (Some(1), hints.repetitions) } else { (hints.repetitions, None) };
         let seed = random::scramble(hints.seed) ^ options.em.seed;
@@ -186,7 +190,13 @@ impl<'a, 'v> Workshop<'a, 'v> {
                 monitor.updated(totals.mean());
             }
         }
-        self.latest_work = 3.0 * model.plan.cost as f64 * (updates * batch_rows) as f64;
+        let rows = (model.plan.cost * batch_rows) as f64;
+        let per_update = match em.method {
+            // Two upward passes for every row, and both E steps for about half.
+            Method::Discriminative => 5.0 * rows + (Adam::COST * model.num_parameters()) as f64,
+            _ => 3.0 * rows,
+        };
+        self.latest_work = per_update * updates as f64;
         (self.work, self.latest_seconds) = (self.work + self.latest_work, monitor.seconds() - began);
         Ok((trainer, sampler))
     }
