@@ -49,8 +49,8 @@ pub(super) fn start<S: Simd, const L: usize>(
     scaled::store(simd, &Block { scale: Scale::UNIT, rows: &[[1.0; L]] }, place);
 }
 
-/// Needs the root's gradient and the tile's values, in a layout that has kept them all. `visit` is shown each step's gradient,
-/// with each of its terms if it is a sum, and otherwise with the step itself.
+/// Needs the root's gradient and the tile's values, in a layout that has kept them all. `visit` is shown
+/// each step's gradient, with each of its terms if it is a sum, and otherwise with the step itself.
 #[simd]
 pub(super) fn run<S: Simd, const L: usize>(
     simd: S,

@@ -82,11 +82,10 @@ impl<'a, const L: usize> Block<'a, L> {
         (least, most)
     }
 
-    /// Whether the loss is no worse than the rounding of the least mantissa.
     #[inline(always)]
     pub fn is_loss_negligible(&self) -> [bool; L] {
         let least = self.extremes().0;
-        lanes(|l| least[l] >= (self.scale.loss[l] * FORGOTTEN).to_bits() as i32)
+        lanes(|l| is_negligible(self.scale.loss[l], least[l]))
     }
 
     /// The exponent that brings the greatest mantissa, or a greater loss, to `2^TOP`.
@@ -117,6 +116,12 @@ impl<'a, const L: usize> Block<'a, L> {
     }
 }
 
+/// Whether a loss is no worse than the rounding of the least mantissa, given its bits.
+#[inline(always)]
+fn is_negligible(loss: f32, least: i32) -> bool {
+    least >= (loss * FORGOTTEN).to_bits() as i32
+}
+
 /// `x * 2^shift`, or zero if the bits of `x` are below the threshold.
 #[inline(always)]
 fn shifted(x: f32, shift: i32, threshold: i32) -> f32 {
@@ -138,7 +143,7 @@ pub(super) fn store<S: Simd, const L: usize>(_: S, raw: &Block<L>, place: &mut [
             shift_bits(least[l], (raw.scale.exponent[l] - exponent[l]).max(-128))
         };
     }
-    let loss = lanes(|l| if least[l] >= (loss[l] * FORGOTTEN).to_bits() as i32 { 0.0 } else { loss[l] });
+    let loss = lanes(|l| if is_negligible(loss[l], least[l]) { 0.0 } else { loss[l] });
     Scale { exponent, loss }.write(place);
 }
 

@@ -10,7 +10,7 @@ use fearless_simd_macros::simd;
 use super::dispatch::dispatch;
 use super::flows::{self, Normalizer};
 use super::scaled::{self, Block, Scale, lanes};
-use super::tables::{self, lanes_of};
+use super::tables::{self, lanes_of, tiles_of};
 use super::tally::Chunk;
 use super::tile::{Scratch, Stored, Subject, Tile, WIDE, with_lanes};
 use super::transpose;
@@ -31,14 +31,11 @@ pub(super) struct States {
     desks: Vec<(Scratch, Vec<f32>)>,
 }
 
-fn count(table: &Table) -> usize {
-    table.states.div_ceil(lanes_of(table))
-}
-
 impl States {
     /// The memory that a tabulation's tables take.
     pub fn bytes(subject: Subject, tabulation: &Tabulation) -> usize {
-        let of_tiles = |table| count(table) * lanes_of(table) * Tile::bytes_per_lane(subject.within(table));
+        let of_tiles =
+            |table| tiles_of(table) * lanes_of(table) * Tile::bytes_per_lane(subject.within(table));
         tabulation.tables.iter().map(of_tiles).sum::<usize>() + tabulation.numbers() * size_of::<f32>()
     }
 
@@ -54,7 +51,7 @@ impl States {
         self.tiles.resize_with(tabulation.tables.len(), Vec::new);
         self.desks.resize_with(threads, Default::default);
         for (table, tiles) in tabulation.tables.iter().zip(&mut self.tiles) {
-            tiles.resize_with(count(table), Default::default);
+            tiles.resize_with(tiles_of(table), Default::default);
             for (index, (tile, _)) in tiles.iter_mut().enumerate() {
                 tile.reserve(subject.within(table), lanes_of(table))?;
                 tables::load(level, (table, tabulation.has_gaps), index, tile);

@@ -21,6 +21,10 @@ pub(super) fn lanes_of(table: &Table) -> usize {
     if table.states.is_multiple_of(WIDE) || table.states > 4 * WIDE { WIDE } else { NARROW }
 }
 
+pub(super) fn tiles_of(table: &Table) -> usize {
+    table.states.div_ceil(lanes_of(table))
+}
+
 /// The operations of an upward pass over some tables' states.
 pub(super) fn work(tables: &[Table]) -> usize {
     tables.iter().map(|table| table.states.next_multiple_of(NARROW) * table.plan.cost).sum()
@@ -58,7 +62,7 @@ pub(super) fn make(
         let (tables_before, own) = split(tables, &mut numbers);
         let subject = Subject { tables: tables_before, ..subject };
         workers.for_each(&mut desks, own, |(tile, scratch), (table, numbers)| {
-            for index in 0..table.states.div_ceil(lanes_of(table)) {
+            for index in 0..tiles_of(table) {
                 load(level, (table, tabulation.has_gaps), index, tile);
                 fill(level, subject, table, (index, tile), scratch, numbers);
             }
