@@ -20,38 +20,50 @@
 //! # Ok::<(), blockspn::Error>(())
 //! ```
 
-mod backend;
-mod circuit;
-mod data;
-mod deeprob;
-mod describe;
-mod error;
-mod ffi;
-mod format;
-mod host;
+// A folder imports only from those before it here, which `scripts/imports.py` checks.
+mod base;
+
+mod numeric;
+
 mod leaf;
-pub mod limits;
-mod memory;
-mod model;
-mod output;
-mod panics;
+
+mod data;
+
+mod circuit;
+
 mod plan;
-mod query;
-mod random;
+
+mod model;
+
+mod optim;
+
+mod backend;
+
+mod engine;
+
 mod structure;
-mod team;
+
+mod query;
+
 mod train;
 
+mod io;
+
+mod ffi;
+
+#[cfg(test)]
+mod tests;
+
 pub use backend::{Device, DeviceOptions, Precision};
-pub use circuit::{BlockRef, Builder, Layer, LayerId, Product};
-pub use data::{Data, Element};
-pub use error::{Error, ErrorKind, Result};
-pub use leaf::{Variable, infer_variables};
-pub use model::Model;
-pub use output::{DataMut, Input};
-pub use query::{Evaluator, OutOfDomain, log_matmul};
+pub use base::error::{Error, ErrorKind, Result};
+pub use base::limits;
+pub use base::team::{AllreduceFn, Team};
+pub use circuit::{BlockRef, Layer, LayerId, Product};
+pub use data::{Data, DataMut, Element, Input, infer_variables};
+pub use leaf::Variable;
+pub use model::{Builder, Model};
+pub use numeric::log_matmul::log_matmul;
+pub use optim::Method;
+pub use query::{Evaluator, OutOfDomain};
 pub use structure::{Image, Structure, StructureOptions};
-pub use team::{AllreduceFn, Team};
-pub use train::{
-    BatchSize, EmOptions, FitOptions, Init, Method, Progress, ProgressFn, State, Trainer, fit, learn,
-};
+pub use train::{BatchSize, EmOptions, FitOptions, Init, Progress, ProgressFn, State, Trainer, fit, learn};

@@ -1,19 +1,18 @@
 //! The memory for rows in flight.
 
-use crate::Result;
-use crate::error::ensure;
+use crate::base::error::{Result, ensure};
 
 /// Of a user's limit, one part in so many is for staging rows on the host, and the rest for the passes.
 const STAGING_PARTS: usize = 8;
 const MOST_STAGING_BYTES: usize = 16 << 20;
 
 /// The bytes in which a call may stage rows on their way to and from the passes.
-pub(super) fn staging_bytes(memory_limit: Option<usize>) -> usize {
+pub(crate) fn staging_bytes(memory_limit: Option<usize>) -> usize {
     memory_limit.map_or(MOST_STAGING_BYTES, |limit| (limit / STAGING_PARTS).min(MOST_STAGING_BYTES))
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum Budget {
+pub(crate) enum Budget {
     /// The user's.
     Limit(usize),
     /// Ours, which a circuit too large for it may exceed.

@@ -1,45 +1,28 @@
-//! Where passes run. A [`Backend`] runs them fast, and the [`Engine`] over it makes them exact.
+//! Where passes run. A [`Backend`] runs them fast in f32, and [`reference`] runs them slowly in f64.
 
-mod adam;
-mod auto;
-pub(crate) mod bounds;
-mod budget;
-mod cpu;
-mod cuda;
-mod engine;
-mod exact;
-mod hard_em;
+pub(crate) mod budget;
+pub(crate) mod cpu;
+pub(crate) mod cuda;
 mod options;
-mod question;
-mod redo;
-mod rule;
-mod statistics;
-#[cfg(test)]
-mod tests;
-mod totals;
-mod workers;
+pub(crate) mod reference;
+pub(crate) mod request;
 
 use std::sync::Arc;
 
-pub(crate) use adam::Adam;
-pub(crate) use cpu::math;
-pub(crate) use engine::Engine;
 pub use options::{Device, DeviceOptions, Precision};
-pub(crate) use question::{Choice, Focus, Quantity, Question, leaf_of};
-pub(crate) use rule::Rule;
-use statistics::Statistics;
-pub(crate) use totals::Totals;
-pub(crate) use workers::Workers;
+pub(crate) use request::{Choice, Focus, Quantity, Question, leaf_of};
 
+use crate::base::error::Result;
+use crate::base::threads::Workers;
 use crate::data::Batch;
-use crate::model::Parameters;
-use crate::{Model, Result};
+use crate::model::{Model, Parameters};
+use crate::optim::{Rule, Statistics};
 
 /// Whole passes in f32 over one model, whose parameters the backend holds.
 ///
 /// A backend never reports a wrong number. Where it cannot vouch for a row, because a cell is invalid or
 /// because too much was flushed to zero, it writes NaN and leaves the row to the engine.
-trait Backend: Send {
+pub(crate) trait Backend: Send {
     /// Names the device for users.
     fn describe(&self, workers: &Workers) -> String;
 

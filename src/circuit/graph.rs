@@ -3,9 +3,9 @@
 use std::ops::{Index, Range};
 
 use super::LayerId;
-use crate::error::ensure;
-use crate::limits::{MAX_LINKS, MAX_NODES, MAX_PARAMETERS, MAX_WIDTH};
-use crate::{Result, Variable};
+use crate::base::error::{Result, ensure};
+use crate::base::limits::{MAX_LINKS, MAX_NODES, MAX_PARAMETERS, MAX_WIDTH};
+use crate::leaf::Variable;
 
 /// A block's place in its graph. Children come before their parents.
 pub(crate) type BlockId = usize;

@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::error::ensure;
-use crate::{Result, Variable};
+use crate::base::error::{Result, ensure};
+use crate::leaf::Variable;
 
 /// A layer's number: 0 for the first one added, and so on.
 pub type LayerId = u32;
@@ -131,7 +131,7 @@ impl Layer {
     }
 
     /// Checks what needs no knowledge of the inputs' grids. The layer's number is to be `id`.
-    pub(super) fn check_arguments(&self, id: usize, variables: &[Variable]) -> Result<()> {
+    pub(crate) fn check_arguments(&self, id: usize, variables: &[Variable]) -> Result<()> {
         for input in self.inputs() {
             ensure!((input as usize) < id, Argument, "input layer {input} does not exist");
         }

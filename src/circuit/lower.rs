@@ -6,9 +6,9 @@ use std::ops::Range;
 use rand::seq::SliceRandom;
 
 use super::{BlockId, BlockRef, Graph, Kind, Layer, LayerId, Leaf, Product, padding};
-use crate::error::{ensure, error};
-use crate::random::{self, Purpose};
-use crate::{Result, Variable};
+use crate::base::error::{Result, ensure, error};
+use crate::base::random::{self, Purpose};
+use crate::leaf::Variable;
 
 /// A layer's blocks.
 #[derive(Debug, Default)]
@@ -39,7 +39,7 @@ impl fmt::Display for Grid {
 
 /// The layers lowered so far.
 #[derive(Debug, Default)]
-pub(super) struct Lowering {
+pub(crate) struct Lowering {
     pub graph: Graph,
     pub grids: Vec<Grid>,
 }
@@ -334,7 +334,7 @@ impl<'a> Maker<'a> {
 }
 
 /// Checks that `permutations` is `decomps` orderings of the input's scopes, however many those are.
-pub(super) fn check_permutations(permutations: &[u32], decomps: usize, scopes: Option<usize>) -> Result<()> {
+pub(crate) fn check_permutations(permutations: &[u32], decomps: usize, scopes: Option<usize>) -> Result<()> {
     let len = permutations.len();
     let scopes = scopes.unwrap_or(len / decomps).max(1);
     ensure!(

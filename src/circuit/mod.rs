@@ -1,22 +1,20 @@
 //! The circuit: a checked graph of blocks, which every way of describing a model is lowered to.
 
-mod builder;
 mod graph;
+mod headroom;
 mod layer;
-mod lower;
-mod outline;
+pub(crate) mod lower;
+pub(crate) mod outline;
 mod padding;
 pub(crate) mod scope;
-mod spare;
 
-pub use builder::Builder;
 pub(crate) use graph::{Block, BlockId, Graph, Kind, Leaf, Storage};
 pub use layer::{BlockRef, Layer, LayerId, Product};
 pub(crate) use lower::Grid;
 
 use self::outline::Outline;
-use crate::error::{ensure, error};
-use crate::{Result, Variable};
+use crate::base::error::{Result, ensure, error};
+use crate::leaf::Variable;
 
 /// A complete and decomposable structure. Its parameters are kept apart, so that models can share it.
 #[derive(Debug)]

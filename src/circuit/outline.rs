@@ -2,14 +2,14 @@
 
 use super::graph::{Totals, check_width};
 use super::{Layer, LayerId, Product};
-use crate::error::ensure;
-use crate::limits::MAX_BLOCKS;
-use crate::{Result, Variable};
+use crate::base::error::{Result, ensure};
+use crate::base::limits::MAX_BLOCKS;
+use crate::leaf::Variable;
 
 /// A layer's grid, and the size of the model up to and including it. Blocks and links are counted exactly.
 /// Nodes and parameters are counted as if every block were its layer's narrowest, so the graph checks them again.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Outline {
+pub(crate) struct Outline {
     scopes: usize,
     decomps: usize,
     narrowest: usize,

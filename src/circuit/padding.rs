@@ -1,8 +1,7 @@
 //! Dummy variables: how many scopes a decomposition must offer, and where its dummies stand.
 
 use super::{Layer, LayerId};
-use crate::Result;
-use crate::error::ensure;
+use crate::base::error::{Result, ensure};
 
 /// For each layer under the root, the product of the `num_factors` between it and the root.
 pub(super) fn factors_above(layers: &[Layer], root: LayerId) -> Result<Vec<Option<usize>>> {

@@ -8,9 +8,8 @@
 use std::collections::HashSet;
 
 use super::{Block, BlockId, Circuit, Kind};
-use crate::error::{ensure, error};
-use crate::random::scramble;
-use crate::{Error, Result};
+use crate::base::error::{Error, Result, ensure, error};
+use crate::base::random::scramble;
 
 #[derive(Clone, Copy, Default, PartialEq)]
 struct Print {

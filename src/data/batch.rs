@@ -4,10 +4,11 @@ use std::ops::Range;
 
 use ndarray::{ArrayView2, Axis};
 
+use super::input::with_view;
 use super::{Data, Element};
-use crate::error::ensure;
-use crate::limits::MAX_ROW_WEIGHT;
-use crate::{Error, ErrorKind, Result, Variable};
+use crate::base::error::{Error, ErrorKind, Result, ensure};
+use crate::base::limits::MAX_ROW_WEIGHT;
+use crate::leaf::Variable;
 
 /// Which rows of a table, in which order.
 #[derive(Clone)]

@@ -7,9 +7,11 @@ use super::data::{bspn_variable, read_variables};
 use super::error::{bspn_error, guard, guard_or, unknown};
 use super::model::bspn_model;
 use super::pointer::{new_handle, optional_slice, put, required, slice};
-use crate::error::ensure;
-use crate::limits::MAX_VARIABLES;
-use crate::{BlockRef, Builder, Layer, LayerId, Product, Result, memory};
+use crate::base::error::{Result, ensure};
+use crate::base::limits::MAX_VARIABLES;
+use crate::base::memory;
+use crate::circuit::{BlockRef, Layer, LayerId, Product};
+use crate::model::Builder;
 
 /// Product: in a layer, reduce where the factors are equally wide and permute elsewhere. In a ready-made
 /// structure, whichever suits its width.

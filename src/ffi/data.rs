@@ -4,9 +4,10 @@ use libc::{c_void, ptrdiff_t, size_t};
 
 use super::error::unknown;
 use super::pointer::slice;
-use crate::error::ensure;
-use crate::limits::MAX_VARIABLES;
-use crate::{Result, Variable, memory};
+use crate::base::error::{Result, ensure};
+use crate::base::limits::MAX_VARIABLES;
+use crate::base::memory;
+use crate::leaf::Variable;
 
 /// Element type: `float`.
 pub const BSPN_F32: u32 = 0;

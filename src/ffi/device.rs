@@ -4,7 +4,8 @@ use libc::size_t;
 
 use super::error::{unknown, unsupported};
 use super::options::{self, Options, nonzero};
-use crate::{Device, DeviceOptions, Precision, Result};
+use crate::backend::{Device, DeviceOptions, Precision};
+use crate::base::error::Result;
 
 /// Device: per call, CUDA where a usable GPU exists and the work is large enough to gain, else the CPU.
 pub const BSPN_DEVICE_AUTO: u32 = 0;

@@ -8,8 +8,8 @@ use libc::c_char;
 use safer_ffi::prelude::repr_c;
 
 use super::float_mode;
-use crate::error::error;
-use crate::{Error, ErrorKind, Result, panics};
+use crate::base::error::{Error, ErrorKind, Result, error};
+use crate::base::panics;
 
 /// Error code: an argument or option is NULL, unknown or out of range.
 pub const BSPN_ERROR_ARGUMENT: u32 = 1;

@@ -13,7 +13,9 @@ use super::error::{bspn_error, c_string, guard, guard_or, unknown};
 use super::model::{bspn_model, read_model};
 use super::pointer::{Output, new_handle, required};
 use super::table::Table;
-use crate::{Data, Evaluator, OutOfDomain, Result};
+use crate::base::error::Result;
+use crate::data::Data;
+use crate::query::{Evaluator, OutOfDomain};
 
 /// Out of domain, the default: the call fails with `BSPN_ERROR_DATA`.
 pub const BSPN_OUT_OF_DOMAIN_ERROR: u32 = 0;

@@ -6,7 +6,7 @@ use safer_ffi::prelude::repr_c;
 use super::error::{bspn_error, guard};
 use super::model::{bspn_model, read_model};
 use super::pointer::{Text, new_handle, put_all, utf8};
-use crate::Model;
+use crate::model::Model;
 
 /// A table of the layers with their shapes and parameter counts, for people to read. `*needed` counts the
 /// NUL that ends it.

@@ -15,11 +15,13 @@ use super::model::{bspn_model, read_model};
 use super::options::{self, Options, column, nonzero};
 use super::pointer::{new_handle_if, optional_slice};
 use super::table::Table;
-use crate::error::{ensure, error};
-use crate::{
-    BatchSize, Data, DeviceOptions, EmOptions, FitOptions, Init, Method, Model, Progress, Result, State,
-    Team, fit,
-};
+use crate::backend::DeviceOptions;
+use crate::base::error::{Result, ensure, error};
+use crate::base::team::Team;
+use crate::data::Data;
+use crate::model::Model;
+use crate::optim::Method;
+use crate::train::{BatchSize, EmOptions, FitOptions, Init, Progress, State, fit};
 
 /// Start: from the data, except parameters that were set, loaded or trained.
 pub const BSPN_INIT_AUTO: u32 = 0;

@@ -7,8 +7,8 @@ use super::builder::bspn_layer;
 use super::error::{bspn_error, guard};
 use super::model::{bspn_model, read_model};
 use super::pointer::{put, put_all};
-use crate::error::error;
-use crate::{Layer, Result};
+use crate::base::error::{Result, error};
+use crate::circuit::Layer;
 
 /// Layer kind: as from `bspn_add_leaves`.
 pub const BSPN_LAYER_LEAVES: u32 = 0;

@@ -12,8 +12,9 @@ use super::options;
 use super::pointer::{Output, new_handle};
 use super::structure::bspn_structure_options;
 use super::table::Table;
-use crate::error::ensure;
-use crate::{Data, FitOptions, infer_variables, learn};
+use crate::base::error::ensure;
+use crate::data::{Data, infer_variables};
+use crate::train::{FitOptions, learn};
 
 /// A variable for each column: categorical where it holds only whole numbers from 0 to 31 (to 255, given 50
 /// cells per value), and otherwise Gaussian. `count` is at least the number of columns.

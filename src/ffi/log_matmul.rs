@@ -7,8 +7,8 @@ use safer_ffi::prelude::repr_c;
 use super::error::{bspn_error, guard};
 use super::options::nonzero;
 use super::pointer::{Output, Span, slice, span};
-use crate::error::{ensure, error};
-use crate::{Error, Result, log_matmul};
+use crate::base::error::{Error, Result, ensure, error};
+use crate::numeric::log_matmul::log_matmul;
 
 /// Flag of `bspn_log_matmul`: each matrix of `a` is stored as k x m.
 pub const BSPN_TRANSPOSE_A: u32 = 1;

@@ -7,7 +7,9 @@ use super::builder::bspn_layer;
 use super::data::bspn_variable;
 use super::error::{bspn_error, guard, guard_or};
 use super::pointer::{Output, Text, new_handle, put_all, required, slice, utf8};
-use crate::{Model, Result, memory};
+use crate::base::error::Result;
+use crate::base::memory;
+use crate::model::Model;
 
 /// Variables, structure and parameters.
 pub struct bspn_model(pub(super) Model);

@@ -1,8 +1,7 @@
 //! Options structs that start with their size, so that clients of other versions keep working.
 
 use super::pointer::{slice, span};
-use crate::Result;
-use crate::error::{ensure, error};
+use crate::base::error::{Result, ensure, error};
 
 /// Far more than any version's struct: a larger size is an uninitialised field, and is not followed.
 const MAX_SIZE: usize = 4096;

@@ -5,8 +5,8 @@ use std::ops::Range;
 use safer_ffi::prelude::{char_p, repr_c};
 
 use super::error::{bspn_error, guard};
-use crate::error::{ensure, error};
-use crate::{Result, memory};
+use crate::base::error::{Result, ensure, error};
+use crate::base::memory;
 
 /// A `const char *`.
 pub(super) type Text<'a> = Option<char_p::Ref<'a>>;

@@ -8,7 +8,9 @@ use super::error::{bspn_error, guard};
 use super::evaluator::bspn_evaluator;
 use super::pointer::{Output, required};
 use super::table::{Table, for_filling};
-use crate::{DataMut, Evaluator, Input, Result};
+use crate::base::error::Result;
+use crate::data::{DataMut, Input};
+use crate::query::Evaluator;
 
 /// log p(query's observed cells | given's observed cells) for each row. A cell that both observe is certain
 /// if they agree on it, and impossible if not. Here and in the calls below, a result that is conditioned on

@@ -10,7 +10,9 @@ use super::model::bspn_model;
 use super::options::{self, Options, column, nonzero};
 use super::pointer::new_handle;
 use super::table::Table;
-use crate::{Image, Model, Result, Structure, StructureOptions};
+use crate::base::error::Result;
+use crate::model::Model;
+use crate::structure::{Image, Structure, StructureOptions};
 
 /// Structure: for `bspn_model_new`, a quad tree over an image and random trees otherwise; for `bspn_learn`, its
 /// own choice.

@@ -5,8 +5,8 @@ use ndarray::{ArrayBase, ArrayView, ArrayViewMut, Axis, Ix2, RawData, ShapeBuild
 use super::data::{BSPN_F32, BSPN_F64, BSPN_I32, BSPN_I64, BSPN_U8, bspn_matrix, bspn_matrix_mut};
 use super::error::{unknown, unsupported};
 use super::pointer::{Span, required, slice, span};
-use crate::error::{ensure, error};
-use crate::{Data, DataMut, Input, Result};
+use crate::base::error::{Result, ensure, error};
+use crate::data::{Data, DataMut, Input};
 
 /// Evaluates an expression with the Rust type of a checked matrix's cells.
 macro_rules! with_type {

@@ -11,7 +11,7 @@ use super::fit::bspn_fit_options;
 use super::model::{bspn_model, read_model};
 use super::pointer::{new_handle, new_handle_if, optional_slice, put_optional, required};
 use super::table::Table;
-use crate::Trainer;
+use crate::train::Trainer;
 
 /// EM driven by the host, for data that streams or does not fit in memory: any number of accumulates, then
 /// one update.

@@ -5,11 +5,10 @@ use rand_distr::StandardNormal;
 
 use super::range::{LOG_MASS_SCALE, MASS_SCALE};
 use super::{Curve, Parametric, Profile, Variable};
-use crate::Result;
-use crate::backend::math::{self, larger, smaller};
-use crate::error::ensure;
-use crate::limits::MAX_MAGNITUDE;
-use crate::random::Rng;
+use crate::base::error::{Result, ensure};
+use crate::base::limits::MAX_MAGNITUDE;
+use crate::base::random::Rng;
+use crate::numeric::math::{self, larger, smaller};
 
 pub const LEAST_DEVIATION: f64 = 1e-75;
 /// `ln sqrt(2 pi)`.

@@ -6,7 +6,7 @@
 
 mod binomial;
 pub(crate) mod gaussian;
-mod infer;
+
 mod parametric;
 mod poisson;
 mod profile;
@@ -16,14 +16,11 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) use infer::categories_in;
-pub use infer::infer_variables;
 pub(crate) use parametric::{Component, Curve, Moments, Parametric};
 pub(crate) use profile::{Profile, SAMPLE_ROWS, Spread};
 
-use crate::Result;
-use crate::error::ensure;
-use crate::limits::{MAX_COUNT, MAX_MAGNITUDE, MAX_VARIABLES, MAX_WIDTH};
+use crate::base::error::{Result, ensure};
+use crate::base::limits::{MAX_COUNT, MAX_MAGNITUDE, MAX_VARIABLES, MAX_WIDTH};
 
 /// A column, and the family of its leaves. A variable with `n` values takes `0..n`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 use bytemuck::{Pod, Zeroable};
 
 use super::{Profile, Variable};
-use crate::Result;
-use crate::random::Rng;
+use crate::base::error::Result;
+use crate::base::random::Rng;
 
 /// A family with one or two parameters. An unused second parameter is 0.
 pub(crate) trait Parametric: Sync {

@@ -4,10 +4,9 @@ use rand::RngExt;
 
 use super::parametric::{LEAST_RATE, finite_ln, log_count_mass, log_factorial, log_power};
 use super::{Curve, Parametric, Profile, Variable};
-use crate::Result;
-use crate::error::ensure;
-use crate::limits::MAX_COUNT;
-use crate::random::Rng;
+use crate::base::error::{Result, ensure};
+use crate::base::limits::MAX_COUNT;
+use crate::base::random::Rng;
 
 pub(super) struct Poisson;
 

@@ -3,8 +3,8 @@
 use bytemuck::{Pod, Zeroable};
 use rand::RngExt;
 
-use crate::limits::MAX_MAGNITUDE;
-use crate::random::Rng;
+use crate::base::limits::MAX_MAGNITUDE;
+use crate::base::random::Rng;
 
 /// Rows from which a column's resolution is judged.
 pub(crate) const SAMPLE_ROWS: usize = 4096;

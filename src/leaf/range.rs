@@ -5,7 +5,7 @@
 //! domain. A lower bound of NaN stands for a variable that is not restricted at all.
 
 use super::Variable;
-use crate::backend::math::log_add;
+use crate::numeric::math::log_add;
 
 /// `2^400`. Masses are summed at this scale, so that the least weight times the least probability is normal.
 pub const MASS_SCALE: f64 = 2.582_249_878_086_908_6e120;

@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use super::Parameters;
-use crate::Result;
+use crate::base::error::Result;
 use crate::circuit::{Block, Graph, Kind};
 
 /// A circuit's parameters with its dummies summed out.

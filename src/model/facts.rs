@@ -4,9 +4,10 @@ use bytemuck::{Pod, Zeroable};
 use rand::RngExt;
 
 use super::{Model, Parameters};
+use crate::base::error::Result;
+use crate::base::memory;
+use crate::base::random::{self, Rng};
 use crate::circuit::{Block, Kind, Leaf};
-use crate::random::{self, Rng};
-use crate::{Result, memory};
 
 /// A summary of one leaf's distribution.
 #[derive(Clone, Copy, Pod, Zeroable)]

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::{Model, Parameters};
-use crate::circuit::Circuit;
-use crate::{Layer, LayerId, Result};
+use crate::base::error::Result;
+use crate::circuit::{Circuit, Layer, LayerId};
 
 impl Model {
     /// The equal mixture of trained models over the same variables. Its layers are theirs in turn, and a root.

@@ -1,25 +1,27 @@
 //! A model: an immutable circuit with its plan and parameters.
 
+mod builder;
+mod cache;
 mod dummies;
 pub(crate) mod facts;
 mod mixture;
 mod parameters;
-mod shortcuts;
 pub(crate) mod values;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+pub use builder::Builder;
+pub(crate) use cache::{Shortcuts, Tables};
 pub(crate) use dummies::SummedOut;
 pub(crate) use facts::Facts;
 pub(crate) use parameters::{LEAST_TRAINED_WEIGHT, Parameters};
-pub(crate) use shortcuts::{Shortcuts, Tables};
 
-use crate::circuit::{BlockId, Circuit, Grid};
-use crate::error::ensure;
-use crate::leaf::Profile;
+use crate::base::error::{Result, ensure};
+use crate::base::memory;
+use crate::circuit::{BlockId, Circuit, Grid, Layer, LayerId};
+use crate::leaf::{Profile, Variable};
 use crate::plan::Plan;
-use crate::{Layer, LayerId, Result, Variable, memory};
 
 /// Variables, structure and parameters. It never changes, and a clone shares everything.
 #[derive(Clone, Debug)]

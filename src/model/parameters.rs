@@ -4,10 +4,11 @@ use rand::RngExt;
 use rand_distr::StandardNormal;
 
 use super::Shortcuts;
+use crate::base::error::Result;
+use crate::base::memory;
+use crate::base::random::{self, Purpose};
 use crate::circuit::{Block, BlockId, Graph, Storage};
 use crate::leaf::Component;
-use crate::random::{self, Purpose};
-use crate::{Result, memory};
 
 /// The least weight that training gives. Never reaching zero keeps a zero meaning "no such edge".
 pub const LEAST_TRAINED_WEIGHT: f32 = 1e-30;

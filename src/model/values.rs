@@ -1,9 +1,8 @@
 //! A layer's parameters as users set and read them: f64 values in the documented order.
 
 use super::Parameters;
-use crate::Result;
+use crate::base::error::{Result, ensure, error};
 use crate::circuit::{Block, Graph, Grid, Kind};
-use crate::error::{ensure, error};
 use crate::leaf::Component;
 
 /// Refuses values that are not parameters of this layer.

@@ -3,14 +3,12 @@
 //! Products are fused into the sums above them and leaves into the products above them, so most blocks
 //! never reach memory. Steps are in depth-first order, so a step's inputs are still in cache.
 
-mod drift;
 mod fuse;
 mod layout;
 mod tabulation;
 
 use std::ops::Range;
 
-pub(crate) use drift::{Drift, RUN_INPUTS};
 pub(crate) use layout::{HEADER_ROWS, Layout};
 pub(crate) use tabulation::{Lookup, Table, Tabulation};
 

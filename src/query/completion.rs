@@ -5,10 +5,10 @@ use ndarray::aview2;
 use super::evaluator::{Evaluator, facts_of};
 use super::fill::Outputs;
 use crate::backend::{Choice, Question, leaf_of};
-use crate::error::error;
+use crate::base::error::{Result, error};
+use crate::base::random::{self, Purpose};
+use crate::data::{Data, DataMut, Input};
 use crate::model::{SummedOut, facts};
-use crate::random::{self, Purpose};
-use crate::{Data, DataMut, Input, Result};
 
 impl Evaluator {
     /// The rows completed by max-product: their missing cells are those of the most probable joint state of

@@ -4,10 +4,10 @@ use super::evaluator::{Evaluator, facts_of, start_of};
 use super::evidence;
 use super::fill::{Desk, Outputs};
 use crate::backend::{Focus, Question};
-use crate::data::Batch;
-use crate::error::{ensure, error};
+use crate::base::error::{Result, ensure, error};
+use crate::base::memory;
+use crate::data::{Batch, Data, DataMut, Input};
 use crate::model::facts;
-use crate::{Data, DataMut, Input, Result, memory};
 
 impl Evaluator {
     /// `log p(query's observed cells | given's observed cells)` for each row, into the start of `out`. A cell

@@ -2,11 +2,12 @@
 
 use super::evidence::{self, OutOfDomain};
 use super::fill::Desk;
-use crate::backend::{Focus, Quantity};
-use crate::data::Batch;
-use crate::error::{ensure, error};
-use crate::model::{Facts, SummedOut, facts};
-use crate::{Data, DeviceOptions, LayerId, Model, Result, memory};
+use crate::backend::{DeviceOptions, Focus, Quantity};
+use crate::base::error::{Result, ensure, error};
+use crate::base::memory;
+use crate::circuit::LayerId;
+use crate::data::{Batch, Data};
+use crate::model::{Facts, Model, SummedOut, facts};
 
 /// A model on a device, with the threads and scratch memory that queries need. It is cheap to make; give
 /// each of your threads its own.

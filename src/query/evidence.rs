@@ -2,8 +2,10 @@
 
 use std::ops::Range;
 
-use crate::data::Batch;
-use crate::{Data, Result, Variable, memory};
+use crate::base::error::Result;
+use crate::base::memory;
+use crate::data::{Batch, Data};
+use crate::leaf::Variable;
 
 /// What a query makes of a cell that is not one of its variable's values, such as an unseen category.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

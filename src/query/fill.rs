@@ -3,9 +3,12 @@
 use ndarray::s;
 
 use super::evidence::{self, Evidence, OutOfDomain, Row};
-use crate::backend::{Engine, Question};
-use crate::error::error;
-use crate::{Data, DataMut, DeviceOptions, Input, Model, Result, memory};
+use crate::backend::{DeviceOptions, Question};
+use crate::base::error::{Result, error};
+use crate::base::memory;
+use crate::data::{Data, DataMut, Input};
+use crate::engine::Engine;
+use crate::model::Model;
 
 /// Rows that a thread finishes at a time.
 const GROUP: usize = 64;

@@ -3,11 +3,11 @@
 use super::evaluator::{Evaluator, start_of};
 use super::evidence;
 use crate::backend::Question;
-use crate::data::Batch;
-use crate::error::{ensure, error};
-use crate::leaf::range;
-use crate::limits::MAX_ROW_WEIGHT;
-use crate::{Data, Result, Variable, memory};
+use crate::base::error::{Result, ensure, error};
+use crate::base::limits::MAX_ROW_WEIGHT;
+use crate::base::memory;
+use crate::data::{Batch, Data};
+use crate::leaf::{Variable, range};
 
 /// A count's lower bound is cut off here, which keeps its factorial's logarithm finite.
 const FARTHEST_COUNT: f64 = 1e300;

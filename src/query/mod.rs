@@ -6,8 +6,6 @@ mod evaluator;
 mod evidence;
 mod fill;
 mod interval;
-mod log_matmul;
 
 pub use evaluator::Evaluator;
 pub use evidence::OutOfDomain;
-pub use log_matmul::log_matmul;

@@ -5,9 +5,11 @@
 use fearless_simd::{Level, dispatch};
 use rand::RngExt;
 
+use crate::base::error::Result;
+use crate::base::memory;
+use crate::base::random::Rng;
 use crate::data::Batch;
-use crate::random::Rng;
-use crate::{Result, Variable, memory};
+use crate::leaf::Variable;
 
 /// Bins for a column's observed cells.
 const MOST_BINS: usize = 8;

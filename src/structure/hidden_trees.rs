@@ -3,7 +3,7 @@
 
 use super::dependence::Dependence;
 use super::regions::{Forest, RegionId};
-use crate::backend::Workers;
+use crate::base::threads::Workers;
 
 /// Columns that a thread compares at a time.
 const GROUP: usize = 128;

@@ -3,9 +3,9 @@
 use std::ops::Range;
 
 use super::regions::{Forest, RegionId};
-use crate::error::ensure;
-use crate::leaf::categories_in;
-use crate::{Data, Result, Variable};
+use crate::base::error::{Result, ensure};
+use crate::data::{Data, categories_in};
+use crate::leaf::Variable;
 
 /// The most values that a pixel of whole numbers is taken to have.
 const SHADES: u32 = 256;

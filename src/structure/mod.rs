@@ -12,13 +12,15 @@ use self::hidden_trees::Tree;
 pub use self::image::Image;
 use self::image::Quadrants;
 use self::regions::Forest;
-use crate::backend::Workers;
-use crate::data::Batch;
-use crate::error::{ensure, error};
-use crate::leaf::categories_in;
-use crate::limits::{MAX_BLOCKS, MAX_CHOW_LIU_VARIABLES};
-use crate::random::{self, Purpose, Rng};
-use crate::{Data, Model, Product, Result, Variable, memory};
+use crate::base::error::{Result, ensure, error};
+use crate::base::limits::{MAX_BLOCKS, MAX_CHOW_LIU_VARIABLES};
+use crate::base::memory;
+use crate::base::random::{self, Purpose, Rng};
+use crate::base::threads::Workers;
+use crate::circuit::Product;
+use crate::data::{Batch, Data, categories_in};
+use crate::leaf::Variable;
+use crate::model::Model;
 
 /// A way of splitting the variables.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

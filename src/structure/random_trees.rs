@@ -3,7 +3,7 @@
 use rand::seq::SliceRandom;
 
 use super::regions::{Forest, RegionId};
-use crate::random::Rng;
+use crate::base::random::Rng;
 
 pub(super) fn grow(forest: &mut Forest, columns: &[u32], depth: Option<u32>, rng: &mut Rng) {
     let mut order = columns.to_vec();

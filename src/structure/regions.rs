@@ -2,7 +2,10 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use crate::{BlockRef, Builder, LayerId, Model, Product, Result, Variable};
+use crate::base::error::Result;
+use crate::circuit::{BlockRef, LayerId, Product};
+use crate::leaf::Variable;
+use crate::model::{Builder, Model};
 
 /// What a variable adds to the grids in each binary tree: a leaf, a product, a sum and two selections.
 pub(super) const BLOCKS_PER_LEAF: usize = 5;

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use rand::seq::IndexedRandom;
 
 use super::dependence::resample;
-use crate::Model;
+use crate::base::random::{self, Purpose};
 use crate::circuit::{Kind, Leaf};
 use crate::data::Batch;
-use crate::random::{self, Purpose};
+use crate::model::Model;
 
 /// The share of a hidden state's weight that goes to the same state below it.
 const KEPT: f32 = 0.9;

@@ -2,12 +2,13 @@
 
 use rand::RngExt;
 
-use crate::backend::{Engine, Totals};
-use crate::circuit::Circuit;
+use super::EmOptions;
+use crate::base::error::{Result, ensure, error};
+use crate::base::memory;
+use crate::base::random::{self, Purpose, Rng};
+use crate::circuit::{Circuit, Layer};
 use crate::data::{Batch, Rows};
-use crate::error::{ensure, error};
-use crate::random::{self, Purpose, Rng};
-use crate::{EmOptions, Layer, Result, memory};
+use crate::engine::{Engine, Totals};
 
 /// The share of a row's other cells that is marginalised, unless the caller says.
 const DROPOUT: f64 = 0.2;

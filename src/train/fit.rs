@@ -7,11 +7,13 @@ use super::sampler::Sampler;
 use super::schedule::{self, Schedule};
 use super::survey::Survey;
 use super::{FitOptions, Progress, State, Trainer};
-use crate::backend::Totals;
-use crate::data::{Batch, Visits};
-use crate::error::ensure;
-use crate::team::Shard;
-use crate::{Data, DeviceOptions, Model, Result, Team, Variable};
+use crate::backend::DeviceOptions;
+use crate::base::error::{Result, ensure};
+use crate::base::team::{Shard, Team};
+use crate::data::{Batch, Data, Visits};
+use crate::engine::Totals;
+use crate::leaf::Variable;
+use crate::model::Model;
 
 /// Updates between validations: an epoch, but not so many that stopping comes late.
 const LONGEST_ROUND: usize = 500;

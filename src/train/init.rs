@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use super::survey::Survey;
 use super::{EmOptions, Init};
+use crate::base::error::{Result, ensure};
+use crate::base::random::{self, Purpose};
 use crate::circuit::Block;
-use crate::error::ensure;
-use crate::leaf::{Component, Profile};
-use crate::random::{self, Purpose};
-use crate::{Model, Result, Variable};
+use crate::leaf::{Component, Profile, Variable};
+use crate::model::Model;
 
 /// `model` with its columns profiled and its parameters started as the options say.
 pub(super) fn start(model: &Model, survey: &Survey, options: &EmOptions) -> Result<Model> {

@@ -12,5 +12,5 @@ mod trainer;
 
 pub use fit::fit;
 pub use learn::learn;
-pub use options::{BatchSize, EmOptions, FitOptions, Init, Method, Progress, ProgressFn, State};
+pub use options::{BatchSize, EmOptions, FitOptions, Init, Progress, ProgressFn, State};
 pub use trainer::Trainer;

@@ -2,24 +2,12 @@
 
 use std::ops::ControlFlow;
 
-use crate::error::ensure;
-use crate::limits::MAX_ROW_WEIGHT;
-use crate::{Data, Model, Result, Team};
-
-/// What a row adds to the statistics, and how a step shorter than 1 moves the parameters.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Method {
-    /// Blends statistics, so a node moves as far as the batch's flow through it warrants.
-    #[default]
-    Em,
-    /// DeeProb-kit's rule: every parameter moves by the step towards its estimate.
-    EmBlend,
-    /// LibSPN's way: a row counts only along its max-product path. Steps are as for `Em`.
-    HardEm,
-    /// Raises the likelihood of the target column given the others, by Adam. The step is its learning rate.
-    Discriminative,
-}
+use crate::base::error::{Result, ensure};
+use crate::base::limits::MAX_ROW_WEIGHT;
+use crate::base::team::Team;
+use crate::data::Data;
+use crate::model::Model;
+use crate::optim::Method;
 
 /// Where training starts.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

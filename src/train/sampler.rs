@@ -4,10 +4,11 @@ use std::ops::Range;
 
 use rand::RngExt;
 
+use crate::base::error::Result;
+use crate::base::memory;
+use crate::base::random::{self, Purpose};
+use crate::base::team::{Shard, Team};
 use crate::data::{Batch, Rows};
-use crate::random::{self, Purpose};
-use crate::team::Shard;
-use crate::{Result, Team, memory};
 
 /// Rows listed at a time.
 const LIST_ROWS: usize = 1 << 16;

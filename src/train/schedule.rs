@@ -1,7 +1,8 @@
 //! The choices that `fit` makes by itself: rows held out, batch, smoothing, step size and when to stop.
 
-use super::{BatchSize, FitOptions, Method};
-use crate::Variable;
+use super::{BatchSize, FitOptions};
+use crate::leaf::Variable;
+use crate::optim::Method;
 
 /// With fewer rows than this, holding some out would cost more than it tells.
 const LEAST_ROWS_TO_SPLIT: usize = 50;

@@ -3,11 +3,12 @@
 use bytemuck::cast_slice;
 use rand::RngExt;
 
+use crate::base::error::Result;
+use crate::base::memory;
+use crate::base::random::{self, Rng};
+use crate::base::team::{Shard, Team};
 use crate::data::Batch;
-use crate::leaf::{Profile, SAMPLE_ROWS, Spread};
-use crate::random::{self, Rng};
-use crate::team::Shard;
-use crate::{Result, Team, Variable, memory};
+use crate::leaf::{Profile, SAMPLE_ROWS, Spread, Variable};
 
 /// Cells in the sample, unless that leaves very few rows.
 const MOST_CELLS: usize = 4 << 20;

@@ -5,15 +5,17 @@ use std::sync::Arc;
 use super::discriminative::Contrast;
 use super::options::{check_share, terms};
 use super::survey::Survey;
-use super::{EmOptions, Method, init, schedule};
-use crate::backend::{Adam, Engine, Rule, Totals};
+use super::{EmOptions, init, schedule};
+use crate::backend::DeviceOptions;
+use crate::base::error::{Result, ensure};
+use crate::base::team::Team;
 use crate::circuit::Circuit;
-use crate::data::Batch;
-use crate::error::ensure;
+use crate::data::{Batch, Data};
+use crate::engine::{Engine, Totals};
 use crate::leaf::Profile;
-use crate::model::Parameters;
+use crate::model::{Model, Parameters};
+use crate::optim::{Adam, Method, Rule};
 use crate::plan::Plan;
-use crate::{Data, DeviceOptions, Model, Result, Team};
 
 /// The pseudocount that a trainer chooses, in rows of average weight. It cannot know how much data is
 /// to come, so this is only enough to keep unseen values possible.

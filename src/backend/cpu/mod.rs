@@ -2,52 +2,33 @@
 
 #![expect(clippy::needless_range_loop, reason = "kernels index several arrays by one lane or node")]
 
-mod ahead;
-mod cells;
-mod dispatch;
-mod downward;
-mod flows;
-mod learner;
-mod leaves;
-mod lone;
-pub(crate) mod math;
-mod matrix;
-mod path;
-mod phase;
-mod prior;
-mod ranges;
-mod readout;
-mod scaled;
-mod scorer;
-mod shares;
-mod shortcuts;
-mod states;
-mod tables;
-mod tally;
-mod tile;
-mod transpose;
-mod unobserved;
-mod update;
-mod upward;
+mod lookup;
+mod passes;
+mod query;
+mod simd;
+mod train;
 
 use std::sync::Arc;
 
 use fearless_simd::Level;
 
-use self::learner::Learner;
-use self::scorer::Scorer;
-use self::shortcuts::{Routes, Tabulations};
-use self::tile::{Subject, WIDE};
+use self::lookup::routes::{Routes, Tabulations};
+use self::passes::tile::{Subject, WIDE};
+use self::query::scorer::Scorer;
+use self::train::data_parallel;
+use self::train::learner::Learner;
 use super::budget::Budget;
-use super::{Backend, Question, Rule, Statistics, Workers};
+use super::{Backend, Question};
+use crate::base::error::Result;
+use crate::base::threads::Workers;
 use crate::data::Batch;
-use crate::model::{Parameters, Shortcuts};
-use crate::{Model, Result};
+use crate::model::{Model, Parameters, Shortcuts};
+use crate::optim::{Rule, Statistics};
 
 /// The memory for rows in flight that we aim for. Training adds the size of the weights.
 const BASE_AIM: usize = 150 << 20;
 
-pub(super) struct Cpu {
+pub(crate) struct Cpu {
     model: Model,
     level: Level,
     memory_limit: Option<usize>,
@@ -128,7 +109,7 @@ impl Backend for Cpu {
         if self.memory_limit.is_some() {
             self.scorer = Scorer::default();
         }
-        let shares = shares::count(circuit, subject, batch.len(), workers);
+        let shares = data_parallel::count(circuit, subject, batch.len(), workers);
         if shares == 1 || self.memory_limit.is_some() || self.learner.needs_whole(subject, batch, shares)? {
             let resources = self.resources(size_of_val(&self.model.parameters.weights[..]));
             return self.learner.accumulate(resources, (circuit, subject), batch, out, workers);
@@ -136,7 +117,7 @@ impl Backend for Cpu {
         self.sharers.resize_with(shares.max(self.sharers.len()), Learner::default);
         let resources = (self.level, Budget::Aim(BASE_AIM / 2 / workers.threads()));
         let total = self.learner.statistics(&circuit.graph)?;
-        shares::accumulate(
+        data_parallel::accumulate(
             &mut self.sharers[..shares],
             resources,
             (circuit, subject),

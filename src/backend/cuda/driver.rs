@@ -10,8 +10,7 @@ use cudarc::driver::sys::{self, CUdevice_attribute, CUresult};
 use cudarc::driver::{DriverError, result};
 
 use super::kernel::Kernel;
-use crate::error::{ensure, error};
-use crate::{Error, Result};
+use crate::base::error::{Error, Result, ensure, error};
 
 const PTX: &str = concat!(include_str!("kernels/kernels.ptx"), "\0");
 /// What the PTX was compiled with and for.
@@ -24,7 +23,7 @@ static STARTED: Mutex<Vec<&'static Gpu>> = Mutex::new(Vec::new());
 static OWNER: AtomicU32 = AtomicU32::new(0);
 
 /// A device's primary context, with the kernels loaded.
-pub(super) struct Gpu {
+pub(crate) struct Gpu {
     pub index: u32,
     pub name: String,
     /// Set once the GPU has, or has not, agreed with the CPU on a small circuit.
@@ -79,12 +78,12 @@ impl Gpu {
             && started().is_ok_and(|started| started.iter().any(|gpu| gpu.index == index))
     }
 
-    pub fn enter(&self) -> Result<Current> {
+    pub(super) fn enter(&self) -> Result<Current> {
         check_process()?;
         Current::switch_to(self.context)
     }
 
-    pub fn function(&self, kernel: Kernel) -> sys::CUfunction {
+    pub(super) fn function(&self, kernel: Kernel) -> sys::CUfunction {
         self.functions[kernel as usize]
     }
 
@@ -127,7 +126,7 @@ fn adopt_driver() -> Result<()> {
     // SAFETY: this loads NVIDIA's driver, whose initialisers are made to be run in any process.
     ensure!(unsafe { sys::is_culib_present() }, Device, "no NVIDIA driver is installed");
     OWNER.store(std::process::id(), Ordering::SeqCst);
-    crate::host::stay_loaded();
+    crate::base::host::stay_loaded();
     Ok(())
 }
 

@@ -7,8 +7,9 @@ use bytemuck::cast_slice_mut;
 
 use super::resources::{Buffer, Mailbox, Stream};
 use super::tables::{CellType, Observation, Pass};
-use crate::data::{Batch, Visits};
-use crate::{Data, Result, memory};
+use crate::base::error::Result;
+use crate::base::memory;
+use crate::data::{Batch, Data, Visits};
 
 /// Bytes that are packed at a time when a whole table is copied.
 const PIECE_BYTES: usize = 4 << 20;

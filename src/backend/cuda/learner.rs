@@ -9,12 +9,14 @@ use super::kernel::{self, Kernel, Launch};
 use super::program::{self, Places};
 use super::resources::{Buffer, Stream};
 use super::tables::{Factor, LANES, Owner, Pass, Patch, SLICE_TILES, Update, WARP};
-use crate::backend::bounds::FLOW_SHIFT;
-use crate::backend::{Rule, Statistics};
+use crate::backend::Precision;
+use crate::base::error::Result;
+use crate::base::memory;
 use crate::circuit::{Block, Graph};
 use crate::leaf::Moments;
+use crate::numeric::bounds::FLOW_SHIFT;
+use crate::optim::{Method, Rule, Statistics};
 use crate::plan::{self, Op, Plan};
-use crate::{Method, Precision, Result, memory};
 
 /// Up to this many weights, a summand's flows are summed one by one.
 const FEW_WEIGHTS: u32 = 32;

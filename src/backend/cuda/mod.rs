@@ -3,7 +3,7 @@
 //! `program` turns the plan into tables, which the kernels in `kernels/` work through. `docs/cuda.md`
 //! gives the design.
 
-mod driver;
+pub(crate) mod driver;
 mod feed;
 mod kernel;
 mod learner;
@@ -12,7 +12,7 @@ mod program;
 mod query;
 mod resources;
 mod tables;
-mod trial;
+
 mod workspace;
 
 use std::sync::Arc;
@@ -25,26 +25,21 @@ use self::query::{LeafTables, outputs};
 use self::resources::{Buffer, Stream};
 use self::tables::{Column, Output, Pass};
 use self::workspace::Workspace;
-use super::{Backend, DeviceOptions, Quantity, Question, Rule, Statistics, Workers};
+use super::{Backend, DeviceOptions, Quantity, Question};
+use crate::base::error::Result;
+use crate::base::memory;
+use crate::base::threads::Workers;
 use crate::data::Batch;
 use crate::leaf::Component;
-use crate::model::Parameters;
-use crate::{Model, Result, memory};
+use crate::model::{Model, Parameters};
+use crate::optim::{Rule, Statistics};
 
-/// Names a GPU for users, or says why it cannot be used.
-pub(super) fn describe(index: u32) -> Result<String> {
-    trial::usable(index).map(name)
-}
-
-pub(super) fn is_started(index: u32) -> bool {
-    Gpu::is_started(index)
-}
-
-fn name(gpu: &Gpu) -> String {
+/// Names a GPU for users.
+pub(crate) fn name(gpu: &Gpu) -> String {
     format!("cuda (GPU {}, {})", gpu.index, gpu.name)
 }
 
-pub(super) struct Cuda {
+pub(crate) struct Cuda {
     /// Its parameters fall behind the device's in training.
     model: Model,
     is_model_stale: bool,
@@ -61,11 +56,7 @@ pub(super) struct Cuda {
 }
 
 impl Cuda {
-    pub fn new(model: &Model, options: &DeviceOptions) -> Result<Box<Self>> {
-        Self::on(trial::usable(options.cuda_index)?, model, options).map(Box::new)
-    }
-
-    fn on(gpu: &'static Gpu, model: &Model, options: &DeviceOptions) -> Result<Self> {
+    pub fn new(gpu: &'static Gpu, model: &Model, options: &DeviceOptions) -> Result<Self> {
         let _current = gpu.enter()?;
         let stream = Stream::new(gpu)?;
         Ok(Self {
@@ -112,7 +103,7 @@ impl Backend for Cuda {
     }
 
     fn load(&mut self, model: &Model) -> Result<()> {
-        *self = Self::on(self.stream.gpu(), model, &self.options)?;
+        *self = Self::new(self.stream.gpu(), model, &self.options)?;
         Ok(())
     }
 

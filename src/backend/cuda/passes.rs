@@ -4,8 +4,9 @@ use super::kernel::{Kernel, Launch};
 use super::program::Program;
 use super::resources::{Buffer, Graph, Stream};
 use super::tables::{Factor, Job, Part, Pass, Summand};
+use crate::backend::Precision;
+use crate::base::error::Result;
 use crate::plan::Plan;
-use crate::{Precision, Result};
 
 /// Graphs that are kept: enough for a batch and a validation set, each with a short last chunk.
 const MOST_GRAPHS: usize = 8;

@@ -6,10 +6,11 @@
 
 use super::kernel::{self, Kernel, Launch};
 use super::tables::{self, Factor, Job, NARROW, NOWHERE, Part, Summand, Target, Term, Walk};
+use crate::backend::Precision;
+use crate::base::error::{Result, ensure};
 use crate::circuit::Leaf;
-use crate::error::ensure;
+use crate::leaf::Variable;
 use crate::plan::{self, HEADER_ROWS, Op, Plan, StepId};
-use crate::{Precision, Result, Variable};
 
 #[derive(Default)]
 pub(super) struct Program {

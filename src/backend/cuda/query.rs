@@ -7,10 +7,10 @@ use super::program::{self, Places};
 use super::resources::{Buffer, Stream};
 use super::tables::{Output, Query, Source};
 use crate::backend::{Choice, Quantity, Question};
+use crate::base::error::Result;
 use crate::data::Batch;
-use crate::model::Facts;
+use crate::model::{Facts, Model};
 use crate::plan::{self, Plan};
-use crate::{Model, Result};
 
 /// Tables that stay empty until a question needs them. Only evaluators ask such questions, so the
 /// parameters behind them do not change.

@@ -12,7 +12,7 @@ use cudarc::driver::{DriverError, result, sys};
 use super::driver::{Gpu, failed};
 use super::kernel::Kernel;
 use super::tables::Pass;
-use crate::Result;
+use crate::base::error::Result;
 
 type Destroy<H> = unsafe fn(H) -> std::result::Result<(), DriverError>;
 

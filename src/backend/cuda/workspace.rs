@@ -4,8 +4,8 @@ use super::feed::Feed;
 use super::kernel::Kernel;
 use super::resources::{Buffer, Stream};
 use super::tables::{LANES, Pass, Query, Verdict, WARP};
-use crate::Result;
 use crate::backend::budget::Budget;
+use crate::base::error::Result;
 use crate::data::Batch;
 
 const TILE: usize = LANES as usize;

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::choice::Scope;
 use super::{Digit, Lookup, Site, Table, Tabulation};
-use crate::Variable;
+use crate::leaf::Variable;
 use crate::plan::{HEADER_ROWS, Op, Plan, Step, StepId};
 
 /// One plan in the making.

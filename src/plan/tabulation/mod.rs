@@ -11,7 +11,7 @@ use std::ops::Range;
 use self::choice::{homes, scopes};
 use self::cutter::Cutter;
 use super::{Plan, StepId};
-use crate::Variable;
+use crate::leaf::Variable;
 
 /// One variable's part in the number of a state.
 #[derive(Clone, Copy, Debug)]

@@ -11,9 +11,15 @@ use self::monitor::Monitor;
 use self::recipe::{Recipe, Search};
 use self::workshop::Workshop;
 use super::fit::{checked, take_stock};
-use super::{FitOptions, Method, State};
-use crate::error::ensure;
-use crate::{Data, DeviceOptions, Model, Result, StructureOptions, Team, Variable};
+use super::{FitOptions, State};
+use crate::backend::DeviceOptions;
+use crate::base::error::{Result, ensure};
+use crate::base::team::Team;
+use crate::data::Data;
+use crate::leaf::Variable;
+use crate::model::Model;
+use crate::optim::Method;
+use crate::structure::StructureOptions;
 
 /// The work to spend, in the operations of [`Plan::cost`](crate::plan::Plan): on two cores, from about a
 /// second to two minutes. Work, unlike time, gives the same model on every run.

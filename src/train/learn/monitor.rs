@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use crate::{Progress, ProgressFn, State};
+use crate::train::{Progress, ProgressFn, State};
 
 /// Between updates, the longest that the caller goes without a report.
 const QUIET_SECONDS: f64 = 0.1;

@@ -1,6 +1,8 @@
 //! How a member is made, and the search for the best way.
 
-use crate::{Product, Structure, StructureOptions, Variable};
+use crate::circuit::Product;
+use crate::leaf::Variable;
+use crate::structure::{Structure, StructureOptions};
 
 const FIRST_SMOOTHING: f64 = 0.4;
 

@@ -2,21 +2,22 @@
 
 use super::monitor::Monitor;
 use super::recipe::Recipe;
-use crate::backend::{Adam, Totals, Workers};
+use crate::backend::DeviceOptions;
+use crate::base::error::{Result, ensure};
+use crate::base::limits::{MAX_BLOCKS, MAX_PARAMETERS};
+use crate::base::random::{self, Purpose};
+use crate::base::team::{Shard, Team};
+use crate::base::threads::Workers;
 use crate::data::{Batch, Rows};
-use crate::error::ensure;
-use crate::limits::{MAX_BLOCKS, MAX_PARAMETERS};
-use crate::random::{self, Purpose};
-use crate::structure::Lesson;
-use crate::team::Shard;
+use crate::engine::Totals;
+use crate::leaf::Variable;
+use crate::model::Model;
+use crate::optim::{Adam, Method};
+use crate::structure::{Lesson, Structure, StructureOptions};
 use crate::train::sampler::Sampler;
-use crate::train::schedule::Schedule;
+use crate::train::schedule::{self, Schedule};
 use crate::train::survey::Survey;
-use crate::train::{Trainer, schedule};
-use crate::{
-    BatchSize, DeviceOptions, EmOptions, FitOptions, Init, Method, Model, Result, State, Structure,
-    StructureOptions, Team, Variable,
-};
+use crate::train::{BatchSize, EmOptions, FitOptions, Init, State, Trainer};
 
 /// A member's training: so many epochs, within these bounds on its updates.
 const EPOCHS: usize = 10;

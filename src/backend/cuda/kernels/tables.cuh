@@ -44,6 +44,8 @@ constexpr static const uint32_t NODE_BITS = 24;
 
 constexpr static const int32_t PATH_RANGE = 800;
 
+constexpr static const uintptr_t RUN_INPUTS = 128;
+
 constexpr static const double LEAST_RATE = 1e-12;
 
 constexpr static const double NEGLIGIBLE_TERM = 1e-17;

@@ -1,0 +1,5 @@
+//! Answering requests.
+
+pub(super) mod path;
+pub(super) mod readout;
+pub(super) mod scorer;

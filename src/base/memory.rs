@@ -1,0 +1,132 @@
+//! Large buffers, allocated so that running out of memory is an error rather than an abort.
+//!
+//! Rust aborts when an ordinary allocation fails. So a large buffer must also leave room for the ordinary ones
+//! that follow it, and work that makes many of those asks for [room](ensure_room) or a [`Spare`] first.
+
+use std::cell::Cell;
+
+use bytemuck::Zeroable;
+
+use super::error::{Error, Result, error};
+
+/// What must be left for ordinary allocations.
+const SPARE_BYTES: usize = 1 << 20;
+/// From this size on, a buffer could use up much of that.
+const LARGE_BYTES: usize = 32 << 10;
+
+thread_local! {
+    /// What the thread's present work needs beyond [`SPARE_BYTES`].
+    static SPARED: Cell<usize> = const { Cell::new(0) };
+}
+
+/// While this lives, the thread's buffers leave room for so many bytes of ordinary allocations.
+#[must_use]
+pub(crate) struct Spare {
+    outer: usize,
+}
+
+impl Spare {
+    /// It does not ask whether there is such room at present; [`ensure_room`] does.
+    pub fn new(bytes: usize) -> Self {
+        Self { outer: SPARED.replace(bytes.max(SPARED.get())) }
+    }
+}
+
+impl Drop for Spare {
+    fn drop(&mut self) {
+        SPARED.set(self.outer);
+    }
+}
+
+/// `len` zeros. The system provides the pages when they are first written.
+pub(crate) fn zeros<T: Zeroable>(len: usize, purpose: &str) -> Result<Vec<T>> {
+    let bytes = len.saturating_mul(size_of::<T>());
+    let buffer = bytemuck::try_zeroed_vec(len).ok().filter(|_| leaves_room(bytes));
+    let buffer = buffer.ok_or_else(|| refusal(bytes, purpose))?;
+    #[cfg(target_os = "linux")]
+    ask_for_huge_pages(&buffer);
+    Ok(buffer)
+}
+
+/// Passes sweep tens of megabytes, and would otherwise spend much of their time translating addresses.
+#[cfg(target_os = "linux")]
+#[expect(unsafe_code)]
+fn ask_for_huge_pages<T>(buffer: &[T]) {
+    const HUGE_PAGE: usize = 2 << 20;
+    let start = buffer.as_ptr().cast::<u8>();
+    let skipped = start.align_offset(HUGE_PAGE);
+    let len = size_of_val(buffer).saturating_sub(skipped) / HUGE_PAGE * HUGE_PAGE;
+    if len > 0 {
+        // SAFETY: the range lies within the buffer, and this advice does not change its contents.
+        unsafe { libc::madvise(start.add(skipped).cast_mut().cast(), len, libc::MADV_HUGEPAGE) };
+    }
+}
+
+pub(crate) fn copy<T: Zeroable + Copy>(values: &[T], purpose: &str) -> Result<Vec<T>> {
+    let mut copy = zeros(values.len(), purpose)?;
+    copy.copy_from_slice(values);
+    Ok(copy)
+}
+
+/// Makes `buffer` at least `len` long. Its contents are kept only if it already was.
+pub(crate) fn reserve<T: Zeroable>(buffer: &mut Vec<T>, len: usize, purpose: &str) -> Result<()> {
+    if buffer.len() < len {
+        *buffer = Vec::new();
+        *buffer = zeros(len, purpose)?;
+    }
+    Ok(())
+}
+
+/// Makes sure that so many more items can be added to a list.
+pub(crate) fn grow<T>(list: &mut Vec<T>, more: usize, purpose: &str) -> Result<()> {
+    if more <= list.capacity() - list.len() {
+        return Ok(());
+    }
+    let capacity = list.capacity();
+    if list.try_reserve(more).is_ok() && leaves_room(list.capacity() * size_of::<T>()) {
+        return Ok(());
+    }
+    list.shrink_to(capacity);
+    Err(refusal(list.len().saturating_add(more).saturating_mul(size_of::<T>()), purpose))
+}
+
+pub(crate) fn collect<T>(items: impl IntoIterator<Item = T>, purpose: &str) -> Result<Vec<T>> {
+    let (mut items, mut list) = (items.into_iter(), Vec::new());
+    grow(&mut list, items.size_hint().0, purpose)?;
+    items.try_for_each(|item| grow(&mut list, 1, purpose).map(|()| list.push(item)))?;
+    Ok(list)
+}
+
+/// Refuses to go on unless the thread's [`Spare`] is there.
+pub(crate) fn ensure_spare() -> Result<()> {
+    // A small model's calls are too short to ask.
+    if SPARED.get() > SPARE_BYTES / 4 { ensure_room(0, "working memory") } else { Ok(()) }
+}
+
+/// Refuses work whose ordinary allocations, of so many bytes, would not fit at present.
+pub(crate) fn ensure_room(bytes: usize, purpose: &str) -> Result<()> {
+    let bytes = bytes.saturating_add(SPARE_BYTES + SPARED.get());
+    if can_allocate(bytes) { Ok(()) } else { Err(refusal(bytes, purpose)) }
+}
+
+fn leaves_room(bytes: usize) -> bool {
+    bytes < LARGE_BYTES || can_allocate(SPARE_BYTES + SPARED.get())
+}
+
+/// Touches no page, and bypasses a Rust host's allocator, which may count what is taken.
+#[expect(unsafe_code)]
+fn can_allocate(bytes: usize) -> bool {
+    // Linux refuses one request for more than the machine has, and callers ask for generous amounts.
+    let piece_bytes = bytes.min((bytes / 16).max(1 << 30));
+    // SAFETY: the memory is only freed. `black_box` keeps the compiler from dropping both calls.
+    unsafe {
+        let piece = std::hint::black_box(libc::malloc(piece_bytes));
+        let fits = !piece.is_null() && (bytes == piece_bytes || can_allocate(bytes - piece_bytes));
+        libc::free(piece);
+        fits
+    }
+}
+
+fn refusal(bytes: usize, purpose: &str) -> Error {
+    error!(Memory, "cannot allocate {bytes} bytes for {purpose}")
+}

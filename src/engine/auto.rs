@@ -1,0 +1,171 @@
+//! The CPU, until a GPU would gain.
+//!
+//! Starting a GPU takes time, so that waits until the calls so far would have repaid it. Training that has
+//! moved to the GPU stays there with its parameters.
+
+use std::sync::Arc;
+
+use super::self_test;
+use crate::backend::cpu::Cpu;
+use crate::backend::cuda::{self, Cuda};
+use crate::backend::{Backend, DeviceOptions, Question};
+use crate::base::error::{Error, Result};
+use crate::base::memory;
+use crate::base::threads::Workers;
+use crate::data::Batch;
+use crate::model::{Model, Parameters};
+use crate::optim::{Rule, Statistics};
+
+// Rough costs of using a GPU, in the operations that one core makes meanwhile: 1e11 a second.
+const START: usize = 50_000_000_000;
+const PER_CALL: usize = 5_000_000;
+const PER_LEVEL: usize = 1_000_000;
+const PER_BYTE: usize = 10;
+
+pub(super) struct Auto {
+    cpu: Cpu,
+    gpu: Gpu,
+    options: DeviceOptions,
+    /// What a GPU would have saved so far.
+    forgone: usize,
+    cpu_has_statistics: bool,
+}
+
+enum Gpu {
+    Untried,
+    /// It has the same parameters as the CPU.
+    Ready(Box<Cuda>),
+    /// It alone has the statistics and the latest parameters.
+    Training(Box<Cuda>),
+    Unusable(Error),
+}
+
+impl Auto {
+    pub fn new(cpu: Cpu, options: &DeviceOptions) -> Self {
+        Self { cpu, gpu: Gpu::Untried, options: *options, forgone: 0, cpu_has_statistics: false }
+    }
+
+    /// Whether so many passes over a batch should run on the GPU, which is then ready.
+    fn gains(&mut self, question: Question, passes: usize, batch: &Batch, workers: &Workers) -> bool {
+        let plan = question.plan(&self.cpu.model().plan);
+        let on_cpu = batch.len().saturating_mul(passes * plan.cost) / workers.threads();
+        let transfer = batch.len() * batch.data.row_bytes() * PER_BYTE;
+        let gain = on_cpu.saturating_sub(PER_CALL + passes * plan.depth() * PER_LEVEL + transfer);
+        if gain > 0 && matches!(self.gpu, Gpu::Untried) {
+            self.forgone = self.forgone.saturating_add(gain);
+            let model = self.cpu.model();
+            let start = if cuda::driver::Gpu::is_started(self.options.cuda_index) { 0 } else { START };
+            if self.forgone > start + size_of_val(&model.parameters.weights[..]) * PER_BYTE {
+                let cuda = memory::ensure_spare()
+                    .and_then(|()| self_test::usable_gpu(self.options.cuda_index))
+                    .and_then(|gpu| Cuda::new(gpu, model, &self.options).map(Box::new));
+                self.gpu = cuda.map_or_else(Gpu::Unusable, Gpu::Ready);
+            }
+        }
+        gain > 0 && matches!(self.gpu, Gpu::Ready(_))
+    }
+
+    /// Ends a step of training by changing the parameters.
+    fn change(&mut self, change: impl FnOnce(&mut dyn Backend) -> Result<()>) -> Result<()> {
+        if let Gpu::Ready(_) = self.gpu {
+            self.gpu = Gpu::Untried;
+        }
+        change(self.home())?;
+        self.cpu_has_statistics = false;
+        Ok(())
+    }
+
+    /// Where the latest parameters are.
+    fn home(&mut self) -> &mut dyn Backend {
+        match &mut self.gpu {
+            Gpu::Training(cuda) => &mut **cuda,
+            _ => &mut self.cpu,
+        }
+    }
+}
+
+impl Backend for Auto {
+    fn describe(&self, workers: &Workers) -> String {
+        let gpu = match &self.gpu {
+            Gpu::Unusable(reason) => Err(reason.clone()),
+            _ => self_test::usable_gpu(self.options.cuda_index).map(cuda::name),
+        };
+        let cpu = self.cpu.describe(workers);
+        match gpu {
+            Ok(gpu) => format!("{gpu}; small calls run on the {cpu}"),
+            Err(reason) => format!("{cpu}; {reason}"),
+        }
+    }
+
+    fn load(&mut self, model: &Model) -> Result<()> {
+        self.cpu.load(model)?;
+        (self.gpu, self.forgone, self.cpu_has_statistics) = (Gpu::Untried, 0, false);
+        Ok(())
+    }
+
+    fn parameters(&mut self) -> Result<Arc<Parameters>> {
+        self.home().parameters()
+    }
+
+    fn answer(
+        &mut self,
+        question: Question,
+        batch: &Batch,
+        out: &mut [f64],
+        workers: &mut Workers,
+    ) -> Result<()> {
+        // The devices round differently, and a sample must not depend on the size of its batch.
+        if !question.is_random()
+            && self.gains(question, 1 + usize::from(question.needs_gradients()), batch, workers)
+            && let Gpu::Ready(cuda) = &mut self.gpu
+        {
+            match cuda.answer(question, batch, out, workers) {
+                Ok(()) => return Ok(()),
+                Err(reason) => self.gpu = Gpu::Unusable(reason),
+            }
+        }
+        self.home().answer(question, batch, out, workers)
+    }
+
+    fn accumulate(&mut self, batch: &Batch, out: &mut [f64], workers: &mut Workers) -> Result<()> {
+        if self.gains(Question::Flows, 3, batch, workers)
+            && !self.cpu_has_statistics
+            && let Gpu::Ready(mut cuda) = std::mem::replace(&mut self.gpu, Gpu::Untried)
+        {
+            match cuda.accumulate(batch, out, workers) {
+                Ok(()) => {
+                    self.gpu = Gpu::Training(cuda);
+                    return Ok(());
+                }
+                Err(reason) => self.gpu = Gpu::Unusable(reason),
+            }
+        }
+        self.cpu_has_statistics = true;
+        self.home().accumulate(batch, out, workers)
+    }
+
+    fn host_statistics(&mut self) -> Result<&mut Statistics> {
+        // Hard EM has no other statistics, and follows its passes to the GPU.
+        self.gpu = match std::mem::replace(&mut self.gpu, Gpu::Untried) {
+            Gpu::Ready(mut cuda) if !self.cpu_has_statistics => match cuda.host_statistics() {
+                Ok(_) => Gpu::Training(cuda),
+                Err(reason) => Gpu::Unusable(reason),
+            },
+            other => other,
+        };
+        self.cpu_has_statistics = true;
+        self.home().host_statistics()
+    }
+
+    fn take_statistics(&mut self, workers: &mut Workers) -> Result<Statistics> {
+        self.home().take_statistics(workers)
+    }
+
+    fn set_parameters(&mut self, parameters: Arc<Parameters>) -> Result<()> {
+        self.change(|home| home.set_parameters(parameters))
+    }
+
+    fn update(&mut self, rule: &Rule, workers: &mut Workers) -> Result<()> {
+        self.change(|home| home.update(rule, workers))
+    }
+}

@@ -1,0 +1,175 @@
+//! How far f32 rounding may move a log value, so that rows whose tolerance is less can be redone.
+//!
+//! Most blocks round now up and now down, and their errors add up like a random walk. Blocks with equal
+//! parameters can all round the same way, as do sums whose weights are too small to register, and those get
+//! their worst case. Charging every block that would send most rows of a large model down the slow path.
+
+use std::collections::HashMap;
+
+use crate::backend::Quantity;
+use crate::circuit::BlockId;
+use crate::model::Model;
+use crate::numeric::bounds::RUN_INPUTS;
+use crate::plan::{Factor, Op, Plan, Step, Summand, Term};
+
+/// The most that one f32 operation is off by, and the unit of the errors below.
+const ROUNDING: f64 = f32::EPSILON as f64 / 2.0;
+/// What a sum's multiplications and its forgotten loss add to the errors of its additions.
+const BESIDE_ADDITIONS: usize = 4;
+/// An `exp` whose argument is rounded at the bottom of a block's range.
+const WORST_EXP: f64 = 25.0;
+/// With more additions than this, one sum's worst case matters by itself.
+const MANY_ADDITIONS: usize = 256;
+/// The share of any block's worst case that is taken to go one way.
+const LEAST_BIAS: f64 = 0.01;
+/// The standard deviations that are allowed for roundings that go either way.
+const DEVIATIONS: f64 = 4.0;
+/// A block is judged by its last so many parameters, which keeps evaluators cheap to make.
+const SAMPLED: usize = 64;
+
+/// What is known of how a model's blocks round.
+pub(crate) struct Drift {
+    /// Per block, the share of its worst case that it is charged.
+    biases: Vec<f64>,
+    /// The drift of a log-likelihood, in nats.
+    pub of_root: f64,
+}
+
+impl Drift {
+    pub fn new(model: &Model) -> Self {
+        let graph = &model.circuit.graph;
+        let mut biases = vec![0.0; graph.blocks.len()];
+        let mut first_with: HashMap<[&[u8]; 2], BlockId> = HashMap::with_capacity(graph.owners.len());
+        for &id in &graph.owners {
+            let (weights, components) = model.parameters.of(&graph[id]);
+            let (weights, components) = (sample(weights), sample(components));
+            let bytes = [bytemuck::cast_slice(weights), bytemuck::cast_slice(components)];
+            let first = *first_with.entry(bytes).or_insert(id);
+            if first == id {
+                biases[id] = swallowed_share(weights);
+            } else {
+                (biases[first], biases[id]) = (1.0, 1.0);
+            }
+        }
+        let blocks = Self { biases, of_root: 0.0 };
+        Self { of_root: blocks.of(&model.plan, Quantity::Value), ..blocks }
+    }
+
+    /// The greatest drift of any node of a plan, in nats.
+    pub fn of(&self, plan: &Plan, quantity: Quantity) -> f64 {
+        ROUNDING
+            * (self.upward(plan) + if quantity == Quantity::Gradient { self.downward(plan) } else { 0.0 })
+    }
+
+    /// Errors add up over a product's factors, while a sum has at worst the largest of its children's.
+    fn upward(&self, plan: &Plan) -> f64 {
+        let mut errors: Vec<Rounding> = Vec::with_capacity(plan.steps.len());
+        for step in &plan.steps {
+            let of_term = |term: Term| {
+                let (left, right) = term.operands();
+                errors[left] + right.map_or(Rounding::NONE, |right| errors[right])
+            };
+            errors.push(match &step.op {
+                Op::Ones | Op::Lookup(_) => Rounding::NONE,
+                Op::Leaves(factors) => self.of_leaves(factors),
+                Op::Product(term) => of_term(*term) + Rounding::new(1.0, 0.0),
+                Op::Concat(parts) => {
+                    parts.iter().map(|&part| errors[part]).fold(Rounding::NONE, Rounding::max)
+                }
+                Op::Sum { block, summands } => {
+                    let own = |summand| of_summand(plan, step, summand, self.biases[*block]);
+                    let each = summands.iter().map(|summand| of_term(summand.term) + own(summand));
+                    each.fold(Rounding::NONE, Rounding::max) + Rounding::new(summands.len() as f64 - 1.0, 1.0)
+                }
+            });
+        }
+        errors.into_iter().map(Rounding::bound).fold(0.0, f64::max)
+    }
+
+    /// The errors along a path from the root, which a gradient suffers beside those of the values.
+    fn downward(&self, plan: &Plan) -> f64 {
+        let mut errors = vec![Rounding::NONE; plan.steps.len()];
+        for (id, step) in plan.steps.iter().enumerate().rev() {
+            // An outer product's factor adds up the nodes of the other.
+            let of_term = |term: Term| match term {
+                Term::Outer(left, right) => plan.steps[left].width.max(plan.steps[right].width),
+                _ => 1,
+            };
+            let (additions, bias) = match &step.op {
+                Op::Sum { block, summands } => {
+                    let most = summands.iter().map(|summand| of_term(summand.term)).max().unwrap_or(0);
+                    (step.width + most, self.biases[*block])
+                }
+                Op::Product(term) => (of_term(*term), 1.0),
+                _ => (0, 0.0),
+            };
+            let own = Rounding::new(additions as f64, if additions > MANY_ADDITIONS { 1.0 } else { bias });
+            // Every reader of a step adds its part to that step's gradient.
+            for input in step.inputs() {
+                errors[input] = errors[input].max(errors[id] + own) + Rounding::new(1.0, 1.0);
+            }
+        }
+        errors.into_iter().map(Rounding::bound).fold(0.0, f64::max)
+    }
+
+    fn of_leaves(&self, factors: &[Factor]) -> Rounding {
+        let is_tied = |factor: &Factor| factor.parameters.is_empty() || self.biases[factor.block] == 1.0;
+        match factors {
+            // A look-up is exact.
+            [factor] if factor.is_lookup() => Rounding::NONE,
+            _ => Rounding::new(WORST_EXP, if factors.iter().all(is_tied) { 1.0 } else { 0.0 }),
+        }
+    }
+}
+
+/// The errors of some operations: those that may all go one way, and the variance of the others.
+#[derive(Clone, Copy)]
+struct Rounding {
+    bias: f64,
+    variance: f64,
+}
+
+impl Rounding {
+    const NONE: Self = Self { bias: 0.0, variance: 0.0 };
+
+    /// Of so many roundings, of which a share goes one way.
+    fn new(count: f64, share: f64) -> Self {
+        Self { bias: count * share.max(LEAST_BIAS), variance: count / 3.0 }
+    }
+
+    fn max(self, other: Self) -> Self {
+        Self { bias: self.bias.max(other.bias), variance: self.variance.max(other.variance) }
+    }
+
+    fn bound(self) -> f64 {
+        self.bias + DEVIATIONS * self.variance.sqrt()
+    }
+}
+
+impl std::ops::Add for Rounding {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self { bias: self.bias + other.bias, variance: self.variance + other.variance }
+    }
+}
+
+fn sample<T>(parameters: &[T]) -> &[T] {
+    &parameters[parameters.len().saturating_sub(SAMPLED)..]
+}
+
+/// How much of a rounding each addition loses to weights that cannot change a sum between 1/2 and 1.
+fn swallowed_share(weights: &[f32]) -> f64 {
+    let lost: f64 = weights.iter().map(|&weight| f64::from(weight)).filter(|&weight| weight < ROUNDING).sum();
+    (2.0 * lost / ROUNDING / weights.len().max(1) as f64).min(1.0)
+}
+
+fn of_summand(plan: &Plan, sum: &Step, summand: &Summand, bias: f64) -> Rounding {
+    let inputs = summand.weights.len() / sum.width;
+    let additions = match summand.term {
+        Term::Outer(left, right) => plan.steps[left].width + plan.steps[right].width,
+        _ => inputs.min(RUN_INPUTS) + inputs / RUN_INPUTS,
+    };
+    let bias = if additions > MANY_ADDITIONS { 1.0 } else { bias };
+    Rounding::new((additions + BESIDE_ADDITIONS) as f64, bias)
+}

@@ -1,0 +1,120 @@
+//! A drawing of a model in Graphviz's language, with the root at the top.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use super::{counted, distinct_inputs, family_name, num_parameters, runs, widths};
+use crate::base::error::Result;
+use crate::circuit::{BlockId, Circuit, Kind, Layer, Leaf};
+use crate::io::format::file;
+use crate::model::Model;
+
+/// Beyond this many boxes a picture cannot be taken in, and Graphviz slows down.
+const MOST_BOXES: usize = 150;
+const MOST_LINES_BETWEEN_BLOCKS: usize = 400;
+
+const LEAF_COLOR: &str = "#d5ecd4";
+const PRODUCT_COLOR: &str = "#fde3c8";
+const SUM_COLOR: &str = "#d3e3f7";
+/// For what only arranges nodes.
+const PLAIN_COLOR: &str = "#eeeeee";
+
+impl Model {
+    /// Writes a drawing for Graphviz, as atomically as [`Self::save`]: the blocks of a small model, or the
+    /// layers of a large one.
+    pub fn export_dot(&self, path: impl AsRef<Path>) -> Result<()> {
+        let circuit = &self.circuit;
+        let _spare = circuit.graph.spare()?;
+        let statements = match few_blocks(circuit) {
+            Some(blocks) => draw_blocks(circuit, &blocks)?,
+            None => draw_layers(circuit),
+        };
+        let text = format!(
+            "digraph model {{\n  node [shape=box, style=\"rounded,filled\", fontname=Helvetica, fontsize=11];\n  \
+             edge [dir=back, arrowsize=0.6, color=\"#666666\"];\n  {};\n}}\n",
+            statements.join(";\n  ")
+        );
+        file::write(path.as_ref(), text.as_bytes())
+    }
+}
+
+/// The blocks under the root, unless they are too many to draw.
+fn few_blocks(circuit: &Circuit) -> Option<BTreeSet<BlockId>> {
+    let (mut blocks, mut pending, mut lines) = (BTreeSet::new(), vec![circuit.root], 0);
+    while let Some(id) = pending.pop() {
+        if blocks.insert(id) {
+            let children = &circuit.graph[id].children;
+            lines += children.len();
+            if blocks.len() > MOST_BOXES || lines > MOST_LINES_BETWEEN_BLOCKS {
+                return None;
+            }
+            pending.extend(children);
+        }
+    }
+    Some(blocks)
+}
+
+fn draw_blocks(circuit: &Circuit, blocks: &BTreeSet<BlockId>) -> Result<Vec<String>> {
+    let mut statements = Vec::new();
+    for &id in blocks {
+        let block = &circuit.graph[id];
+        let (kind, color) = match block.kind {
+            Kind::Leaf { leaf: Leaf::Indicator { .. }, .. } => ("indicator", LEAF_COLOR),
+            Kind::Leaf { column, .. } => (family_name(circuit.variables[column]), LEAF_COLOR),
+            Kind::Dummy => ("dummy", PLAIN_COLOR),
+            Kind::Permute => ("permute product", PRODUCT_COLOR),
+            Kind::Reduce => ("reduce product", PRODUCT_COLOR),
+            Kind::Concat => ("merge", PLAIN_COLOR),
+            Kind::Sum { .. } => ("sum", SUM_COLOR),
+        };
+        let scope = format!("{{{}}}", runs(&circuit.scope(id)?));
+        let size = format!("layer {}, {}", block.layer, counted(block.width, "node"));
+        statements.push(draw_box(&format!("block{id}"), &[kind.into(), scope, size], color));
+        statements.extend(block.children.iter().map(|child| format!("block{id} -> block{child}")));
+    }
+    Ok(statements)
+}
+
+/// The layers under the root. Of too many, the earliest share one box.
+fn draw_layers(circuit: &Circuit) -> Vec<String> {
+    let used: Vec<usize> = (0..circuit.layers.len()).filter(|&id| !circuit.grids[id].is_empty()).collect();
+    let (earlier, shown) = used.split_at(used.len().saturating_sub(MOST_BOXES));
+    let name = |id: usize| if id < shown[0] { "earlier".into() } else { format!("layer{id}") };
+    let mut statements = Vec::new();
+    if !earlier.is_empty() {
+        let parameters = earlier.iter().map(|&id| num_parameters(circuit, &circuit.grids[id])).sum();
+        let lines = [counted(earlier.len(), "earlier layer"), counted(parameters, "parameter")];
+        statements.push(draw_box("earlier", &lines, PLAIN_COLOR));
+    }
+    for &id in shown {
+        let (layer, grid) = (&circuit.layers[id], &circuit.grids[id]);
+        let mut lines =
+            vec![format!("{id}: {}", layer.name()), format!("{grid}, width {}", widths(circuit, grid))];
+        let parameters = num_parameters(circuit, grid);
+        lines.extend((parameters > 0).then(|| counted(parameters, "parameter")));
+        statements.push(draw_box(&name(id), &lines, layer_color(layer)));
+        let mut inputs: Vec<_> =
+            distinct_inputs(circuit, id).into_iter().map(|input| name(input as usize)).collect();
+        inputs.dedup();
+        statements.extend(inputs.iter().map(|input| format!("layer{id} -> {input}")));
+    }
+    statements
+}
+
+fn layer_color(layer: &Layer) -> &'static str {
+    match layer {
+        Layer::Leaves { .. } => LEAF_COLOR,
+        Layer::PermuteProduct { .. } | Layer::ReduceProduct { .. } | Layer::Product { .. } => PRODUCT_COLOR,
+        Layer::Sum { .. } | Layer::RootSum { .. } | Layer::ClassRoot { .. } | Layer::Mixture { .. } => {
+            SUM_COLOR
+        }
+        Layer::Decompositions { .. }
+        | Layer::MergeDecomps { .. }
+        | Layer::Stack { .. }
+        | Layer::Selection { .. } => PLAIN_COLOR,
+    }
+}
+
+fn draw_box(name: &str, lines: &[String], color: &str) -> String {
+    format!("{name} [label=\"{}\", fillcolor=\"{color}\"]", lines.join("\\n"))
+}

@@ -1,0 +1,103 @@
+//! From bytes to a model, trusting nothing in them.
+
+use bytemuck::Pod;
+use safetensors::{Dtype, SafeTensors};
+
+use super::{ARCHITECTURE, Architecture, COMPONENTS, PROFILES, VERSION, VERSION_KEY, WEIGHTS, checksum};
+use crate::base::error::{Error, ErrorKind, Result, ensure, error};
+use crate::base::memory;
+use crate::circuit::{Block, Circuit};
+use crate::leaf::{Component, Profile};
+use crate::model::{Model, Parameters};
+
+/// How far from 1 a node's stored weights may sum. Rounding to f32 accounts for 6e-8.
+const NORMALIZATION_TOLERANCE: f64 = 1e-6;
+/// The most memory that the architecture's JSON takes once it is parsed.
+const BYTES_PER_CHARACTER: usize = 8;
+
+impl Model {
+    /// The model in a file's bytes.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        let unreadable = |cause| error!(Format, "not a model file, or a truncated or damaged one: {cause}");
+        let (_, header) = SafeTensors::read_metadata(bytes).map_err(unreadable)?;
+        let version: u32 = (header.metadata().as_ref())
+            .and_then(|entries| entries.get(VERSION_KEY)?.parse().ok())
+            .ok_or_else(|| {
+                error!(Format, "not a blockspn model: the safetensors header has no {VERSION_KEY}")
+            })?;
+        ensure!(
+            version <= VERSION,
+            Format,
+            "the file has format version {version}, which is newer than this library's version {VERSION}"
+        );
+        ensure!(
+            bytes.ends_with(&checksum(bytes)),
+            Format,
+            "the file is damaged: its checksum does not match"
+        );
+        decode(&SafeTensors::deserialize(bytes).map_err(unreadable)?).map_err(|cause| match cause.kind() {
+            ErrorKind::Memory => cause,
+            _ => error!(Format, "the file does not hold a valid model: {cause}"),
+        })
+    }
+}
+
+fn decode(file: &SafeTensors) -> Result<Model> {
+    let json = file.tensor(ARCHITECTURE).map_err(invalid)?;
+    memory::ensure_room(json.data().len() * BYTES_PER_CHARACTER, "the layers")?;
+    let Architecture { variables, layers, root, drawn: drawn_layers } =
+        serde_json::from_slice(json.data()).map_err(invalid)?;
+    let circuit = Circuit::new(variables.into_owned(), layers.into_owned(), root, 0)?;
+    let graph = &circuit.graph;
+    let _spare = graph.spare()?;
+
+    let weights = tensor(file, WEIGHTS, Dtype::F32, graph.totals.weights)?;
+    let stored: Vec<[f64; 2]> = tensor(file, COMPONENTS, Dtype::F64, graph.totals.components)?;
+    let mut components = memory::zeros(stored.len(), "the leaves")?;
+    for block in graph.owners.iter().map(|&id| &graph[id]) {
+        let range = block.parameters();
+        let checked = match block.parametric() {
+            Some((_, variable, family)) => range.into_iter().try_for_each(|i| {
+                components[i] = Component::new(family, variable, stored[i]);
+                family.check(stored[i])
+            }),
+            None => check_weights(block, &weights[range]),
+        };
+        checked.map_err(|error| error.within(circuit.label(block.layer)))?;
+    }
+
+    let profiles: Vec<Profile> = tensor(file, PROFILES, Dtype::F64, circuit.variables.len())?;
+    ensure!(profiles.iter().all(Profile::is_sound), Format, "a column's profile is out of range");
+    let mut drawn = vec![false; circuit.layers.len()];
+    for layer in drawn_layers {
+        circuit.grid(layer)?;
+        drawn[layer as usize] = true;
+    }
+    Ok(Model::assemble(circuit, Parameters::new(weights, components), drawn, profiles))
+}
+
+/// Copies a tensor of `len` items out of the file, where it may lie unaligned.
+fn tensor<T: Pod>(file: &SafeTensors, name: &str, dtype: Dtype, len: usize) -> Result<Vec<T>> {
+    let tensor = file.tensor(name).map_err(invalid)?;
+    let fits = tensor.dtype() == dtype && tensor.data().len() == len * size_of::<T>();
+    ensure!(fits, Format, "the tensor {name} does not have the type and size that the layers need");
+    let mut items = memory::zeros(len, name)?;
+    bytemuck::cast_slice_mut(&mut items).copy_from_slice(tensor.data());
+    Ok(items)
+}
+
+fn check_weights(block: &Block, weights: &[f32]) -> Result<()> {
+    let is_weight = |weight: &f32| weight.to_bits() == 0 || (f32::MIN_POSITIVE..=1.0).contains(weight);
+    ensure!(weights.iter().all(is_weight), Format, "a weight is neither zero nor a normal number up to 1");
+    let mut totals = vec![0.0; block.width];
+    for row in weights.chunks(block.width) {
+        totals.iter_mut().zip(row).for_each(|(total, &weight)| *total += f64::from(weight));
+    }
+    let is_normalized = totals.iter().all(|total| (total - 1.0).abs() <= NORMALIZATION_TOLERANCE);
+    ensure!(is_normalized, Format, "a node's weights do not sum to 1");
+    Ok(())
+}
+
+fn invalid(cause: impl std::fmt::Display) -> Error {
+    error!(Format, "{cause}")
+}

@@ -1,0 +1,73 @@
+//! From a model to bytes.
+
+use std::collections::HashMap;
+
+use safetensors::Dtype;
+use safetensors::tensor::{Metadata, TensorInfo};
+
+use super::{
+    ARCHITECTURE, Architecture, CHECKSUM, CHECKSUM_BYTES, COMPONENTS, PROFILES, VERSION, VERSION_KEY,
+    WEIGHTS, checksum,
+};
+use crate::base::error::{Error, Result, error};
+use crate::base::memory;
+use crate::model::Model;
+
+impl Model {
+    /// The model file's bytes. Equal models give equal bytes.
+    pub fn to_bytes(&self) -> Result<Vec<u8>> {
+        let mut bytes = self.serialize()?;
+        let (checksum, len) = (checksum(&bytes), bytes.len());
+        bytes[len - CHECKSUM_BYTES..].copy_from_slice(&checksum);
+        Ok(bytes)
+    }
+
+    /// The checksum that its file would end in.
+    pub(crate) fn checksum(&self) -> Result<u32> {
+        Ok(u32::from_le_bytes(checksum(&self.to_bytes()?)))
+    }
+
+    fn serialize(&self) -> Result<Vec<u8>> {
+        let _spare = self.circuit.graph.spare()?;
+        let architecture = serde_json::to_vec(&Architecture {
+            variables: self.variables().into(),
+            layers: self.layers().into(),
+            root: self.root(),
+            drawn: (0..).zip(&*self.drawn).filter_map(|(layer, &drawn)| drawn.then_some(layer)).collect(),
+        })
+        .map_err(unencodable)?;
+        let (weights, profiles) = (&self.parameters.weights, &self.profiles);
+        let components = self.parameters.components.iter().map(|leaf| leaf.parameters);
+        let components: Vec<[f64; 2]> = memory::collect(components, "the leaves")?;
+        lay_out(&[
+            (COMPONENTS, Dtype::F64, &[components.len(), 2], bytemuck::cast_slice(&components)),
+            (PROFILES, Dtype::F64, &[profiles.len(), 4], bytemuck::cast_slice(profiles)),
+            (WEIGHTS, Dtype::F32, &[weights.len()], bytemuck::cast_slice(weights)),
+            (ARCHITECTURE, Dtype::U8, &[architecture.len()], &architecture),
+            (CHECKSUM, Dtype::U8, &[CHECKSUM_BYTES], &[0; CHECKSUM_BYTES]),
+        ])
+    }
+}
+
+/// What `safetensors::serialize` makes of tensors in its order, except that running out of memory is an error.
+fn lay_out(tensors: &[(&str, Dtype, &[usize], &[u8])]) -> Result<Vec<u8>> {
+    let mut end = 0;
+    let entries = tensors.iter().map(|&(name, dtype, shape, data)| {
+        end += data.len();
+        (name.into(), TensorInfo { dtype, shape: shape.into(), data_offsets: (end - data.len(), end) })
+    });
+    let version = HashMap::from([(VERSION_KEY.into(), VERSION.to_string())]);
+    let metadata = Metadata::new(Some(version), entries.collect()).map_err(unencodable)?;
+    let mut header = serde_json::to_vec(&metadata).map_err(unencodable)?;
+    header.resize(header.len().next_multiple_of(size_of::<u64>()), b' ');
+
+    let mut file = Vec::from((header.len() as u64).to_le_bytes());
+    memory::grow(&mut file, header.len() + end, "the model's file")?;
+    file.extend(header);
+    tensors.iter().for_each(|(.., data)| file.extend_from_slice(data));
+    Ok(file)
+}
+
+fn unencodable(cause: impl std::fmt::Display) -> Error {
+    error!(Format, "cannot encode the model: {cause}")
+}

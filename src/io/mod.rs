@@ -1,0 +1,5 @@
+//! Models as files and as text.
+
+mod deeprob;
+mod describe;
+mod format;

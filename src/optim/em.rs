@@ -1,0 +1,108 @@
+//! The M step's mathematics, node by node. `docs/training.md` explains it.
+
+use super::Method;
+use crate::circuit::{Block, Kind, Leaf};
+use crate::leaf::{Component, Moments, Parametric, Profile, Variable};
+
+/// How one update turns statistics into parameters.
+#[derive(Clone, Copy)]
+pub(crate) struct Rule<'a> {
+    pub method: Method,
+    pub step: f64,
+    /// Rows of smoothing per node.
+    pub pseudocount: f64,
+    /// Whether the library chose the pseudocount. It then lowers it for a column whose variance is owed
+    /// to voids, where even a fraction of a row at the column's moments would smear a narrow leaf.
+    pub is_pseudocount_chosen: bool,
+    /// A categorical leaf gets the pseudocount once for every two of its values, but at most this many times.
+    pub sparsity: f64,
+    /// The total weight of the rows behind the statistics.
+    pub rows: f64,
+    pub profiles: &'a [Profile],
+}
+
+/// A node's new weights are `keep * old + gain * count + smoothing`, except where they were zero.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Blend {
+    pub keep: f64,
+    pub gain: f64,
+    pub smoothing: f64,
+}
+
+impl Rule<'_> {
+    /// The rule for one block of weights.
+    pub(crate) fn for_block(&self, block: &Block) -> Self {
+        let Kind::Leaf { leaf: Leaf::Categorical { values }, .. } = block.kind else { return *self };
+        Self { pseudocount: self.pseudocount * (values as f64 / 2.0).clamp(1.0, self.sparsity), ..*self }
+    }
+
+    /// Whether a node's step depends on its flow with nothing observed.
+    pub(crate) fn needs_priors(&self) -> bool {
+        self.method != Method::EmBlend && self.step < 1.0
+    }
+
+    /// How far a node moves towards its estimate.
+    #[inline]
+    fn own_step(&self, flow: f64, prior: f64) -> f64 {
+        if !self.needs_priors() {
+            return self.step;
+        }
+        let seen = self.step * flow;
+        if seen > 0.0 { seen / ((1.0 - self.step) * prior * self.rows + seen) } else { 0.0 }
+    }
+
+    /// The blend for a node with this much flow, whose `edges` non-zero weights sum to `mass`. Dividing
+    /// by the mass keeps rounding from adding up over updates. `None` if no row reached the node.
+    #[inline]
+    pub(crate) fn blend(&self, flow: f64, prior: f64, edges: f64, mass: f64) -> Option<Blend> {
+        let step = self.own_step(flow, prior);
+        let gain = step / (flow + self.pseudocount);
+        (flow > 0.0 && gain.is_finite()).then(|| Blend {
+            keep: (1.0 - step) / mass,
+            gain,
+            smoothing: gain * self.pseudocount / edges,
+        })
+    }
+
+    /// A leaf's moments about its mean, with the pseudocount's rows added.
+    pub(crate) fn smoothed(&self, column: usize, mean: f64, mut moments: Moments) -> Moments {
+        let profile = &self.profiles[column];
+        let pseudocount =
+            self.pseudocount * if self.is_pseudocount_chosen { profile.local_share() } else { 1.0 };
+        moments.add(pseudocount, profile.mean - mean);
+        moments.second += pseudocount * profile.deviation.powi(2);
+        moments
+    }
+
+    /// Widening a leaf that was set narrower than the floor could lower the likelihood.
+    pub(crate) fn least_deviation(&self, column: usize, variance: f64) -> f64 {
+        self.profiles[column].least_deviation().min(variance.sqrt())
+    }
+
+    pub(crate) fn update_leaf(
+        &self,
+        (column, variable, family): (usize, Variable, &dyn Parametric),
+        leaf: &mut Component,
+        moments: Moments,
+        prior: f64,
+    ) {
+        if moments.flow < f64::MIN_POSITIVE {
+            return;
+        }
+        let step = self.own_step(moments.flow, prior);
+        let (old_mean, old_variance) = (leaf.curve.mean, family.variance(variable, leaf.parameters));
+        let moments = self.smoothed(column, old_mean, moments);
+        let shift = moments.first / moments.flow;
+        let variance = moments.second / moments.flow - shift * shift;
+
+        let least_deviation = self.least_deviation(column, old_variance);
+        let between = |old: f64, new: f64| (1.0 - step) * old + step * new;
+        let variance = if self.method == Method::EmBlend {
+            between(old_variance.sqrt(), variance.max(0.0).sqrt()).powi(2)
+        } else {
+            between(old_variance, variance) + step * (1.0 - step) * shift * shift
+        };
+        let parameters = family.match_moments(variable, old_mean + step * shift, variance, least_deviation);
+        *leaf = Component::new(family, variable, parameters);
+    }
+}

@@ -1,0 +1,11 @@
+//! From statistics to new parameters: EM's M step, and Adam.
+
+mod adam;
+pub(crate) mod em;
+mod method;
+pub(crate) mod statistics;
+
+pub(crate) use adam::Adam;
+pub(crate) use em::Rule;
+pub use method::Method;
+pub(crate) use statistics::Statistics;

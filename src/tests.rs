@@ -1,0 +1,299 @@
+//! Each backend alone, and the CPU's at every instruction set, against the exact path.
+//!
+//! The engine redoes whatever the backend declines, so a backend that declined every row would pass the
+//! tests of the public API. Here it must answer.
+
+use fearless_simd::Level;
+use ndarray::Array2;
+use rand::{RngExt, SeedableRng};
+
+use crate::backend::cpu::Cpu;
+use crate::backend::cuda::Cuda;
+use crate::backend::{Backend, Choice, Device, DeviceOptions, Focus, Quantity, Question, reference};
+use crate::base::random::Rng;
+use crate::base::threads::Workers;
+use crate::circuit::{BlockId, Product};
+use crate::data::Batch;
+use crate::engine::rounding_bound::Drift;
+use crate::engine::self_test;
+use crate::leaf::Variable;
+use crate::model::{Model, facts};
+use crate::optim::{Method, Rule};
+use crate::plan::{Plan, Tabulation};
+use crate::structure::StructureOptions;
+use crate::train::{EmOptions, FitOptions, fit};
+
+/// One count for each size of tile, and one that takes several chunks.
+const ROW_COUNTS: [usize; 4] = [2, 19, 100, 1100];
+
+/// An emulated processor computes a hundred times more slowly, so it gets less to do.
+fn is_emulated() -> bool {
+    std::env::var_os("BLOCKSPN_TEST_EMULATED").is_some()
+}
+
+fn row_counts() -> impl Iterator<Item = usize> {
+    ROW_COUNTS.into_iter().take(if is_emulated() { 3 } else { ROW_COUNTS.len() })
+}
+
+/// The backends for the device that the tests run on, with their names.
+fn backends(model: &Model) -> Vec<(String, Box<dyn Backend>)> {
+    if std::env::var("BLOCKSPN_TEST_DEVICE").is_ok_and(|device| device == "cuda") {
+        return vec![(
+            "CUDA".into(),
+            Box::new(Cuda::new(self_test::usable_gpu(0).unwrap(), model, &DeviceOptions::default()).unwrap()),
+        )];
+    }
+    let best = Level::new();
+    let mut levels = vec![Level::baseline(), best];
+    #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
+    levels.extend(best.as_avx2().filter(|_| best.as_avx512().is_some()).map(Level::Avx2));
+    if is_emulated() {
+        levels = vec![best];
+    }
+    levels
+        .into_iter()
+        .map(|level| (format!("{level:?}"), Box::new(Cpu::new(model, level, None)) as _))
+        .collect()
+}
+
+/// Rows from three clusters, with a tenth of their cells missing.
+fn table(variables: &[Variable], rows: usize) -> Array2<f64> {
+    let mut rng = Rng::seed_from_u64(rows as u64);
+    Array2::from_shape_fn((rows, variables.len()), |(row, column)| {
+        let level = (row + column) % 3 * 2 + rng.random_range(0..4);
+        match variables[column] {
+            _ if rng.random_bool(0.1) => f64::NAN,
+            Variable::Gaussian => level as f64 + rng.random::<f64>(),
+            variable => (level % variable.num_values().unwrap_or(u32::MAX) as usize) as f64,
+        }
+    })
+}
+
+/// Ready-made trees over every family, as they are after a little smoothed training and after more.
+fn ordinary_models() -> Vec<Model> {
+    use Variable::{Binomial, Categorical, Gaussian, Indicator, Poisson};
+    let mixed = [Indicator(3), Categorical(2), Categorical(20), Binomial(9), Poisson, Gaussian, Gaussian];
+    let shapes = [
+        (&mixed[..], Product::Permute, 5, None, 100),
+        (&mixed[2..], Product::Permute, 17, None, 1),
+        (&mixed, Product::Reduce, 33, None, 30),
+        (&mixed[..4], Product::Reduce, 100, None, 3),
+        (&mixed.repeat(3), Product::Reduce, 7, Some(2), 30),
+        (&[Gaussian; 40], Product::Permute, 4, None, 100),
+        (&[Categorical(2); 40], Product::Reduce, 8, None, 100),
+    ];
+    let train = |(variables, product, width, depth, updates): (&[Variable], _, _, _, _)| {
+        let options = StructureOptions {
+            product,
+            width: Some(width),
+            depth,
+            repetitions: Some(2),
+            ..Default::default()
+        };
+        // Few rows leave values unseen, so they need more smoothing.
+        let (rows, updates, pseudocount) = if is_emulated() { (50, 1, 5.0) } else { (1000, updates, 0.25) };
+        let (model, data) = (Model::new(variables, &options).unwrap(), table(variables, rows));
+        let em = EmOptions { pseudocount: Some(pseudocount), ..Default::default() };
+        let options = FitOptions { em, num_iter: Some(updates), ..FitOptions::default() };
+        fit(&model, &data, options, &DeviceOptions { device: Device::Cpu, ..Default::default() }).unwrap()
+    };
+    shapes.map(train).into()
+}
+
+/// Calls `visit` with the exact pass over each row.
+fn for_each_exact_pass(
+    model: &Model,
+    batch: &Batch,
+    mut visit: impl FnMut(reference::Subject, &reference::Pass),
+) {
+    let subject = reference::Subject { circuit: &model.circuit, parameters: &model.parameters };
+    let mut pass = reference::Pass::new(&model.circuit).unwrap();
+    for row in 0..batch.len() {
+        pass.gradients(subject, &batch.data, row);
+        visit(subject, &pass);
+    }
+}
+
+/// Ten times tighter than the contract, since these circuits are shallow.
+fn assert_close(found: f64, exact: f64, what: &str) {
+    assert!(
+        found == exact || (found - exact).abs() <= 1e-5 + 1e-6 * exact.abs(),
+        "{what}: {found}, not {exact}"
+    );
+}
+
+/// Every backend answers for every row, and rightly.
+fn check_logs(model: &Model, blocks: &[BlockId], quantity: Quantity, rows: usize) {
+    let (graph, data) = (&model.circuit.graph, table(model.variables(), rows));
+    let batch = Batch::new((&data).into(), model.variables()).unwrap();
+    let mut expected: Vec<f64> = Vec::new();
+    for_each_exact_pass(model, &batch, |_, pass| {
+        expected.extend(blocks.iter().flat_map(|&block| pass.logs(&graph[block], quantity)));
+    });
+    let plan = Plan::new(graph, &[blocks, &[model.circuit.root]].concat());
+    for (name, mut backend) in backends(model) {
+        let (mut found, mut workers) = (vec![f64::NAN; expected.len()], Workers::new(Some(2)).unwrap());
+        backend
+            .answer(Question::Nodes { plan: &plan, blocks, quantity }, &batch, &mut found, &mut workers)
+            .unwrap();
+        let what = format!("{name}, {rows} rows");
+        found.iter().zip(&expected).for_each(|(&found, &expected)| assert_close(found, expected, &what));
+    }
+}
+
+#[test]
+fn every_backend_scores_ordinary_rows_itself() {
+    for model in ordinary_models() {
+        row_counts().for_each(|rows| check_logs(&model, &[model.circuit.root], Quantity::Value, rows));
+    }
+}
+
+#[test]
+fn every_backend_differentiates_ordinary_rows_itself() {
+    for model in ordinary_models() {
+        let leaves = &model.circuit.grids[0].blocks;
+        ROW_COUNTS[..3].iter().for_each(|&rows| check_logs(&model, leaves, Quantity::Gradient, rows));
+    }
+}
+
+/// Every backend's answers stand the engine's judgement, in all but a few rows, and are the exact path's.
+fn check_answers(
+    model: &Model,
+    question: Question,
+    data: &Array2<f64>,
+    compared: impl Fn(usize, usize) -> bool,
+) {
+    let (batch, len) = (Batch::whole(data.into()), question.answer_len(&model.circuit));
+    let subject = reference::Subject { circuit: &model.circuit, parameters: &model.parameters };
+    let (mut pass, mut expected) =
+        (reference::Pass::new(&model.circuit).unwrap(), vec![0.0; batch.len() * len]);
+    for (row, answer) in expected.chunks_mut(len).enumerate() {
+        pass.answer(subject, question, &batch.data, row, answer);
+    }
+    for (name, mut backend) in backends(model) {
+        let (mut found, mut workers) = (vec![f64::NAN; expected.len()], Workers::new(Some(2)).unwrap());
+        backend.answer(question, &batch, &mut found, &mut workers).unwrap();
+        let mut declined = 0;
+        for (row, (found, expected)) in found.chunks_mut(len).zip(expected.chunks(len)).enumerate() {
+            if !question.judge(found, 0.0) {
+                declined += 1;
+                continue;
+            }
+            for place in (0..len).filter(|&place| place == 0 || compared(row, place - 1)) {
+                assert_close(found[place], expected[place], &format!("{name}, row {row}, place {place}"));
+            }
+        }
+        assert!(declined * 20 <= batch.len(), "{name} declined {declined} of {} rows", batch.len());
+    }
+}
+
+#[test]
+fn every_backend_answers_queries_on_ordinary_rows_itself() {
+    for model in ordinary_models() {
+        let (mut data, facts) = (table(model.variables(), 70), facts::gather(&model).unwrap());
+        data.column_mut(1).fill(f64::NAN);
+        check_answers(&model, Question::Conditionals, &data, |_, place| place % 2 == 0);
+        check_answers(&model, Question::Moments(&facts), &data, |row, place| {
+            place % 3 < 2 && data[(row, place / 3)].is_nan()
+        });
+        let focus = Focus::new(&model.circuit, &model.plan, 1);
+        check_answers(&model, Question::Shares(&focus), &data, |_, place| place > 0);
+        // Paths may part where two inputs tie, but their values may not.
+        let choice = Choice::Best { summed_out: None, peaks: Some(&facts) };
+        check_answers(&model, Question::Path { choice, edges: 0 }, &data, |_, _| false);
+        // From 0 up to each cell that is at least 1.
+        let highs = data.mapv(|cell| if cell >= 1.0 { cell } else { f64::NAN });
+        let ranges = ndarray::concatenate![ndarray::Axis(1), &highs * 0.0, highs];
+        check_answers(&model, Question::Range { weight_starts: None }, &ranges, |_, _| false);
+    }
+}
+
+#[test]
+fn every_backend_trains_on_ordinary_rows_itself() {
+    for (model, rows) in
+        ordinary_models().iter().flat_map(|model| row_counts().map(move |rows| (model, rows)))
+    {
+        let (graph, data) = (&model.circuit.graph, table(model.variables(), rows));
+        let batch = Batch::new((&data).into(), model.variables()).unwrap();
+        let updated = |backend: &mut dyn Backend, workers: &mut Workers| {
+            let (rows, profiles) = (rows as f64, &model.profiles[..]);
+            let rule = Rule {
+                method: Method::Em,
+                step: 0.5,
+                pseudocount: 0.1,
+                is_pseudocount_chosen: false,
+                sparsity: 4.0,
+                rows,
+                profiles,
+            };
+            backend.update(&rule, workers).unwrap();
+            let parameters = backend.parameters().unwrap();
+            let weights = parameters.weights.iter().map(|&weight| f64::from(weight));
+            weights.chain(parameters.components.iter().flat_map(|leaf| leaf.parameters)).collect::<Vec<_>>()
+        };
+
+        let (mut plain, mut scores) = (Cpu::new(model, Level::baseline(), None), Vec::new());
+        for_each_exact_pass(model, &batch, |subject, pass| {
+            scores.push(pass.log_likelihood(subject));
+            let mut statistics = plain.host_statistics().unwrap().share();
+            for block in graph.owners.iter().map(|&id| &graph[id]) {
+                pass.tally(subject, block, 1.0, &mut statistics.take(block));
+            }
+        });
+        let mut workers = Workers::new(Some(2)).unwrap();
+        let expected = updated(&mut plain, &mut workers);
+
+        for (name, mut backend) in backends(model) {
+            let mut found = vec![f64::NAN; rows];
+            backend.accumulate(&batch, &mut found, &mut workers).unwrap();
+            let what = format!("{name}, {rows} rows");
+            found.iter().zip(&scores).for_each(|(&found, &expected)| assert_close(found, expected, &what));
+            let parameters = updated(&mut *backend, &mut workers);
+            parameters
+                .iter()
+                .zip(&expected)
+                .for_each(|(&found, &expected)| assert_close(found, expected, &what));
+        }
+    }
+}
+
+#[test]
+fn tables_are_made_only_where_they_repay() {
+    let top_cost = |variable, width, rows, has_gaps| {
+        let options = StructureOptions { width: Some(width), ..Default::default() };
+        let model = Model::new(&[variable; 64], &options).unwrap();
+        let tabulation = Tabulation::new(&model.plan, model.variables(), rows, has_gaps);
+        assert!(tabulation.tables.iter().all(|table| table.states < rows));
+        tabulation.top.cost as f64 / model.plan.cost as f64
+    };
+    // Of a tree's 62 sums, 6 lie above scopes of 8 variables, and 14 above scopes of 4.
+    assert!(top_cost(Variable::Categorical(2), 16, 512, false) < 0.13);
+    assert!((0.2..0.3).contains(&top_cost(Variable::Categorical(2), 16, 512, true)));
+    assert_eq!(top_cost(Variable::Categorical(2), 16, 16, false), 1.0);
+    assert_eq!(top_cost(Variable::Categorical(100), 16, 512, false), 1.0);
+    assert_eq!(top_cost(Variable::Gaussian, 16, 512, false), 1.0);
+}
+
+#[test]
+fn ordinary_models_drift_less_than_any_rows_tolerance() {
+    let options = StructureOptions { width: Some(16), ..Default::default() };
+    let large = Model::new(&[Variable::Gaussian; 100], &options).unwrap();
+    for model in ordinary_models().into_iter().chain([large]) {
+        let drift = Drift::new(&model).of(&model.plan, Quantity::Gradient);
+        assert!(drift < 1e-4, "{drift}");
+    }
+}
+
+#[test]
+fn an_outlier_is_answered_until_its_exponent_would_overflow() {
+    let model = Model::new(&[Variable::Gaussian; 4], &StructureOptions::default()).unwrap();
+    let data = ndarray::array![[1e4, 0.0, 0.0, 0.0], [1e5, 0.0, 0.0, 0.0], [f64::INFINITY, 0.0, 0.0, 0.0]];
+    let batch = Batch::new((&data).into(), model.variables()).unwrap();
+    for (name, mut backend) in backends(&model) {
+        let (mut found, mut workers) = ([0.0; 3], Workers::new(Some(1)).unwrap());
+        backend
+            .answer(Question::log_likelihood(&model.circuit, &model.plan), &batch, &mut found, &mut workers)
+            .unwrap();
+        assert_eq!(found.map(f64::is_nan), [false, true, true], "{name}");
+    }
+}
