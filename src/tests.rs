@@ -9,16 +9,16 @@ use rand::{RngExt, SeedableRng};
 
 use crate::backend::cpu::Cpu;
 use crate::backend::cuda::Cuda;
-use crate::backend::{Backend, Choice, Device, DeviceOptions, Focus, Quantity, Question, reference};
+use crate::backend::{Backend, Choice, ColumnLeaves, Device, DeviceOptions, Quantity, Request, reference};
 use crate::base::random::Rng;
-use crate::base::threads::Workers;
+use crate::base::threads::ThreadPool;
 use crate::circuit::{BlockId, Product};
 use crate::data::Batch;
-use crate::engine::rounding_bound::Drift;
+use crate::engine::rounding_bound::RoundingBound;
 use crate::engine::self_test;
 use crate::leaf::Variable;
-use crate::model::{Model, facts};
-use crate::optim::{Method, Rule};
+use crate::model::Model;
+use crate::optim::{Method, UpdateRule};
 use crate::plan::{Plan, Tabulation};
 use crate::structure::StructureOptions;
 use crate::train::{EmOptions, FitOptions, fit};
@@ -106,8 +106,8 @@ fn for_each_exact_pass(
     batch: &Batch,
     mut visit: impl FnMut(reference::Subject, &reference::Pass),
 ) {
-    let subject = reference::Subject { circuit: &model.circuit, parameters: &model.parameters };
-    let mut pass = reference::Pass::new(&model.circuit).unwrap();
+    let subject = reference::Subject { circuit: model.circuit(), parameters: model.flat_parameters() };
+    let mut pass = reference::Pass::new(model.circuit()).unwrap();
     for row in 0..batch.len() {
         pass.gradients(subject, &batch.data, row);
         visit(subject, &pass);
@@ -124,17 +124,17 @@ fn assert_close(found: f64, exact: f64, what: &str) {
 
 /// Every backend answers for every row, and rightly.
 fn check_logs(model: &Model, blocks: &[BlockId], quantity: Quantity, rows: usize) {
-    let (graph, data) = (&model.circuit.graph, table(model.variables(), rows));
+    let (graph, data) = (model.graph(), table(model.variables(), rows));
     let batch = Batch::new((&data).into(), model.variables()).unwrap();
     let mut expected: Vec<f64> = Vec::new();
     for_each_exact_pass(model, &batch, |_, pass| {
         expected.extend(blocks.iter().flat_map(|&block| pass.logs(&graph[block], quantity)));
     });
-    let plan = Plan::new(graph, &[blocks, &[model.circuit.root]].concat());
+    let plan = Plan::new(graph, &[blocks, &[model.circuit().root]].concat());
     for (name, mut backend) in backends(model) {
-        let (mut found, mut workers) = (vec![f64::NAN; expected.len()], Workers::new(Some(2)).unwrap());
+        let (mut found, mut pool) = (vec![f64::NAN; expected.len()], ThreadPool::new(Some(2)).unwrap());
         backend
-            .answer(Question::Nodes { plan: &plan, blocks, quantity }, &batch, &mut found, &mut workers)
+            .answer(Request::Nodes { plan: &plan, blocks, quantity }, &batch, &mut found, &mut pool)
             .unwrap();
         let what = format!("{name}, {rows} rows");
         found.iter().zip(&expected).for_each(|(&found, &expected)| assert_close(found, expected, &what));
@@ -144,14 +144,14 @@ fn check_logs(model: &Model, blocks: &[BlockId], quantity: Quantity, rows: usize
 #[test]
 fn every_backend_scores_ordinary_rows_itself() {
     for model in ordinary_models() {
-        row_counts().for_each(|rows| check_logs(&model, &[model.circuit.root], Quantity::Value, rows));
+        row_counts().for_each(|rows| check_logs(&model, &[model.circuit().root], Quantity::Value, rows));
     }
 }
 
 #[test]
 fn every_backend_differentiates_ordinary_rows_itself() {
     for model in ordinary_models() {
-        let leaves = &model.circuit.grids[0].blocks;
+        let leaves = &model.circuit().grids[0].blocks;
         ROW_COUNTS[..3].iter().for_each(|&rows| check_logs(&model, leaves, Quantity::Gradient, rows));
     }
 }
@@ -159,23 +159,23 @@ fn every_backend_differentiates_ordinary_rows_itself() {
 /// Every backend's answers stand the engine's judgement, in all but a few rows, and are the exact path's.
 fn check_answers(
     model: &Model,
-    question: Question,
+    request: Request,
     data: &Array2<f64>,
     compared: impl Fn(usize, usize) -> bool,
 ) {
-    let (batch, len) = (Batch::whole(data.into()), question.answer_len(&model.circuit));
-    let subject = reference::Subject { circuit: &model.circuit, parameters: &model.parameters };
+    let (batch, len) = (Batch::whole(data.into()), request.answer_len(model.circuit()));
+    let subject = reference::Subject { circuit: model.circuit(), parameters: model.flat_parameters() };
     let (mut pass, mut expected) =
-        (reference::Pass::new(&model.circuit).unwrap(), vec![0.0; batch.len() * len]);
+        (reference::Pass::new(model.circuit()).unwrap(), vec![0.0; batch.len() * len]);
     for (row, answer) in expected.chunks_mut(len).enumerate() {
-        pass.answer(subject, question, &batch.data, row, answer);
+        pass.answer(subject, request, &batch.data, row, answer);
     }
     for (name, mut backend) in backends(model) {
-        let (mut found, mut workers) = (vec![f64::NAN; expected.len()], Workers::new(Some(2)).unwrap());
-        backend.answer(question, &batch, &mut found, &mut workers).unwrap();
+        let (mut found, mut pool) = (vec![f64::NAN; expected.len()], ThreadPool::new(Some(2)).unwrap());
+        backend.answer(request, &batch, &mut found, &mut pool).unwrap();
         let mut declined = 0;
         for (row, (found, expected)) in found.chunks_mut(len).zip(expected.chunks(len)).enumerate() {
-            if !question.judge(found, 0.0) {
+            if !request.judge(found, 0.0) {
                 declined += 1;
                 continue;
             }
@@ -190,21 +190,21 @@ fn check_answers(
 #[test]
 fn every_backend_answers_queries_on_ordinary_rows_itself() {
     for model in ordinary_models() {
-        let (mut data, facts) = (table(model.variables(), 70), facts::gather(&model).unwrap());
+        let (mut data, summaries) = (table(model.variables(), 70), model.leaf_summaries().unwrap());
         data.column_mut(1).fill(f64::NAN);
-        check_answers(&model, Question::Conditionals, &data, |_, place| place % 2 == 0);
-        check_answers(&model, Question::Moments(&facts), &data, |row, place| {
+        check_answers(&model, Request::Conditionals, &data, |_, place| place % 2 == 0);
+        check_answers(&model, Request::Moments(&summaries), &data, |row, place| {
             place % 3 < 2 && data[(row, place / 3)].is_nan()
         });
-        let focus = Focus::new(&model.circuit, &model.plan, 1);
-        check_answers(&model, Question::Shares(&focus), &data, |_, place| place > 0);
+        let focus = ColumnLeaves::new(model.circuit(), model.plan(), 1);
+        check_answers(&model, Request::LeafPosterior(&focus), &data, |_, place| place > 0);
         // Paths may part where two inputs tie, but their values may not.
-        let choice = Choice::Best { summed_out: None, peaks: Some(&facts) };
-        check_answers(&model, Question::Path { choice, edges: 0 }, &data, |_, _| false);
+        let choice = Choice::Best { summed_out: None, peaks: Some(&summaries) };
+        check_answers(&model, Request::Path { choice, edges: 0 }, &data, |_, _| false);
         // From 0 up to each cell that is at least 1.
         let highs = data.mapv(|cell| if cell >= 1.0 { cell } else { f64::NAN });
         let ranges = ndarray::concatenate![ndarray::Axis(1), &highs * 0.0, highs];
-        check_answers(&model, Question::Range { weight_starts: None }, &ranges, |_, _| false);
+        check_answers(&model, Request::Range { weight_starts: None }, &ranges, |_, _| false);
     }
 }
 
@@ -213,11 +213,11 @@ fn every_backend_trains_on_ordinary_rows_itself() {
     for (model, rows) in
         ordinary_models().iter().flat_map(|model| row_counts().map(move |rows| (model, rows)))
     {
-        let (graph, data) = (&model.circuit.graph, table(model.variables(), rows));
+        let (graph, data) = (model.graph(), table(model.variables(), rows));
         let batch = Batch::new((&data).into(), model.variables()).unwrap();
-        let updated = |backend: &mut dyn Backend, workers: &mut Workers| {
-            let (rows, profiles) = (rows as f64, &model.profiles[..]);
-            let rule = Rule {
+        let updated = |backend: &mut dyn Backend, pool: &mut ThreadPool| {
+            let (rows, profiles) = (rows as f64, &model.profiles()[..]);
+            let rule = UpdateRule {
                 method: Method::Em,
                 step: 0.5,
                 pseudocount: 0.1,
@@ -226,7 +226,7 @@ fn every_backend_trains_on_ordinary_rows_itself() {
                 rows,
                 profiles,
             };
-            backend.update(&rule, workers).unwrap();
+            backend.update(&rule, pool).unwrap();
             let parameters = backend.parameters().unwrap();
             let weights = parameters.weights.iter().map(|&weight| f64::from(weight));
             weights.chain(parameters.components.iter().flat_map(|leaf| leaf.parameters)).collect::<Vec<_>>()
@@ -235,20 +235,20 @@ fn every_backend_trains_on_ordinary_rows_itself() {
         let (mut plain, mut scores) = (Cpu::new(model, Level::baseline(), None), Vec::new());
         for_each_exact_pass(model, &batch, |subject, pass| {
             scores.push(pass.log_likelihood(subject));
-            let mut statistics = plain.host_statistics().unwrap().share();
-            for block in graph.owners.iter().map(|&id| &graph[id]) {
+            let mut statistics = plain.host_statistics().unwrap().slices();
+            for block in graph.parameterized_blocks() {
                 pass.tally(subject, block, 1.0, &mut statistics.take(block));
             }
         });
-        let mut workers = Workers::new(Some(2)).unwrap();
-        let expected = updated(&mut plain, &mut workers);
+        let mut pool = ThreadPool::new(Some(2)).unwrap();
+        let expected = updated(&mut plain, &mut pool);
 
         for (name, mut backend) in backends(model) {
             let mut found = vec![f64::NAN; rows];
-            backend.accumulate(&batch, &mut found, &mut workers).unwrap();
+            backend.accumulate(&batch, &mut found, &mut pool).unwrap();
             let what = format!("{name}, {rows} rows");
             found.iter().zip(&scores).for_each(|(&found, &expected)| assert_close(found, expected, &what));
-            let parameters = updated(&mut *backend, &mut workers);
+            let parameters = updated(&mut *backend, &mut pool);
             parameters
                 .iter()
                 .zip(&expected)
@@ -259,12 +259,12 @@ fn every_backend_trains_on_ordinary_rows_itself() {
 
 #[test]
 fn tables_are_made_only_where_they_repay() {
-    let top_cost = |variable, width, rows, has_gaps| {
+    let top_cost = |variable, width, rows, has_missing| {
         let options = StructureOptions { width: Some(width), ..Default::default() };
         let model = Model::new(&[variable; 64], &options).unwrap();
-        let tabulation = Tabulation::new(&model.plan, model.variables(), rows, has_gaps);
+        let tabulation = Tabulation::new(model.plan(), model.variables(), rows, has_missing);
         assert!(tabulation.tables.iter().all(|table| table.states < rows));
-        tabulation.top.cost as f64 / model.plan.cost as f64
+        tabulation.top.cost as f64 / model.plan().cost as f64
     };
     // Of a tree's 62 sums, 6 lie above scopes of 8 variables, and 14 above scopes of 4.
     assert!(top_cost(Variable::Categorical(2), 16, 512, false) < 0.13);
@@ -279,7 +279,7 @@ fn ordinary_models_drift_less_than_any_rows_tolerance() {
     let options = StructureOptions { width: Some(16), ..Default::default() };
     let large = Model::new(&[Variable::Gaussian; 100], &options).unwrap();
     for model in ordinary_models().into_iter().chain([large]) {
-        let drift = Drift::new(&model).of(&model.plan, Quantity::Gradient);
+        let drift = RoundingBound::new(&model).of(model.plan(), Quantity::Gradient);
         assert!(drift < 1e-4, "{drift}");
     }
 }
@@ -290,9 +290,9 @@ fn an_outlier_is_answered_until_its_exponent_would_overflow() {
     let data = ndarray::array![[1e4, 0.0, 0.0, 0.0], [1e5, 0.0, 0.0, 0.0], [f64::INFINITY, 0.0, 0.0, 0.0]];
     let batch = Batch::new((&data).into(), model.variables()).unwrap();
     for (name, mut backend) in backends(&model) {
-        let (mut found, mut workers) = ([0.0; 3], Workers::new(Some(1)).unwrap());
+        let (mut found, mut pool) = ([0.0; 3], ThreadPool::new(Some(1)).unwrap());
         backend
-            .answer(Question::log_likelihood(&model.circuit, &model.plan), &batch, &mut found, &mut workers)
+            .answer(Request::log_likelihood(model.circuit(), model.plan()), &batch, &mut found, &mut pool)
             .unwrap();
         assert_eq!(found.map(f64::is_nan), [false, true, true], "{name}");
     }

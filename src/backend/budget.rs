@@ -4,11 +4,11 @@ use crate::base::error::{Result, ensure};
 
 /// Of a user's limit, one part in so many is for staging rows on the host, and the rest for the passes.
 const STAGING_PARTS: usize = 8;
-const MOST_STAGING_BYTES: usize = 16 << 20;
+const MAX_STAGING_BYTES: usize = 16 << 20;
 
 /// The bytes in which a call may stage rows on their way to and from the passes.
 pub(crate) fn staging_bytes(memory_limit: Option<usize>) -> usize {
-    memory_limit.map_or(MOST_STAGING_BYTES, |limit| (limit / STAGING_PARTS).min(MOST_STAGING_BYTES))
+    memory_limit.map_or(MAX_STAGING_BYTES, |limit| (limit / STAGING_PARTS).min(MAX_STAGING_BYTES))
 }
 
 #[derive(Clone, Copy)]
@@ -45,7 +45,7 @@ impl Budget {
                     bytes >= needed,
                     Memory,
                     "memory_limit is {bytes} bytes, but this call needs {}",
-                    needed + needed.div_ceil(STAGING_PARTS - 1).min(MOST_STAGING_BYTES)
+                    needed + needed.div_ceil(STAGING_PARTS - 1).min(MAX_STAGING_BYTES)
                 );
                 // A limit that holds the passes alone is not refused.
                 Ok((self.spare(0) / bytes_per_lane).max(least))

@@ -10,13 +10,13 @@ pub(crate) mod request;
 use std::sync::Arc;
 
 pub use options::{Device, DeviceOptions, Precision};
-pub(crate) use request::{Choice, Focus, Quantity, Question, leaf_of};
+pub(crate) use request::{Choice, ColumnLeaves, Quantity, Request, leaf_of};
 
 use crate::base::error::Result;
-use crate::base::threads::Workers;
+use crate::base::threads::ThreadPool;
 use crate::data::Batch;
 use crate::model::{Model, Parameters};
-use crate::optim::{Rule, Statistics};
+use crate::optim::{Statistics, UpdateRule};
 
 /// Whole passes in f32 over one model, whose parameters the backend holds.
 ///
@@ -24,7 +24,7 @@ use crate::optim::{Rule, Statistics};
 /// because too much was flushed to zero, it writes NaN and leaves the row to the engine.
 pub(crate) trait Backend: Send {
     /// Names the device for users.
-    fn describe(&self, workers: &Workers) -> String;
+    fn describe(&self, pool: &ThreadPool) -> String;
 
     /// Takes another model, and forgets any statistics.
     fn load(&mut self, model: &Model) -> Result<()>;
@@ -34,24 +34,24 @@ pub(crate) trait Backend: Send {
     /// Writes an answer for each row.
     fn answer(
         &mut self,
-        question: Question,
+        request: Request,
         batch: &Batch,
         out: &mut [f64],
-        workers: &mut Workers,
+        pool: &mut ThreadPool,
     ) -> Result<()>;
 
     /// The E step: writes each row's log-likelihood and, where it is finite, adds the row's statistics.
-    fn accumulate(&mut self, batch: &Batch, out: &mut [f64], workers: &mut Workers) -> Result<()>;
+    fn accumulate(&mut self, batch: &Batch, out: &mut [f64], pool: &mut ThreadPool) -> Result<()>;
 
     /// Statistics on the host, which the next update adds to the backend's own.
     fn host_statistics(&mut self) -> Result<&mut Statistics>;
 
     /// Hands over all statistics, and keeps none.
-    fn take_statistics(&mut self, workers: &mut Workers) -> Result<Statistics>;
+    fn take_statistics(&mut self, pool: &mut ThreadPool) -> Result<Statistics>;
 
     /// Takes the result of an update that was made elsewhere.
     fn set_parameters(&mut self, parameters: Arc<Parameters>) -> Result<()>;
 
     /// The M step. It clears all statistics.
-    fn update(&mut self, rule: &Rule, workers: &mut Workers) -> Result<()>;
+    fn update(&mut self, rule: &UpdateRule, pool: &mut ThreadPool) -> Result<()>;
 }

@@ -4,14 +4,15 @@
 
 use crate::base::random;
 use crate::circuit::{BlockId, Circuit, Kind};
-use crate::model::{Facts, Parameters};
-use crate::numeric::bounds::{NODE_BITS, TRUSTED};
+use crate::leaf::LeafSummary;
+use crate::model::Parameters;
+use crate::numeric::bounds::{NODE_BITS, TRUSTED_RATIO};
 use crate::plan::{Op, Plan};
 
 /// The most flow that may be missing from a posterior.
-const MOST_HIDDEN_SHARE: f64 = 1e-7;
+const MAX_POSTERIOR_UNDERFLOW: f64 = 1e-7;
 /// Beside its mean, the least deviation that the mean's own rounding cannot have made.
-const LEAST_SPREAD: f64 = 1e-12;
+const MIN_SPREAD: f64 = 1e-12;
 
 /// Which of a node's two numbers is wanted.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -24,7 +25,7 @@ pub(crate) enum Quantity {
 /// Except for `Nodes`, an answer starts with the log of the root's value. What follows is meaningless if
 /// that is `-inf`, unless stated otherwise. A *hidden* number bounds what flushing has cost its neighbours.
 #[derive(Clone, Copy)]
-pub(crate) enum Question<'a> {
+pub(crate) enum Request<'a> {
     /// The log of a quantity for each node of some blocks, which are the plan's first outputs.
     Nodes { plan: &'a Plan, blocks: &'a [BlockId], quantity: Quantity },
     /// Nothing more: both passes, as the E step runs them.
@@ -35,9 +36,9 @@ pub(crate) enum Question<'a> {
     /// judged, the first is the cell's log conditional, in an impossible row too.
     Conditionals,
     /// Per variable whose cell is missing, its mean, its variance, and the variance's hidden part.
-    Moments(&'a [Facts]),
+    Moments(&'a [LeafSummary]),
     /// The hidden flow, then the flow through each leaf of a column whose cell is missing.
-    Shares(&'a Focus),
+    LeafPosterior(&'a ColumnLeaves),
     /// One [leaf](leaf_code) per variable: where a path from the root ends, if it takes all factors of a
     /// product and one input of a sum. Then up to `edges` of the weights on the way, and -1 for the rest.
     Path { choice: Choice<'a>, edges: usize },
@@ -53,12 +54,12 @@ pub(crate) enum Choice<'a> {
         /// What replaces the model's parameters.
         summed_out: Option<&'a Parameters>,
         /// With these, a missing cell takes each leaf's mode. Without, it is summed out.
-        peaks: Option<&'a [Facts]>,
+        peaks: Option<&'a [LeafSummary]>,
     },
 }
 
 /// One column, and the part of a model that lies above it.
-pub(crate) struct Focus {
+pub(crate) struct ColumnLeaves {
     pub column: usize,
     /// Its leaf blocks that are under the root.
     pub blocks: Vec<BlockId>,
@@ -67,7 +68,7 @@ pub(crate) struct Focus {
     pub steps: Vec<bool>,
 }
 
-impl Focus {
+impl ColumnLeaves {
     pub fn new(circuit: &Circuit, plan: &Plan, column: usize) -> Self {
         let graph = &circuit.graph;
         let is_own =
@@ -83,7 +84,7 @@ impl Focus {
     }
 }
 
-impl<'a> Question<'a> {
+impl<'a> Request<'a> {
     pub fn log_likelihood(circuit: &'a Circuit, plan: &'a Plan) -> Self {
         Self::Nodes { plan, blocks: std::slice::from_ref(&circuit.root), quantity: Quantity::Value }
     }
@@ -96,7 +97,7 @@ impl<'a> Question<'a> {
             Self::Flows | Self::Range { .. } => 1,
             Self::Conditionals => 1 + 2 * variables,
             Self::Moments(_) => 1 + 3 * variables,
-            Self::Shares(focus) => 2 + focus.nodes,
+            Self::LeafPosterior(focus) => 2 + focus.nodes,
             Self::Path { edges, .. } => 1 + variables + edges,
         }
     }
@@ -118,7 +119,7 @@ impl<'a> Question<'a> {
     pub(crate) fn needs_gradients(self) -> bool {
         match self {
             Self::Nodes { quantity, .. } => quantity == Quantity::Gradient,
-            Self::Flows | Self::Conditionals | Self::Moments(_) | Self::Shares(_) => true,
+            Self::Flows | Self::Conditionals | Self::Moments(_) | Self::LeafPosterior(_) => true,
             Self::Range { .. } | Self::Path { .. } => false,
         }
     }
@@ -126,7 +127,7 @@ impl<'a> Question<'a> {
     /// Whether gradients serve only to make flows. A flow merely divides on its way down, so what a flush hides
     /// can be weighed where it happens, and a gradient's loss need not be passed on, growing at every level.
     pub(crate) fn needs_only_flows(self) -> bool {
-        matches!(self, Self::Flows | Self::Moments(_) | Self::Shares(_))
+        matches!(self, Self::Flows | Self::Moments(_) | Self::LeafPosterior(_))
     }
 
     pub(crate) fn is_random(self) -> bool {
@@ -141,7 +142,7 @@ impl<'a> Question<'a> {
         if let Self::Path { choice: Choice::Best { summed_out, .. }, .. } = self { summed_out } else { None }
     }
 
-    pub(crate) fn peaks(self) -> Option<&'a [Facts]> {
+    pub(crate) fn peaks(self) -> Option<&'a [LeafSummary]> {
         if let Self::Path { choice: Choice::Best { peaks, .. }, .. } = self { peaks } else { None }
     }
 
@@ -152,7 +153,7 @@ impl<'a> Question<'a> {
             return answer.iter().all(is_exact);
         }
         let (root, rest) = answer.split_first_mut().expect("an answer starts with the root");
-        let is_sound = |value: f64, hidden: f64| value >= hidden * f64::from(TRUSTED);
+        let is_sound = |value: f64, hidden: f64| value >= hidden * f64::from(TRUSTED_RATIO);
         match self {
             Self::Conditionals => {
                 let is_trusted = |[ratio, hidden]: &mut [f64; 2]| {
@@ -165,12 +166,11 @@ impl<'a> Question<'a> {
             _ if *root == f64::NEG_INFINITY => true,
             Self::Moments(_) => {
                 let is_trusted = |&[mean, variance, hidden]: &[f64; 3]| {
-                    is_sound(variance, hidden)
-                        && (variance == 0.0 || variance >= (LEAST_SPREAD * mean).powi(2))
+                    is_sound(variance, hidden) && (variance == 0.0 || variance >= (MIN_SPREAD * mean).powi(2))
                 };
                 !root.is_nan() && rest.as_chunks().0.iter().all(is_trusted)
             }
-            Self::Shares(_) => is_exact(root) && rest[0] <= MOST_HIDDEN_SHARE,
+            Self::LeafPosterior(_) => is_exact(root) && rest[0] <= MAX_POSTERIOR_UNDERFLOW,
             Self::Path { .. } => !root.is_nan(),
             Self::Nodes { .. } | Self::Flows | Self::Range { .. } => is_exact(root),
         }

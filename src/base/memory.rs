@@ -1,7 +1,7 @@
 //! Large buffers, allocated so that running out of memory is an error rather than an abort.
 //!
 //! Rust aborts when an ordinary allocation fails. So a large buffer must also leave room for the ordinary ones
-//! that follow it, and work that makes many of those asks for [room](ensure_room) or a [`Spare`] first.
+//! that follow it, and work that makes many of those asks for [room](ensure_room) or a [`Headroom`] first.
 
 use std::cell::Cell;
 
@@ -21,18 +21,18 @@ thread_local! {
 
 /// While this lives, the thread's buffers leave room for so many bytes of ordinary allocations.
 #[must_use]
-pub(crate) struct Spare {
+pub(crate) struct Headroom {
     outer: usize,
 }
 
-impl Spare {
+impl Headroom {
     /// It does not ask whether there is such room at present; [`ensure_room`] does.
     pub fn new(bytes: usize) -> Self {
         Self { outer: SPARED.replace(bytes.max(SPARED.get())) }
     }
 }
 
-impl Drop for Spare {
+impl Drop for Headroom {
     fn drop(&mut self) {
         SPARED.set(self.outer);
     }
@@ -97,7 +97,7 @@ pub(crate) fn collect<T>(items: impl IntoIterator<Item = T>, purpose: &str) -> R
     Ok(list)
 }
 
-/// Refuses to go on unless the thread's [`Spare`] is there.
+/// Refuses to go on unless the thread's [`Headroom`] is there.
 pub(crate) fn ensure_spare() -> Result<()> {
     // A small model's calls are too short to ask.
     if SPARED.get() > SPARE_BYTES / 4 { ensure_room(0, "working memory") } else { Ok(()) }

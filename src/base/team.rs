@@ -9,7 +9,7 @@ use super::error::{Error, ErrorKind, Result, ensure, error};
 use super::limits::MAX_WORKERS;
 
 /// Numbers summed in one call, so that their count, and that of their bytes, fits a C `int`.
-const MOST_NUMBERS: usize = 1 << 27;
+const MAX_NUMBERS: usize = 1 << 27;
 /// How much of a failed worker's message the others hear.
 const MESSAGE_BYTES: usize = 400;
 
@@ -162,7 +162,7 @@ impl Team {
 
     pub(crate) fn sum(&mut self, values: &mut [f64]) -> Result<()> {
         if let (Some(allreduce), None) = (&mut self.allreduce, &self.failure) {
-            let outcome = values.chunks_mut(MOST_NUMBERS).try_for_each(allreduce);
+            let outcome = values.chunks_mut(MAX_NUMBERS).try_for_each(allreduce);
             self.failure = outcome.err().map(|reason| error!(Callback, "allreduce failed: {reason}"));
         }
         self.failure.clone().map_or(Ok(()), Err)

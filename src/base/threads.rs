@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use rayon::{ThreadPool, ThreadPoolBuilder};
+use rayon::ThreadPoolBuilder;
 
 use super::error::{Result, ensure};
 use super::limits::MAX_THREADS;
@@ -20,7 +20,7 @@ const PATIENCE: Duration = Duration::from_micros(300);
 /// A thread's stack, as the standard library makes it.
 const STACK_BYTES: usize = 2 << 20;
 
-pub(crate) struct Workers {
+pub(crate) struct ThreadPool {
     /// Counting the caller's, which works too.
     threads: usize,
     helpers: Option<Helpers>,
@@ -28,7 +28,7 @@ pub(crate) struct Workers {
 
 struct Helpers {
     /// `None` if the system would not start the threads.
-    pool: Option<ThreadPool>,
+    pool: Option<rayon::ThreadPool>,
     handles: Vec<JoinHandle<()>>,
     /// The threads that are looking out for work.
     watchers: Arc<AtomicUsize>,
@@ -36,7 +36,7 @@ struct Helpers {
     process: u32,
 }
 
-impl Workers {
+impl ThreadPool {
     pub fn new(threads: Option<usize>) -> Result<Self> {
         let threads = threads.unwrap_or_else(|| thread::available_parallelism().map_or(1, usize::from));
         ensure!(
@@ -52,7 +52,7 @@ impl Workers {
     }
 
     /// How many threads so many arithmetic operations repay.
-    pub fn worth(&self, work: usize) -> usize {
+    pub fn threads_for(&self, work: usize) -> usize {
         (work / WORK_PER_THREAD).clamp(1, self.threads)
     }
 

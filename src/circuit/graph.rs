@@ -5,21 +5,10 @@ use std::ops::{Index, Range};
 use super::LayerId;
 use crate::base::error::{Result, ensure};
 use crate::base::limits::{MAX_LINKS, MAX_NODES, MAX_PARAMETERS, MAX_WIDTH};
-use crate::leaf::Variable;
+use crate::leaf::{Leaf, Parametric};
 
 /// A block's place in its graph. Children come before their parents.
 pub(crate) type BlockId = usize;
-
-/// What the nodes of a leaf block compute from their column's cell.
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum Leaf {
-    /// Node `k` is 1 where the cell is `first + k`.
-    Indicator { first: u32 },
-    /// A table of `[value, node]` probabilities.
-    Categorical { values: usize },
-    /// A member of the variable's parametric family per node.
-    Parametric(Variable),
-}
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Kind {
@@ -63,6 +52,13 @@ pub(crate) enum Storage {
     Components(Range<usize>),
 }
 
+/// What a block of parametric leaves models.
+#[derive(Clone, Copy)]
+pub(crate) struct ParametricColumn {
+    pub column: usize,
+    pub family: Parametric,
+}
+
 impl Block {
     /// The block's place in an array with an entry for every node of the graph.
     pub fn nodes(&self) -> Range<usize> {
@@ -76,7 +72,11 @@ impl Block {
                 Storage::Weights(span(rows * self.width))
             }
             Kind::Leaf { leaf: Leaf::Parametric(_), .. } => Storage::Components(span(self.width)),
-            _ => Storage::None,
+            Kind::Leaf { leaf: Leaf::Indicator { .. }, .. }
+            | Kind::Dummy
+            | Kind::Permute
+            | Kind::Reduce
+            | Kind::Concat => Storage::None,
         }
     }
 
@@ -88,15 +88,25 @@ impl Block {
         }
     }
 
-    /// The column and variable of a block of parametric leaves.
-    pub fn parametric(&self) -> Option<(usize, Variable, &'static dyn crate::leaf::Parametric)> {
-        let Kind::Leaf { column, leaf: Leaf::Parametric(variable) } = self.kind else { return None };
-        Some((column, variable, variable.parametric()?))
+    /// The column of a leaf block.
+    pub fn column(&self) -> Option<usize> {
+        if let Kind::Leaf { column, .. } = self.kind { Some(column) } else { None }
+    }
+
+    /// A leaf block's place in an array with an entry for every leaf of the graph.
+    pub fn leaves(&self) -> Range<usize> {
+        self.first_leaf..self.first_leaf + self.width
+    }
+
+    /// `None` unless it is a block of parametric leaves.
+    pub fn parametric(&self) -> Option<ParametricColumn> {
+        let Kind::Leaf { column, leaf } = self.kind else { return None };
+        Some(ParametricColumn { column, family: leaf.parametric()? })
     }
 
     /// How many numbers users set and read for this block.
     pub fn num_parameters(&self) -> usize {
-        self.parameters().len() * self.parametric().map_or(1, |(_, _, family)| family.arity())
+        self.parameters().len() * self.parametric().map_or(1, |leaves| leaves.family.arity())
     }
 }
 
@@ -134,7 +144,7 @@ pub(super) fn check_width(width: usize) -> Result<()> {
 pub(crate) struct Graph {
     pub blocks: Vec<Block>,
     /// The blocks that have parameters, in the order of their storage.
-    pub owners: Vec<BlockId>,
+    pub parameterized: Vec<BlockId>,
     pub totals: Totals,
 }
 
@@ -148,6 +158,16 @@ impl Index<BlockId> for Graph {
 }
 
 impl Graph {
+    /// The blocks that have parameters, in the order of their storage.
+    pub fn parameterized_blocks(&self) -> impl Iterator<Item = &Block> + Send {
+        self.parameterized.iter().map(|&id| &self[id])
+    }
+
+    /// Each leaf block with its column.
+    pub fn leaf_blocks(&self) -> impl Iterator<Item = (&Block, usize)> + Clone {
+        self.blocks.iter().filter_map(|block| Some((block, block.column()?)))
+    }
+
     pub fn total_width(&self, blocks: &[BlockId]) -> usize {
         blocks.iter().map(|&block| self[block].width).sum()
     }
@@ -186,7 +206,7 @@ impl Graph {
         *used += len;
         self.totals.parameters += block.num_parameters();
         self.totals.check()?;
-        self.owners.push(id);
+        self.parameterized.push(id);
         Ok(())
     }
 }

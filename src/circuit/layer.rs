@@ -151,7 +151,7 @@ impl Layer {
         match self {
             Self::Leaves { columns, num_components } => {
                 for &column in columns {
-                    if !matches!(variable(column)?, Variable::Indicator(_)) {
+                    if variable(column)?.fixed_width().is_none() {
                         positive("num_components", *num_components as usize)?;
                     }
                 }

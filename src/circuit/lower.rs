@@ -5,10 +5,10 @@ use std::ops::Range;
 
 use rand::seq::SliceRandom;
 
-use super::{BlockId, BlockRef, Graph, Kind, Layer, LayerId, Leaf, Product, padding};
+use super::{BlockId, BlockRef, Graph, Kind, Layer, LayerId, Product, padding};
 use crate::base::error::{Result, ensure, error};
 use crate::base::random::{self, Purpose};
-use crate::leaf::Variable;
+use crate::leaf::{Leaf, Variable};
 
 /// A layer's blocks.
 #[derive(Debug, Default)]
@@ -17,8 +17,8 @@ pub(crate) struct Grid {
     pub decomps: usize,
     /// Row-major over `[scope, decomposition]`.
     pub blocks: Vec<BlockId>,
-    /// The layer's stretch of [`Graph::owners`].
-    pub owners: Range<usize>,
+    /// The layer's stretch of [`Graph::parameterized`].
+    pub parameterized: Range<usize>,
 }
 
 impl Grid {
@@ -61,14 +61,15 @@ impl Lowering {
     ) -> Result<()> {
         let id = self.grids.len();
         let graph = &mut self.graph;
-        let (first_block, first_owner, totals) = (graph.blocks.len(), graph.owners.len(), graph.totals);
-        let mut maker = Maker { graph, grids: &self.grids };
-        let grid = maker.lower(layer, variables, factors_above, seed).and_then(|grid| {
+        let (first_block, first_owner, totals) =
+            (graph.blocks.len(), graph.parameterized.len(), graph.totals);
+        let mut factory = BlockFactory { graph, grids: &self.grids };
+        let grid = factory.lower(layer, variables, factors_above, seed).and_then(|grid| {
             // A class root's prior, in its last block, comes before its other parameters.
             let made = first_block..graph.blocks.len();
             let (shown, inner): (Vec<_>, Vec<_>) = made.partition(|&block| block >= grid.blocks[0]);
             shown.into_iter().chain(inner).try_for_each(|block| graph.allot_parameters(block))?;
-            Ok(Grid { owners: first_owner..graph.owners.len(), ..grid })
+            Ok(Grid { parameterized: first_owner..graph.parameterized.len(), ..grid })
         });
         match grid {
             Ok(grid) => {
@@ -77,7 +78,7 @@ impl Lowering {
             }
             Err(error) => {
                 graph.blocks.truncate(first_block);
-                graph.owners.truncate(first_owner);
+                graph.parameterized.truncate(first_owner);
                 graph.totals = totals;
                 Err(error.within(layer.label(id)))
             }
@@ -86,12 +87,12 @@ impl Lowering {
 }
 
 /// Makes the blocks of one layer.
-struct Maker<'a> {
+struct BlockFactory<'a> {
     graph: &'a mut Graph,
     grids: &'a [Grid],
 }
 
-impl<'a> Maker<'a> {
+impl<'a> BlockFactory<'a> {
     fn lower(
         &mut self,
         layer: &mut Layer,
@@ -101,9 +102,9 @@ impl<'a> Maker<'a> {
     ) -> Result<Grid> {
         match *layer {
             Layer::Leaves { ref columns, num_components } => {
-                self.fill(columns.len(), 1, |maker, scope, _| {
+                self.fill(columns.len(), 1, |factory, scope, _| {
                     let column = columns[scope] as usize;
-                    maker.leaves(column, variables[column], num_components as usize)
+                    factory.leaves(column, variables[column], num_components as usize)
                 })
             }
             Layer::Decompositions { input, num_decomps, ref mut permutations } => self.decompositions(
@@ -120,22 +121,22 @@ impl<'a> Maker<'a> {
                 self.adjacent_products(self.input(input), num_factors as usize, Product::Reduce)
             }
             Layer::Sum { input, num_sums } => {
-                self.across(&[input], |maker, blocks| maker.sum(blocks, num_sums as usize))
+                self.across(&[input], |factory, blocks| factory.sum(blocks, num_sums as usize))
             }
             Layer::MergeDecomps { input, num_decomps } => self.merge(input, num_decomps as usize),
             Layer::RootSum { input } => {
                 let blocks = self.single_scope(input)?;
-                self.fill(1, 1, |maker, _, _| maker.sum(blocks.to_vec(), 1))
+                self.fill(1, 1, |factory, _, _| factory.sum(blocks.to_vec(), 1))
             }
             Layer::ClassRoot { input, class_column } => {
                 self.class_root(input, class_column as usize, variables[class_column as usize])
             }
             Layer::Stack { ref inputs } => self.stack(inputs),
             Layer::Product { ref inputs, product } => {
-                self.across(inputs, |maker, blocks| maker.product(blocks, product))
+                self.across(inputs, |factory, blocks| factory.product(blocks, product))
             }
             Layer::Mixture { ref inputs, num_sums } => {
-                self.across(inputs, |maker, blocks| maker.sum(blocks, num_sums as usize))
+                self.across(inputs, |factory, blocks| factory.sum(blocks, num_sums as usize))
             }
             Layer::Selection { ref blocks, num_decomps } => self.selection(blocks, num_decomps as usize),
         }
@@ -164,9 +165,9 @@ impl<'a> Maker<'a> {
         });
         check_permutations(permutations, decomps, Some(scopes))?;
         let widest = input.blocks.iter().map(|&block| self.graph[block].width).max().unwrap_or(1);
-        self.fill(padded, decomps, |maker, position, decomp| match positions[position] {
+        self.fill(padded, decomps, |factory, position, decomp| match positions[position] {
             Some(rank) => Ok(input.blocks[permutations[decomp * scopes + rank] as usize]),
-            None => maker.push(Kind::Dummy, Vec::new(), widest),
+            None => factory.push(Kind::Dummy, Vec::new(), widest),
         })
     }
 
@@ -177,8 +178,8 @@ impl<'a> Maker<'a> {
             "its input's {} scopes do not divide into groups of {factors}; a decompositions layer would pad them",
             input.scopes
         );
-        self.fill(input.scopes / factors, input.decomps, |maker, scope, decomp| {
-            maker.product(
+        self.fill(input.scopes / factors, input.decomps, |factory, scope, decomp| {
+            factory.product(
                 (0..factors).map(|factor| input.at(scope * factors + factor, decomp)).collect(),
                 product,
             )
@@ -194,9 +195,9 @@ impl<'a> Maker<'a> {
             "{count} decompositions do not merge evenly into {decomps}"
         );
         let group = count / decomps;
-        self.fill(1, decomps, |maker, _, decomp| {
+        self.fill(1, decomps, |factory, _, decomp| {
             let parts = &blocks[decomp * group..][..group];
-            maker.push(Kind::Concat, parts.to_vec(), maker.graph.total_width(parts))
+            factory.push(Kind::Concat, parts.to_vec(), factory.graph.total_width(parts))
         })
     }
 
@@ -217,7 +218,7 @@ impl<'a> Maker<'a> {
             let given_class = self.sum(vec![class], 1)?;
             joints.push(self.product(vec![is_class, given_class], Product::Reduce)?);
         }
-        self.fill(1, 1, |maker, _, _| maker.sum(joints.clone(), 1))
+        self.fill(1, 1, |factory, _, _| factory.sum(joints.clone(), 1))
     }
 
     fn stack(&mut self, inputs: &[LayerId]) -> Result<Grid> {
@@ -254,9 +255,9 @@ impl<'a> Maker<'a> {
                 inputs[0]
             );
         }
-        self.fill(first.scopes, first.decomps, |maker, scope, decomp| {
-            let blocks = inputs.iter().map(|&id| maker.input(id).at(scope, decomp)).collect();
-            make(maker, blocks)
+        self.fill(first.scopes, first.decomps, |factory, scope, decomp| {
+            let blocks = inputs.iter().map(|&id| factory.input(id).at(scope, decomp)).collect();
+            make(factory, blocks)
         })
     }
 
@@ -267,20 +268,19 @@ impl<'a> Maker<'a> {
             Structure,
             "{count} blocks do not fill {decomps} decompositions"
         );
-        self.fill(count / decomps, decomps, |maker, scope, decomp| {
+        self.fill(count / decomps, decomps, |factory, scope, decomp| {
             let BlockRef { layer, index } = blocks[scope * decomps + decomp];
-            let block = maker.input(layer).blocks.get(index as usize);
+            let block = factory.input(layer).blocks.get(index as usize);
             block.copied().ok_or_else(|| error!(Structure, "layer {layer} has no block {index}"))
         })
     }
 
     fn leaves(&mut self, column: usize, variable: Variable, components: usize) -> Result<BlockId> {
-        let (leaf, width) = match variable {
-            Variable::Indicator(values) => (Leaf::Indicator { first: 0 }, values as usize),
-            Variable::Categorical(values) => (Leaf::Categorical { values: values as usize }, components),
-            _ => (Leaf::Parametric(variable), components),
-        };
-        self.push(Kind::Leaf { column, leaf }, Vec::new(), width)
+        self.push(
+            Kind::Leaf { column, leaf: variable.leaf() },
+            Vec::new(),
+            variable.fixed_width().unwrap_or(components),
+        )
     }
 
     fn product(&mut self, factors: Vec<BlockId>, product: Product) -> Result<BlockId> {
@@ -329,7 +329,7 @@ impl<'a> Maker<'a> {
         mut block: impl FnMut(&mut Self, usize, usize) -> Result<BlockId>,
     ) -> Result<Grid> {
         let blocks = self.graph.positions(scopes * decomps)?.map(|i| block(self, i / decomps, i % decomps));
-        Ok(Grid { scopes, decomps, blocks: blocks.collect::<Result<_>>()?, owners: 0..0 })
+        Ok(Grid { scopes, decomps, blocks: blocks.collect::<Result<_>>()?, parameterized: 0..0 })
     }
 }
 

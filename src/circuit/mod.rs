@@ -8,7 +8,7 @@ pub(crate) mod outline;
 mod padding;
 pub(crate) mod scope;
 
-pub(crate) use graph::{Block, BlockId, Graph, Kind, Leaf, Storage};
+pub(crate) use graph::{Block, BlockId, Graph, Kind, ParametricColumn, Storage};
 pub use layer::{BlockRef, Layer, LayerId, Product};
 pub(crate) use lower::Grid;
 

@@ -106,13 +106,10 @@ impl Outline {
     }
 
     fn leaves(&mut self, variable: Variable, components: u32) -> Result<()> {
-        let (width, parameters_per_node) = match variable {
-            Variable::Indicator(values) => (values, 0),
-            Variable::Categorical(values) => (components, values as usize),
-            _ => (components, variable.parametric().map_or(0, |family| family.arity())),
-        };
-        self.narrowest = self.narrowest.min(width as usize);
-        self.add(1, width as usize, 0, parameters_per_node)
+        let (width, parameters_per_node) =
+            (variable.fixed_width().unwrap_or(components as usize), variable.leaf().parameters_per_node());
+        self.narrowest = self.narrowest.min(width);
+        self.add(1, width, 0, parameters_per_node)
     }
 
     /// Counts a new block at every position of the grid.

@@ -12,13 +12,13 @@ use crate::base::error::{Error, Result, ensure, error};
 use crate::base::random::scramble;
 
 #[derive(Clone, Copy, Default, PartialEq)]
-struct Print {
+struct Fingerprint {
     hash: u128,
     /// The hash wraps, and so alone would not tell 2^128 copies of a variable from none.
     count: u32,
 }
 
-impl Print {
+impl Fingerprint {
     fn of(column: usize) -> Self {
         let low = scramble(column as u64);
         Self { hash: u128::from(scramble(low)) << 64 | u128::from(low | 1), count: 1 }
@@ -30,18 +30,20 @@ impl Print {
 }
 
 pub(super) fn check(circuit: &Circuit) -> Result<()> {
-    let mut prints: Vec<Print> = Vec::with_capacity(circuit.graph.blocks.len());
+    let mut fingerprints: Vec<Fingerprint> = Vec::with_capacity(circuit.graph.blocks.len());
     for block in &circuit.graph.blocks {
         let print = match block.kind {
-            Kind::Leaf { column, .. } => Print::of(column),
-            _ => factors(block).iter().fold(Print::default(), |print, &factor| print.join(prints[factor])),
+            Kind::Leaf { column, .. } => Fingerprint::of(column),
+            _ => factors(block)
+                .iter()
+                .fold(Fingerprint::default(), |print, &factor| print.join(fingerprints[factor])),
         };
         if let Kind::Sum { .. } | Kind::Concat = block.kind
-            && let Some(&odd) = block.children.iter().find(|&&child| prints[child] != print)
+            && let Some(&odd) = block.children.iter().find(|&&child| fingerprints[child] != print)
         {
             return Err(incomplete(circuit, block, of(circuit, block.children[0])?, of(circuit, odd)?));
         }
-        prints.push(print);
+        fingerprints.push(print);
     }
     let all: Vec<u32> = (0..circuit.variables.len() as u32).collect();
     let absent = difference(&all, &of(circuit, circuit.root)?);
@@ -59,7 +61,7 @@ fn factors(block: &Block) -> &[BlockId] {
 }
 
 /// What lies under some blocks.
-struct Descent {
+struct Descendants {
     /// The column of every leaf block, in ascending order.
     columns: Vec<u32>,
     blocks: HashSet<BlockId>,
@@ -67,8 +69,8 @@ struct Descent {
     shared: Vec<BlockId>,
 }
 
-fn descend(circuit: &Circuit, mut pending: Vec<BlockId>) -> Descent {
-    let mut found = Descent { columns: Vec::new(), blocks: HashSet::new(), shared: Vec::new() };
+fn descend(circuit: &Circuit, mut pending: Vec<BlockId>) -> Descendants {
+    let mut found = Descendants { columns: Vec::new(), blocks: HashSet::new(), shared: Vec::new() };
     while let Some(id) = pending.pop() {
         let block = &circuit.graph[id];
         if !found.blocks.insert(id) {
@@ -85,7 +87,7 @@ fn descend(circuit: &Circuit, mut pending: Vec<BlockId>) -> Descent {
 
 /// The variables under a block, in ascending order, or an error if a product there overlaps.
 pub(super) fn of(circuit: &Circuit, top: BlockId) -> Result<Vec<u32>> {
-    let Descent { columns, blocks, shared } = descend(circuit, vec![top]);
+    let Descendants { columns, blocks, shared } = descend(circuit, vec![top]);
     let repeated = columns.windows(2).find(|pair| pair[0] == pair[1]).map(|pair| pair[0]);
     // A block of dummies alone may be reached twice.
     match repeated.or_else(|| descend(circuit, shared).columns.first().copied()) {

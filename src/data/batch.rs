@@ -104,7 +104,7 @@ impl<'a> Batch<'a> {
     }
 
     /// Whether any cell is missing.
-    pub fn has_gaps(&self) -> bool {
+    pub fn has_missing(&self) -> bool {
         fn any<T: Element>(cells: ArrayView2<T>) -> bool {
             cells.fold(false, |any, cell| any | cell.to_f64().is_nan())
         }

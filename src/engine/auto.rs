@@ -8,13 +8,13 @@ use std::sync::Arc;
 use super::self_test;
 use crate::backend::cpu::Cpu;
 use crate::backend::cuda::{self, Cuda};
-use crate::backend::{Backend, DeviceOptions, Question};
+use crate::backend::{Backend, DeviceOptions, Request};
 use crate::base::error::{Error, Result};
 use crate::base::memory;
-use crate::base::threads::Workers;
+use crate::base::threads::ThreadPool;
 use crate::data::Batch;
 use crate::model::{Model, Parameters};
-use crate::optim::{Rule, Statistics};
+use crate::optim::{Statistics, UpdateRule};
 
 // Rough costs of using a GPU, in the operations that one core makes meanwhile: 1e11 a second.
 const START: usize = 50_000_000_000;
@@ -46,16 +46,16 @@ impl Auto {
     }
 
     /// Whether so many passes over a batch should run on the GPU, which is then ready.
-    fn gains(&mut self, question: Question, passes: usize, batch: &Batch, workers: &Workers) -> bool {
-        let plan = question.plan(&self.cpu.model().plan);
-        let on_cpu = batch.len().saturating_mul(passes * plan.cost) / workers.threads();
+    fn gains(&mut self, request: Request, passes: usize, batch: &Batch, pool: &ThreadPool) -> bool {
+        let plan = request.plan(self.cpu.model().plan());
+        let on_cpu = batch.len().saturating_mul(passes * plan.cost) / pool.threads();
         let transfer = batch.len() * batch.data.row_bytes() * PER_BYTE;
         let gain = on_cpu.saturating_sub(PER_CALL + passes * plan.depth() * PER_LEVEL + transfer);
         if gain > 0 && matches!(self.gpu, Gpu::Untried) {
             self.forgone = self.forgone.saturating_add(gain);
             let model = self.cpu.model();
             let start = if cuda::driver::Gpu::is_started(self.options.cuda_index) { 0 } else { START };
-            if self.forgone > start + size_of_val(&model.parameters.weights[..]) * PER_BYTE {
+            if self.forgone > start + size_of_val(&model.flat_parameters().weights[..]) * PER_BYTE {
                 let cuda = memory::ensure_spare()
                     .and_then(|()| self_test::usable_gpu(self.options.cuda_index))
                     .and_then(|gpu| Cuda::new(gpu, model, &self.options).map(Box::new));
@@ -85,12 +85,12 @@ impl Auto {
 }
 
 impl Backend for Auto {
-    fn describe(&self, workers: &Workers) -> String {
+    fn describe(&self, pool: &ThreadPool) -> String {
         let gpu = match &self.gpu {
             Gpu::Unusable(reason) => Err(reason.clone()),
             _ => self_test::usable_gpu(self.options.cuda_index).map(cuda::name),
         };
-        let cpu = self.cpu.describe(workers);
+        let cpu = self.cpu.describe(pool);
         match gpu {
             Ok(gpu) => format!("{gpu}; small calls run on the {cpu}"),
             Err(reason) => format!("{cpu}; {reason}"),
@@ -109,30 +109,30 @@ impl Backend for Auto {
 
     fn answer(
         &mut self,
-        question: Question,
+        request: Request,
         batch: &Batch,
         out: &mut [f64],
-        workers: &mut Workers,
+        pool: &mut ThreadPool,
     ) -> Result<()> {
         // The devices round differently, and a sample must not depend on the size of its batch.
-        if !question.is_random()
-            && self.gains(question, 1 + usize::from(question.needs_gradients()), batch, workers)
+        if !request.is_random()
+            && self.gains(request, 1 + usize::from(request.needs_gradients()), batch, pool)
             && let Gpu::Ready(cuda) = &mut self.gpu
         {
-            match cuda.answer(question, batch, out, workers) {
+            match cuda.answer(request, batch, out, pool) {
                 Ok(()) => return Ok(()),
                 Err(reason) => self.gpu = Gpu::Unusable(reason),
             }
         }
-        self.home().answer(question, batch, out, workers)
+        self.home().answer(request, batch, out, pool)
     }
 
-    fn accumulate(&mut self, batch: &Batch, out: &mut [f64], workers: &mut Workers) -> Result<()> {
-        if self.gains(Question::Flows, 3, batch, workers)
+    fn accumulate(&mut self, batch: &Batch, out: &mut [f64], pool: &mut ThreadPool) -> Result<()> {
+        if self.gains(Request::Flows, 3, batch, pool)
             && !self.cpu_has_statistics
             && let Gpu::Ready(mut cuda) = std::mem::replace(&mut self.gpu, Gpu::Untried)
         {
-            match cuda.accumulate(batch, out, workers) {
+            match cuda.accumulate(batch, out, pool) {
                 Ok(()) => {
                     self.gpu = Gpu::Training(cuda);
                     return Ok(());
@@ -141,7 +141,7 @@ impl Backend for Auto {
             }
         }
         self.cpu_has_statistics = true;
-        self.home().accumulate(batch, out, workers)
+        self.home().accumulate(batch, out, pool)
     }
 
     fn host_statistics(&mut self) -> Result<&mut Statistics> {
@@ -157,15 +157,15 @@ impl Backend for Auto {
         self.home().host_statistics()
     }
 
-    fn take_statistics(&mut self, workers: &mut Workers) -> Result<Statistics> {
-        self.home().take_statistics(workers)
+    fn take_statistics(&mut self, pool: &mut ThreadPool) -> Result<Statistics> {
+        self.home().take_statistics(pool)
     }
 
     fn set_parameters(&mut self, parameters: Arc<Parameters>) -> Result<()> {
         self.change(|home| home.set_parameters(parameters))
     }
 
-    fn update(&mut self, rule: &Rule, workers: &mut Workers) -> Result<()> {
-        self.change(|home| home.update(rule, workers))
+    fn update(&mut self, rule: &UpdateRule, pool: &mut ThreadPool) -> Result<()> {
+        self.change(|home| home.update(rule, pool))
     }
 }

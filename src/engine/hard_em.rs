@@ -2,26 +2,25 @@
 
 use crate::backend::reference::Subject;
 use crate::backend::request::most_edges;
-use crate::backend::{Choice, Question, leaf_of};
-use crate::circuit::Storage;
+use crate::backend::{Choice, Request, leaf_of};
 use crate::data::Batch;
 use crate::model::SummedOut;
 use crate::optim::Statistics;
 use crate::plan::Plan;
 
 /// Missing cells are summed out. Taking their modes would favour narrow leaves.
-pub(super) fn question<'a>(plan: &Plan, summed_out: Option<&'a SummedOut>) -> Question<'a> {
+pub(super) fn request<'a>(plan: &Plan, summed_out: Option<&'a SummedOut>) -> Request<'a> {
     let summed_out = summed_out.map(|summed_out| &summed_out.parameters);
-    Question::Path { choice: Choice::Best { summed_out, peaks: None }, edges: most_edges(plan) }
+    Request::Path { choice: Choice::Best { summed_out, peaks: None }, edges: most_edges(plan) }
 }
 
-/// Counts the answers to [`question`].
+/// Counts the answers to [`request`].
 pub(super) fn tally(
     Subject { circuit, parameters }: Subject,
     summed_out: Option<&SummedOut>,
     batch: &Batch,
     paths: &[f64],
-    Statistics { counts, moments }: &mut Statistics,
+    statistics: &mut Statistics,
 ) {
     let mut cells = vec![0.0; circuit.variables.len()];
     let paths = paths.chunks(paths.len() / batch.len()).enumerate();
@@ -31,15 +30,10 @@ pub(super) fn tally(
         for (&cell, &leaf) in cells.iter().zip(leaves).filter(|(cell, _)| !cell.is_nan()) {
             let (block, node) = leaf_of(leaf);
             let block = &circuit.graph[block];
-            match block.storage() {
-                Storage::Weights(range) => counts[range.start + cell as usize * block.width + node] += flow,
-                Storage::Components(range) => {
-                    let leaf = range.start + node;
-                    moments[leaf].add(flow, cell - parameters.components[leaf].curve.mean);
-                }
-                Storage::None => {}
-            }
+            let own = statistics.of(block);
+            parameters.leaves(block).observe(node, cell, flow, own.weights, own.components);
         }
+        let counts = &mut statistics.counts;
         for &edge in edges.iter().take_while(|&&edge| edge >= 0.0) {
             match summed_out {
                 Some(summed_out) => summed_out.spread(edge as usize, flow, &parameters.weights, counts),

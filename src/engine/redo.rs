@@ -1,9 +1,9 @@
 //! The rows that a backend cannot vouch for, done again by the [plain path](super::exact).
 
-use crate::backend::{Backend, Question, reference};
+use crate::backend::{Backend, Request, reference};
 use crate::base::error::Result;
 use crate::base::memory;
-use crate::base::threads::Workers;
+use crate::base::threads::ThreadPool;
 use crate::circuit::Circuit;
 use crate::data::Batch;
 use crate::plan::Plan;
@@ -19,27 +19,27 @@ impl Redoer {
     pub fn redo(
         &mut self,
         (circuit, plan): (&Circuit, &Plan),
-        (question, drift): (Question, f64),
+        (request, drift): (Request, f64),
         (batch, out): (&Batch, &mut [f64]),
         backend: &mut dyn Backend,
-        workers: &mut Workers,
+        pool: &mut ThreadPool,
     ) -> Result<()> {
-        let answers = out.chunks_mut(question.answer_len(circuit)).enumerate();
-        let doubtful = answers.filter_map(|(position, answer)| {
-            (!question.judge(answer, drift)).then(|| (batch.row(position), answer))
+        let answers = out.chunks_mut(request.answer_len(circuit)).enumerate();
+        let declined = answers.filter_map(|(position, answer)| {
+            (!request.judge(answer, drift)).then(|| (batch.row(position), answer))
         });
-        let doubtful = memory::collect(doubtful, "working memory")?;
-        if doubtful.is_empty() {
+        let declined = memory::collect(declined, "working memory")?;
+        if declined.is_empty() {
             return Ok(());
         }
-        if !matches!(question, Question::Range { .. }) {
-            doubtful.iter().try_for_each(|(row, _)| batch.data.check_row(*row, &circuit.variables, None))?;
+        if !matches!(request, Request::Range { .. }) {
+            declined.iter().try_for_each(|(row, _)| batch.data.check_row(*row, &circuit.variables, None))?;
         }
         let parameters = backend.parameters()?;
-        let threads = self.prepare((circuit, plan), doubtful.len(), workers)?;
+        let threads = self.prepare((circuit, plan), declined.len(), pool)?;
         let model = reference::Subject { circuit, parameters: &parameters };
-        workers.for_each(&mut self.passes[..threads], doubtful.into_iter(), |pass, (row, answer)| {
-            pass.answer(model, question, &batch.data, row, answer);
+        pool.for_each(&mut self.passes[..threads], declined.into_iter(), |pass, (row, answer)| {
+            pass.answer(model, request, &batch.data, row, answer);
         });
         Ok(())
     }
@@ -50,27 +50,27 @@ impl Redoer {
         (circuit, plan): (&Circuit, &Plan),
         (batch, out): (&Batch, &mut [f64]),
         backend: &mut dyn Backend,
-        workers: &mut Workers,
+        pool: &mut ThreadPool,
     ) -> Result<()> {
-        let doubtful = (0..out.len()).filter(|&position| out[position].is_nan());
-        let doubtful = memory::collect(doubtful, "working memory")?;
-        if doubtful.is_empty() {
+        let declined = (0..out.len()).filter(|&position| out[position].is_nan());
+        let declined = memory::collect(declined, "working memory")?;
+        if declined.is_empty() {
             return Ok(());
         }
         let parameters = backend.parameters()?;
-        let threads = self.prepare((circuit, plan), doubtful.len(), workers)?;
+        let threads = self.prepare((circuit, plan), declined.len(), pool)?;
         let model = reference::Subject { circuit, parameters: &parameters };
-        let graph = &model.circuit.graph;
+        let graph = &circuit.graph;
         let mut idle = vec![(); threads];
-        for group in doubtful.chunks(threads) {
-            workers.for_each(&mut idle, self.passes.iter_mut().zip(group), |(), (pass, &position)| {
+        for group in declined.chunks(threads) {
+            pool.for_each(&mut idle, self.passes.iter_mut().zip(group), |(), (pass, &position)| {
                 pass.gradients(model, &batch.data, batch.row(position));
             });
             let passes = || self.passes.iter().zip(group);
             passes().for_each(|(pass, &position)| out[position] = pass.log_likelihood(model));
-            let mut all = backend.host_statistics()?.share();
-            let shares = graph.owners.iter().map(|&id| (&graph[id], all.take(&graph[id])));
-            workers.for_each(&mut idle, shares, |(), (block, mut tally)| {
+            let mut all = backend.host_statistics()?.slices();
+            let shares = graph.parameterized.iter().map(|&id| (&graph[id], all.take(&graph[id])));
+            pool.for_each(&mut idle, shares, |(), (block, mut tally)| {
                 passes().for_each(|(pass, &position)| {
                     pass.tally(model, block, batch.weight(position), &mut tally)
                 });
@@ -84,11 +84,11 @@ impl Redoer {
         &mut self,
         (circuit, plan): (&Circuit, &Plan),
         rows: usize,
-        workers: &Workers,
+        pool: &ThreadPool,
     ) -> Result<usize> {
         memory::ensure_spare()?;
         let work = rows.saturating_mul(plan.cost).saturating_mul(reference::SLOWDOWN);
-        let threads = workers.worth(work).min(rows).min(reference::affordable_passes(circuit));
+        let threads = pool.threads_for(work).min(rows).min(reference::affordable_passes(circuit));
         while self.passes.len() < threads {
             self.passes.push(reference::Pass::new(circuit)?);
         }

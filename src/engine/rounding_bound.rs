@@ -8,7 +8,7 @@ use std::collections::HashMap;
 
 use crate::backend::Quantity;
 use crate::circuit::BlockId;
-use crate::model::Model;
+use crate::model::{BlockParameters, Model};
 use crate::numeric::bounds::RUN_INPUTS;
 use crate::plan::{Factor, Op, Plan, Step, Summand, Term};
 
@@ -21,27 +21,27 @@ const WORST_EXP: f64 = 25.0;
 /// With more additions than this, one sum's worst case matters by itself.
 const MANY_ADDITIONS: usize = 256;
 /// The share of any block's worst case that is taken to go one way.
-const LEAST_BIAS: f64 = 0.01;
+const MIN_BIAS: f64 = 0.01;
 /// The standard deviations that are allowed for roundings that go either way.
 const DEVIATIONS: f64 = 4.0;
 /// A block is judged by its last so many parameters, which keeps evaluators cheap to make.
 const SAMPLED: usize = 64;
 
 /// What is known of how a model's blocks round.
-pub(crate) struct Drift {
+pub(crate) struct RoundingBound {
     /// Per block, the share of its worst case that it is charged.
     biases: Vec<f64>,
     /// The drift of a log-likelihood, in nats.
     pub of_root: f64,
 }
 
-impl Drift {
+impl RoundingBound {
     pub fn new(model: &Model) -> Self {
-        let graph = &model.circuit.graph;
+        let graph = model.graph();
         let mut biases = vec![0.0; graph.blocks.len()];
-        let mut first_with: HashMap<[&[u8]; 2], BlockId> = HashMap::with_capacity(graph.owners.len());
-        for &id in &graph.owners {
-            let (weights, components) = model.parameters.of(&graph[id]);
+        let mut first_with: HashMap<[&[u8]; 2], BlockId> = HashMap::with_capacity(graph.parameterized.len());
+        for &id in &graph.parameterized {
+            let BlockParameters { weights, components } = model.flat_parameters().of(&graph[id]);
             let (weights, components) = (sample(weights), sample(components));
             let bytes = [bytemuck::cast_slice(weights), bytemuck::cast_slice(components)];
             let first = *first_with.entry(bytes).or_insert(id);
@@ -52,7 +52,7 @@ impl Drift {
             }
         }
         let blocks = Self { biases, of_root: 0.0 };
-        Self { of_root: blocks.of(&model.plan, Quantity::Value), ..blocks }
+        Self { of_root: blocks.of(model.plan(), Quantity::Value), ..blocks }
     }
 
     /// The greatest drift of any node of a plan, in nats.
@@ -134,7 +134,7 @@ impl Rounding {
 
     /// Of so many roundings, of which a share goes one way.
     fn new(count: f64, share: f64) -> Self {
-        Self { bias: count * share.max(LEAST_BIAS), variance: count / 3.0 }
+        Self { bias: count * share.max(MIN_BIAS), variance: count / 3.0 }
     }
 
     fn max(self, other: Self) -> Self {

@@ -6,7 +6,7 @@ use crate::data::Batch;
 
 /// Weighted sums over rows.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Totals {
+pub(crate) struct ScoreSum {
     /// How many rows have weight and are possible under the model, and their total weight.
     pub rows: usize,
     pub weight: f64,
@@ -14,7 +14,7 @@ pub(crate) struct Totals {
     has_impossible_row: bool,
 }
 
-impl Totals {
+impl ScoreSum {
     pub(super) fn add(&mut self, batch: &Batch, log_likelihoods: &[f64]) {
         for (position, &log_likelihood) in log_likelihoods.iter().enumerate() {
             self.add_row(batch.weight(position), log_likelihood);

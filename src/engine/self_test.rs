@@ -6,13 +6,13 @@ use ndarray::Array2;
 use crate::backend::cpu::Cpu;
 use crate::backend::cuda::Cuda;
 use crate::backend::cuda::driver::Gpu;
-use crate::backend::{Backend, DeviceOptions, Question};
+use crate::backend::{Backend, DeviceOptions, Request};
 use crate::base::error::{Result, ensure};
-use crate::base::threads::Workers;
+use crate::base::threads::ThreadPool;
 use crate::data::Batch;
 use crate::leaf::Variable;
 use crate::model::{Builder, Model};
-use crate::optim::{Method, Rule};
+use crate::optim::{Method, UpdateRule};
 
 const ROWS: usize = 20;
 
@@ -32,21 +32,21 @@ fn agrees(gpu: &'static Gpu) -> Result<bool> {
     let variables = model.variables();
     let rows = Array2::from_shape_fn((ROWS, variables.len()), |(row, column)| (row / (column + 1) % 3) as u8);
     let batch = Batch::new((&rows).into(), variables)?;
-    let rule = Rule {
+    let rule = UpdateRule {
         sparsity: 1.0,
         method: Method::Em,
         step: 0.5,
         pseudocount: 0.0,
         is_pseudocount_chosen: false,
         rows: ROWS as f64,
-        profiles: &model.profiles,
+        profiles: model.profiles(),
     };
 
     let scores = |backend: &mut dyn Backend| -> Result<[f64; ROWS]> {
-        let (mut out, workers) = ([0.0; ROWS], &mut Workers::new(Some(1))?);
-        backend.accumulate(&batch, &mut out, workers)?;
-        backend.update(&rule, workers)?;
-        backend.answer(Question::log_likelihood(&model.circuit, &model.plan), &batch, &mut out, workers)?;
+        let (mut out, pool) = ([0.0; ROWS], &mut ThreadPool::new(Some(1))?);
+        backend.accumulate(&batch, &mut out, pool)?;
+        backend.update(&rule, pool)?;
+        backend.answer(Request::log_likelihood(model.circuit(), model.plan()), &batch, &mut out, pool)?;
         Ok(out)
     };
     let expected = scores(&mut Cpu::new(&model, Level::new(), None))?;

@@ -137,7 +137,7 @@ pub unsafe extern "C" fn bspn_model_block_scope(
 ) -> Option<repr_c::Box<bspn_error>> {
     guard(|| {
         let model = read_model(model)?;
-        let _spare = model.circuit.graph.spare()?;
+        let _spare = model.graph().spare()?;
         let columns = model.block_scope(layer, scope, decomposition)?;
         // SAFETY: `out` has room for `capacity` elements, and `needed` is writable.
         unsafe { put_all(&columns, out, capacity, needed) }

@@ -3,14 +3,15 @@
 use rand::RngExt;
 use rand_distr::StandardNormal;
 
-use super::range::{LOG_MASS_SCALE, MASS_SCALE};
-use super::{Curve, Parametric, Profile, Variable};
+use super::parametric::{Curve, ParametricFamily};
+use super::profile::Profile;
+use super::range::{LOG_MASS_SCALE, MASS_SCALE, ValueRange};
 use crate::base::error::{Result, ensure};
 use crate::base::limits::MAX_MAGNITUDE;
 use crate::base::random::Rng;
 use crate::numeric::math::{self, larger, smaller};
 
-pub const LEAST_DEVIATION: f64 = 1e-75;
+pub const MIN_DEVIATION: f64 = 1e-75;
 /// `ln sqrt(2 pi)`.
 pub const LOG_NORMALIZER: f64 = 0.918_938_533_204_672_7;
 /// Bounds are cut off at this many deviations, which keeps their squares finite.
@@ -21,7 +22,7 @@ pub const SHORT_RANGE: f64 = 1e-2;
 
 pub(super) struct Gaussian;
 
-impl Parametric for Gaussian {
+impl ParametricFamily for Gaussian {
     fn arity(&self) -> usize {
         2
     }
@@ -29,54 +30,54 @@ impl Parametric for Gaussian {
     fn check(&self, [mean, deviation]: [f64; 2]) -> Result<()> {
         ensure!(mean.abs() <= MAX_MAGNITUDE, Argument, "the mean {mean:?} is not within ±{MAX_MAGNITUDE:e}");
         ensure!(
-            (LEAST_DEVIATION..=MAX_MAGNITUDE).contains(&deviation),
+            (MIN_DEVIATION..=MAX_MAGNITUDE).contains(&deviation),
             Argument,
-            "the standard deviation {deviation:?} is not from {LEAST_DEVIATION:e} to {MAX_MAGNITUDE:e}"
+            "the standard deviation {deviation:?} is not from {MIN_DEVIATION:e} to {MAX_MAGNITUDE:e}"
         );
         Ok(())
     }
 
-    fn log_density(&self, _: Variable, [mean, deviation]: [f64; 2], x: f64) -> f64 {
+    fn log_density(&self, [mean, deviation]: [f64; 2], x: f64) -> f64 {
         -0.5 * ((x - mean) / deviation).powi(2) - deviation.ln() - LOG_NORMALIZER
     }
 
-    fn curve(&self, _: Variable, [mean, deviation]: [f64; 2]) -> Curve {
+    fn curve(&self, [mean, deviation]: [f64; 2]) -> Curve {
         Curve { mean, height: -deviation.ln() - LOG_NORMALIZER, slope: 0.0, bend: -0.5 / deviation.powi(2) }
     }
 
-    fn log_base(&self, _: Variable, _: f64) -> f64 {
+    fn log_base(&self, _: f64) -> f64 {
         0.0
     }
 
-    fn log_mass(&self, _: Variable, parameters: [f64; 2], low: f64, high: f64) -> f64 {
-        log_mass(parameters, low, high)
+    fn log_mass(&self, parameters: [f64; 2], range: ValueRange) -> f64 {
+        log_mass(parameters, range.low, range.high)
     }
 
-    fn variance(&self, _: Variable, [_, deviation]: [f64; 2]) -> f64 {
+    fn variance(&self, [_, deviation]: [f64; 2]) -> f64 {
         deviation * deviation
     }
 
-    fn mode(&self, _: Variable, [mean, _]: [f64; 2]) -> f64 {
+    fn mode(&self, [mean, _]: [f64; 2]) -> f64 {
         mean
     }
 
-    fn sample(&self, _: Variable, [mean, deviation]: [f64; 2], rng: &mut Rng) -> f64 {
+    fn sample(&self, [mean, deviation]: [f64; 2], rng: &mut Rng) -> f64 {
         mean + deviation * rng.sample::<f64, _>(StandardNormal)
     }
 
-    fn match_moments(&self, _: Variable, mean: f64, variance: f64, least_deviation: f64) -> [f64; 2] {
+    fn match_moments(&self, mean: f64, variance: f64, least_deviation: f64) -> [f64; 2] {
         let deviation = variance.max(0.0).sqrt().max(least_deviation);
-        [mean.clamp(-MAX_MAGNITUDE, MAX_MAGNITUDE), deviation.clamp(LEAST_DEVIATION, MAX_MAGNITUDE)]
+        [mean.clamp(-MAX_MAGNITUDE, MAX_MAGNITUDE), deviation.clamp(MIN_DEVIATION, MAX_MAGNITUDE)]
     }
 
     fn draw(&self, rng: &mut Rng) -> [f64; 2] {
         [rng.sample(StandardNormal), 1.0]
     }
 
-    fn start(&self, variable: Variable, cell: f64, column: &Profile, rng: &mut Rng) -> [f64; 2] {
-        // Unequal deviations part the leaves that start on one value.
+    fn start(&self, cell: f64, column: &Profile, rng: &mut Rng) -> [f64; 2] {
+        // Leaves that start on the same value need unequal deviations, or EM would keep them equal.
         let deviation = column.deviation * rng.random_range(0.4..0.8);
-        self.match_moments(variable, cell, deviation * deviation, column.least_deviation())
+        self.match_moments(cell, deviation * deviation, column.least_deviation())
     }
 }
 

@@ -15,43 +15,50 @@ pub(crate) const SAMPLE_ROWS: usize = 4096;
 pub(crate) struct Profile {
     pub mean: f64,
     pub deviation: f64,
-    /// The median gap between neighbouring distinct values: the unit of a rounded column.
+    /// The median spacing of neighbouring distinct values: the unit of a rounded column.
     pub resolution: f64,
-    /// The length that the values cover, not counting the voids between clusters or before outliers.
+    /// `resolution` times the number of spacings: the length that the values cover, leaving out the empty
+    /// stretches between clusters and before outliers.
     pub extent: f64,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct MeanAndVariance {
+    pub mean: f64,
+    pub variance: f64,
 }
 
 impl Profile {
     /// The profile of an equal mixture of leaves with these means and variances.
-    pub fn of_mixture(leaves: &[(f64, f64)]) -> Self {
-        let Some(least_variance) = leaves.iter().map(|leaf| leaf.1).reduce(f64::min) else {
+    pub fn of_mixture(leaves: &[MeanAndVariance]) -> Self {
+        let Some(least_variance) = leaves.iter().map(|leaf| leaf.variance).reduce(f64::min) else {
             return Self::default();
         };
-        let mut means = Spread::default();
-        leaves.iter().for_each(|&(mean, _)| means.add(mean, 1.0));
-        let within = leaves.iter().map(|leaf| leaf.1).sum::<f64>() / means.weight;
+        let mut means = RunningMoments::default();
+        leaves.iter().for_each(|leaf| means.add(leaf.mean, 1.0));
+        let within = leaves.iter().map(|leaf| leaf.variance).sum::<f64>() / means.weight;
         let extent = least_variance.sqrt();
         let resolution = (extent / SAMPLE_ROWS as f64).max(f64::MIN_POSITIVE);
         Self { mean: means.mean, deviation: (means.variance() + within).sqrt(), resolution, extent }
     }
 
-    /// Of a column with this spread, from which these cells were sampled.
-    pub fn measure(spread: &Spread, cells: impl Iterator<Item = f64>) -> Self {
-        if spread.weight == 0.0 {
+    /// Of a column with these moments, from which these cells were sampled.
+    pub fn measure(moments: &RunningMoments, cells: impl Iterator<Item = f64>) -> Self {
+        if moments.weight == 0.0 {
             return Self::default();
         }
-        let deviation = spread.variance().sqrt();
+        let deviation = moments.variance().sqrt();
         let mut cells: Vec<f64> = cells.filter(|cell| !cell.is_nan()).collect();
         cells.sort_unstable_by(f64::total_cmp);
-        let mut gaps: Vec<f64> =
-            cells.windows(2).map(|pair| pair[1] - pair[0]).filter(|&gap| gap > 0.0).collect();
-        let Some(last) = gaps.len().checked_sub(1) else {
+        let mut spacings: Vec<f64> =
+            cells.windows(2).map(|pair| pair[1] - pair[0]).filter(|&spacing| spacing > 0.0).collect();
+        let Some(last) = spacings.len().checked_sub(1) else {
             // A constant column has no scale to be relative to.
             let resolution = if deviation > 0.0 { deviation } else { 1.0 };
-            return Self { mean: spread.mean, deviation, resolution, extent: deviation };
+            return Self { mean: moments.mean, deviation, resolution, extent: deviation };
         };
-        let resolution = *gaps.select_nth_unstable_by(last / 2, f64::total_cmp).1;
-        Self { mean: spread.mean, deviation, resolution, extent: resolution * gaps.len() as f64 }
+        let resolution = *spacings.select_nth_unstable_by(last / 2, f64::total_cmp).1;
+        Self { mean: moments.mean, deviation, resolution, extent: resolution * spacings.len() as f64 }
     }
 
     pub fn is_known(&self) -> bool {
@@ -64,13 +71,14 @@ impl Profile {
         scales.iter().all(|scale| (0.0..=4.0 * MAX_MAGNITUDE).contains(scale))
     }
 
-    /// The narrowest that training makes a Gaussian: as wide as the column's rounding error.
+    /// The least deviation that training gives a Gaussian: `resolution / sqrt(12)`, that of the column's rounding.
     pub fn least_deviation(&self) -> f64 {
         (self.resolution / 12f64.sqrt()).max(1e-9 * self.deviation)
     }
 
-    /// The share of the column's variance that is not owed to voids.
-    pub fn local_share(&self) -> f64 {
+    /// `min(1, (extent / deviation)²)`. It is far below 1 where the variance comes from the distance between
+    /// narrow clusters, or from outliers.
+    pub fn local_variance_fraction(&self) -> f64 {
         if self.extent < self.deviation { (self.extent / self.deviation).powi(2) } else { 1.0 }
     }
 
@@ -83,13 +91,13 @@ impl Profile {
 /// A running weighted mean and variance (West's update).
 #[derive(Clone, Copy, Default, Pod, Zeroable)]
 #[repr(C)]
-pub(crate) struct Spread {
+pub(crate) struct RunningMoments {
     weight: f64,
     mean: f64,
     squares: f64,
 }
 
-impl Spread {
+impl RunningMoments {
     pub fn add(&mut self, cell: f64, weight: f64) {
         if weight > 0.0 && !cell.is_nan() {
             self.weight += weight;

@@ -7,7 +7,7 @@ use crate::plan::Tabulation;
 
 /// Each part is made by the first call that needs it.
 #[derive(Debug, Default)]
-pub(crate) struct Shortcuts {
+pub(crate) struct ScoringCache {
     /// For complete rows, and for rows with missing cells.
     pub tables: [Tiers; 2],
     /// For each sum over an outer product, its weights added up over the right factor, and then over the left.
@@ -17,14 +17,14 @@ pub(crate) struct Shortcuts {
 /// Small tables, and larger ones for when many rows have been scored. Either is `None` if no table gains.
 #[derive(Debug, Default)]
 pub(crate) struct Tiers {
-    pub small: OnceLock<Option<Tables>>,
-    pub large: OnceLock<Option<Tables>>,
+    pub small: OnceLock<Option<FilledTables>>,
+    pub large: OnceLock<Option<FilledTables>>,
     /// Scored in batches, until the large tables were begun.
     pub rows: AtomicUsize,
 }
 
 #[derive(Debug)]
-pub(crate) struct Tables {
+pub(crate) struct FilledTables {
     pub tabulation: Arc<Tabulation>,
     pub numbers: Vec<f32>,
 }

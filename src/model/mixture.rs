@@ -1,8 +1,6 @@
 //! Models joined into one.
 
-use std::sync::Arc;
-
-use super::{Model, Parameters};
+use super::{Definition, Model, Parameters};
 use crate::base::error::Result;
 use crate::circuit::{Circuit, Layer, LayerId};
 
@@ -25,15 +23,15 @@ impl Model {
 
         // Parameters are stored in the order of their layers.
         let mut parameters = Parameters::blank(&circuit.graph)?;
-        let own = members.iter().map(|member| Arc::as_ref(&member.parameters));
-        let shares = std::iter::repeat(1.0 / members.len() as f32);
-        let weights = own.clone().flat_map(|own| own.weights.iter().copied()).chain(shares);
+        let own = members.iter().map(Self::flat_parameters);
+        let mixture_weights = std::iter::repeat(1.0 / members.len() as f32);
+        let weights = own.clone().flat_map(|own| own.weights.iter().copied()).chain(mixture_weights);
         parameters.weights.iter_mut().zip(weights).for_each(|(weight, own)| *weight = own);
         parameters
             .components
             .iter_mut()
             .zip(own.flat_map(|own| &own.components))
             .for_each(|(leaf, own)| *leaf = *own);
-        Ok(Self::assemble(circuit, parameters, drawn, members[0].profiles.to_vec()))
+        Ok(Definition::new(circuit, drawn, members[0].profiles().to_vec()).with(parameters))
     }
 }

@@ -3,15 +3,14 @@
 use rand::RngExt;
 use rand_distr::StandardNormal;
 
-use super::Shortcuts;
 use crate::base::error::Result;
 use crate::base::memory;
 use crate::base::random::{self, Purpose};
-use crate::circuit::{Block, BlockId, Graph, Storage};
-use crate::leaf::Component;
+use crate::circuit::{Block, BlockId, Graph, Kind, ParametricColumn, Storage};
+use crate::leaf::{Component, Leaves};
 
 /// The least weight that training gives. Never reaching zero keeps a zero meaning "no such edge".
-pub const LEAST_TRAINED_WEIGHT: f32 = 1e-30;
+pub const MIN_TRAINED_WEIGHT: f32 = 1e-30;
 
 #[derive(Debug)]
 pub(crate) struct Parameters {
@@ -19,45 +18,54 @@ pub(crate) struct Parameters {
     pub weights: Vec<f32>,
     /// Of parametric leaves.
     pub components: Vec<Component>,
-    /// Whoever changes parameters that have been scored with must clear these.
-    pub shortcuts: Shortcuts,
+}
+
+/// One block's parameters, of which at least one kind is empty.
+#[derive(Clone, Copy)]
+pub(crate) struct BlockParameters<'a> {
+    pub weights: &'a [f32],
+    pub components: &'a [Component],
 }
 
 impl Parameters {
-    pub fn new(weights: Vec<f32>, components: Vec<Component>) -> Self {
-        Self { weights, components, shortcuts: Shortcuts::default() }
-    }
-
     /// Room for a graph's parameters, with every edge present, to be set or drawn.
     pub fn blank(graph: &Graph) -> Result<Self> {
         let mut weights = memory::zeros(graph.totals.weights, "the weights")?;
         weights.fill(1.0);
-        Ok(Self::new(weights, memory::zeros(graph.totals.components, "the leaves")?))
+        Ok(Self { weights, components: memory::zeros(graph.totals.components, "the leaves")? })
     }
 
     pub fn try_clone(&self) -> Result<Self> {
-        Ok(Self::new(
-            memory::copy(&self.weights, "the weights")?,
-            memory::copy(&self.components, "the leaves")?,
-        ))
+        Ok(Self {
+            weights: memory::copy(&self.weights, "the weights")?,
+            components: memory::copy(&self.components, "the leaves")?,
+        })
     }
 
-    /// A block's weights and components, of which it has at most one kind.
-    pub fn of(&self, block: &Block) -> (&[f32], &[Component]) {
+    pub fn of(&self, block: &Block) -> BlockParameters<'_> {
         match block.storage() {
-            Storage::Weights(range) => (&self.weights[range], &[]),
-            Storage::Components(range) => (&[], &self.components[range]),
-            Storage::None => (&[], &[]),
+            Storage::Weights(range) => BlockParameters { weights: &self.weights[range], components: &[] },
+            Storage::Components(range) => {
+                BlockParameters { weights: &[], components: &self.components[range] }
+            }
+            Storage::None => BlockParameters { weights: &[], components: &[] },
         }
+    }
+
+    /// The distributions of a leaf block.
+    #[inline]
+    pub fn leaves<'a>(&'a self, block: &'a Block) -> Leaves<'a> {
+        let Kind::Leaf { leaf, .. } = &block.kind else { unreachable!("callers pass leaf blocks") };
+        let BlockParameters { weights, components } = self.of(block);
+        Leaves::new(leaf, block.width, weights, components)
     }
 
     /// Gives a block random parameters. Its zero weights stay.
     pub fn draw(&mut self, graph: &Graph, id: BlockId, seed: u64) {
         let block = &graph[id];
         let mut rng = random::stream(seed, Purpose::Parameters, id);
-        if let Some((_, variable, family)) = block.parametric() {
-            self.components[block.parameters()]
-                .fill_with(|| Component::new(family, variable, family.draw(&mut rng)));
+        if let Some(ParametricColumn { family, .. }) = block.parametric() {
+            self.components[block.parameters()].fill_with(|| family.component(family.draw(&mut rng)));
         } else if let Storage::Weights(range) = block.storage() {
             let weights = &mut self.weights[range];
             let mut totals = vec![0.0; block.width];

@@ -2,12 +2,12 @@
 
 use super::Parameters;
 use crate::base::error::{Result, ensure, error};
-use crate::circuit::{Block, Graph, Grid, Kind};
-use crate::leaf::Component;
+use crate::circuit::{Block, Graph, Grid, Kind, ParametricColumn};
 
 /// Refuses values that are not parameters of this layer.
 pub(crate) fn check(graph: &Graph, grid: &Grid, values: &[f64]) -> Result<()> {
-    let (len, expected) = (values.len(), graph.num_parameters(&graph.owners[grid.owners.clone()]));
+    let (len, expected) =
+        (values.len(), graph.num_parameters(&graph.parameterized[grid.parameterized.clone()]));
     ensure!(len == expected, Argument, "it has {expected} parameters, but {len} values were given");
     for (index, (block, values)) in split(graph, grid, values).enumerate() {
         check_block(block, values).map_err(|error| error.within(format_args!("block {index}")))?;
@@ -25,7 +25,7 @@ pub(crate) fn check_weights(values: &[f64]) -> Result<()> {
 }
 
 fn check_block(block: &Block, values: &[f64]) -> Result<()> {
-    if let Some((_, _, family)) = block.parametric() {
+    if let Some(ParametricColumn { family, .. }) = block.parametric() {
         return values.chunks(family.arity()).try_for_each(|values| family.check(pair(values)));
     }
     check_weights(values)?;
@@ -42,10 +42,10 @@ fn check_block(block: &Block, values: &[f64]) -> Result<()> {
 /// Stores a layer's checked values, normalising weights.
 pub(super) fn write(graph: &Graph, grid: &Grid, values: &[f64], parameters: &mut Parameters) {
     for (block, values) in split(graph, grid, values) {
-        if let Some((_, variable, family)) = block.parametric() {
+        if let Some(ParametricColumn { family, .. }) = block.parametric() {
             let components = parameters.components[block.parameters()].iter_mut();
             for (component, values) in components.zip(values.chunks(family.arity())) {
-                *component = Component::new(family, variable, pair(values));
+                *component = family.component(pair(values));
             }
             continue;
         }
@@ -64,11 +64,11 @@ pub(super) fn write(graph: &Graph, grid: &Grid, values: &[f64], parameters: &mut
 
 /// Fills `out`, which has the layer's parameter count.
 pub(super) fn read(graph: &Graph, grid: &Grid, parameters: &Parameters, mut out: &mut [f64]) {
-    for &id in &graph.owners[grid.owners.clone()] {
+    for &id in &graph.parameterized[grid.parameterized.clone()] {
         let block = &graph[id];
         let values;
         (values, out) = out.split_at_mut(block.num_parameters());
-        if let Some((_, _, family)) = block.parametric() {
+        if let Some(ParametricColumn { family, .. }) = block.parametric() {
             let components = &parameters.components[block.parameters()];
             for (values, component) in values.chunks_mut(family.arity()).zip(components) {
                 values.copy_from_slice(&component.parameters[..family.arity()]);
@@ -88,7 +88,7 @@ fn split<'a>(
     grid: &Grid,
     mut values: &'a [f64],
 ) -> impl Iterator<Item = (&'a Block, &'a [f64])> {
-    graph.owners[grid.owners.clone()].iter().map(move |&id| {
+    graph.parameterized[grid.parameterized.clone()].iter().map(move |&id| {
         let own;
         (own, values) = values.split_at(graph[id].num_parameters());
         (&graph[id], own)

@@ -6,7 +6,7 @@ use ndarray::{ArrayView1, ArrayView2, ArrayView3, ArrayViewMut2, ArrayViewMut3, 
 use super::{bounds, math};
 use crate::base::error::{Result, ensure, error};
 use crate::base::memory;
-use crate::base::threads::Workers;
+use crate::base::threads::ThreadPool;
 
 /// Rows of `a` per task.
 const PANEL_ROWS: usize = 256;
@@ -32,7 +32,7 @@ pub fn log_matmul(
         b.shape(),
         out.shape()
     );
-    let mut workers = Workers::new(threads)?;
+    let mut pool = ThreadPool::new(threads)?;
     if out.is_empty() {
         return Ok(());
     }
@@ -40,7 +40,7 @@ pub fn log_matmul(
     check_logs("b", b)?;
 
     let panels = batch * m.div_ceil(PANEL_ROWS);
-    let threads = workers.worth(out.len().saturating_mul(k + 32)).min(panels);
+    let threads = pool.threads_for(out.len().saturating_mul(k + 32)).min(panels);
     let mut scratches =
         (0..threads).map(|_| Scratch::new(m.min(PANEL_ROWS), k, n)).collect::<Result<Vec<_>>>()?;
     let tasks = out.outer_iter_mut().enumerate().flat_map(|(i, out)| {
@@ -48,7 +48,7 @@ pub fn log_matmul(
             .enumerate()
             .map(move |(panel, out)| (i, panel, out))
     });
-    workers.for_each(&mut scratches, tasks, |scratch, (i, panel, out)| {
+    pool.for_each(&mut scratches, tasks, |scratch, (i, panel, out)| {
         let rows = panel * PANEL_ROWS..panel * PANEL_ROWS + out.nrows();
         scratch.multiply(a.slice(s![i, rows, ..]), b.index_axis(Axis(0), i), out);
     });
@@ -117,7 +117,7 @@ impl Scratch {
         math::ln_all(sums);
 
         // Each term that was flushed is below 2^TOP; a sum must dwarf them all to be trusted.
-        let log_top = f64::from(bounds::TOP) * std::f64::consts::LN_2;
+        let log_top = f64::from(bounds::MANTISSA_LOG2) * std::f64::consts::LN_2;
         let trusted = log_top + (a.ncols() as f64).ln() + 14.0;
         for (((row, mut out), sums), &row_shift) in
             a.outer_iter().zip(out.outer_iter_mut()).zip(sums.chunks(b.ncols())).zip(row_shifts)

@@ -4,7 +4,7 @@ use std::f64::consts::{LN_2, LOG2_E, SQRT_2};
 
 use fearless_simd::{Level, dispatch, prelude::*};
 
-use super::bounds::TOP;
+use super::bounds::MANTISSA_LOG2;
 
 const MANTISSA_BITS: u32 = f32::MANTISSA_DIGITS - 1;
 
@@ -67,10 +67,10 @@ pub(crate) fn round(x: f64) -> (f64, i32) {
     ((x + BIAS) - BIAS, (x + BIAS).to_bits() as i32)
 }
 
-/// The mantissa `2^(x + TOP)` for `x <= 1`, or zero if that is below 1.
+/// The mantissa `2^(x + MANTISSA_LOG2)` for `x <= 1`, or zero if that is below 1.
 #[inline(always)]
 pub(crate) fn mantissa<S: Simd>(x: f32) -> f32 {
-    const BIAS: f32 = (3 << 22) as f32 + TOP as f32;
+    const BIAS: f32 = (3 << 22) as f32 + MANTISSA_LOG2 as f32;
     // A least-squares fit of 2^f on [-1/2, 1/2], with a relative error of 1e-7.
     const SERIES: [f32; 5] = [0.009_671_698, 0.055_508_93, 0.240_222_38, 0.693_146_9, 1.0];
     let biased = x + BIAS;
@@ -80,7 +80,7 @@ pub(crate) fn mantissa<S: Simd>(x: f32) -> f32 {
         power = mul_add::<S>(power, fraction, coefficient);
     }
     let bits = shift_bits(power.to_bits() as i32, biased.to_bits() as i32);
-    if x >= -TOP as f32 { f32::from_bits(bits as u32) } else { 0.0 }
+    if x >= -MANTISSA_LOG2 as f32 { f32::from_bits(bits as u32) } else { 0.0 }
 }
 
 /// A polynomial, with its lowest power first. Taking four terms at a time shortens the chain of operations
@@ -173,7 +173,7 @@ mod tests {
         exp_lines(&mut mantissas, &mut shift);
         assert_eq!((shift, &mantissas[3400..]), ([0.0], &[0.0; 2][..]));
         for (&log, &mantissa) in logs.iter().zip(&mantissas[..3400]) {
-            let found = f64::from(mantissa).ln() - f64::from(TOP) * LN_2;
+            let found = f64::from(mantissa).ln() - f64::from(MANTISSA_LOG2) * LN_2;
             assert!((found - f64::from(log)).abs() < 2e-7 * (1.0 - f64::from(log)), "{log}: {found}");
         }
         for x in (-3000..3000).map(|i| (f64::from(i) * 0.233).exp()) {

@@ -3,13 +3,13 @@
 
 use fearless_simd::{Level, dispatch};
 
-use super::statistics::Share;
-use super::{Rule, Statistics};
+use super::statistics::ParameterSlices;
+use super::{Statistics, UpdateRule};
 use crate::base::error::Result;
 use crate::base::memory;
-use crate::base::threads::Workers;
-use crate::circuit::Graph;
-use crate::leaf::{Component, Moments, Parametric, Variable};
+use crate::base::threads::ThreadPool;
+use crate::circuit::{Graph, ParametricColumn};
+use crate::leaf::{Component, Moments};
 use crate::model::Parameters;
 use crate::numeric::math::{self, larger, smaller};
 
@@ -20,17 +20,17 @@ const SMALL_GRADIENT: f64 = 1e-8;
 /// Running means this small would decay into subnormals.
 const NEGLIGIBLE: f64 = 1e-25;
 /// Rows that rely on a smaller weight leave the fast path.
-const LEAST_WEIGHT: f64 = 1e-9;
+const MIN_WEIGHT: f64 = 1e-9;
 /// The longest move of a parametric leaf, which keeps a rate or a probability within its bounds.
 const LONGEST_MOVE: f64 = 0.5;
 
 /// The running means of one parameter's gradient and of its square.
-type Trend = [f32; 2];
+type AdamMoments = [f32; 2];
 
 pub(crate) struct Adam {
     updates: i32,
-    weights: Vec<Trend>,
-    components: Vec<[Trend; 2]>,
+    weights: Vec<AdamMoments>,
+    components: Vec<[AdamMoments; 2]>,
 }
 
 impl Adam {
@@ -46,27 +46,28 @@ impl Adam {
     }
 
     /// Moves the parameters up the gradient that the statistics hold.
-    pub(crate) fn climb(
+    pub(crate) fn adam_step(
         &mut self,
         graph: &Graph,
         (parameters, mut statistics): (&mut Parameters, Statistics),
-        rule: &Rule,
-        workers: &mut Workers,
+        rule: &UpdateRule,
+        pool: &mut ThreadPool,
     ) {
         self.updates = self.updates.saturating_add(1);
         let [first, second] = DECAYS.map(|decay| 1.0 - libm::pow(decay, self.updates.into()));
-        let pace = Pace { per_row: rule.rows.recip(), step: rule.step / first, squares: second.recip() };
+        let pace =
+            BiasCorrection { per_row: rule.rows.recip(), step: rule.step / first, squares: second.recip() };
 
         let mut parameters =
-            Share { weights: &mut parameters.weights, components: &mut parameters.components };
-        let mut trends = Share { weights: &mut self.weights, components: &mut self.components };
-        let mut statistics = statistics.share();
-        let blocks = graph.owners.iter().map(|&id| &graph[id]);
+            ParameterSlices { weights: &mut parameters.weights, components: &mut parameters.components };
+        let mut trends = ParameterSlices { weights: &mut self.weights, components: &mut self.components };
+        let mut statistics = statistics.slices();
+        let blocks = graph.parameterized_blocks();
         let shares =
             blocks.map(|block| (block, parameters.take(block), statistics.take(block), trends.take(block)));
         let scratches =
-            &mut vec![Vec::new(); workers.worth(graph.totals.parameters.saturating_mul(Self::COST))];
-        workers.for_each(scratches, shares, |scratch, (block, own, tally, trends)| {
+            &mut vec![Vec::new(); pool.threads_for(graph.totals.parameters.saturating_mul(Self::COST))];
+        pool.for_each(scratches, shares, |scratch, (block, own, tally, trends)| {
             if let Some(family) = block.parametric() {
                 for ((leaf, moments), trends) in
                     own.components.iter_mut().zip(tally.components).zip(trends.components)
@@ -85,16 +86,16 @@ impl Adam {
 
 /// What one update's moves have in common, with the running means' start at zero allowed for.
 #[derive(Clone, Copy)]
-struct Pace {
+struct BiasCorrection {
     per_row: f64,
     step: f64,
     squares: f64,
 }
 
-impl Pace {
+impl BiasCorrection {
     /// How far a parameter moves, given its gradient over all rows.
     #[inline(always)]
-    fn stride(self, gradient: f64, trend: &mut Trend) -> f64 {
+    fn stride(self, gradient: f64, trend: &mut AdamMoments) -> f64 {
         // An outlier's gradient must not overflow when squared.
         let gradient = smaller(larger(gradient * self.per_row, -1e15), 1e15);
         let mean = DECAYS[0] * f64::from(trend[0]) + (1.0 - DECAYS[0]) * gradient;
@@ -107,8 +108,8 @@ impl Pace {
 /// Moves the logs of `[input, node]` weights, and normalises them again. `scratch` is three zeros per node.
 #[inline(always)]
 fn move_weights(
-    (pseudocount, pace): (f64, Pace),
-    (weights, counts, trends): (&mut [f32], &mut [f64], &mut [Trend]),
+    (pseudocount, pace): (f64, BiasCorrection),
+    (weights, counts, trends): (&mut [f32], &mut [f64], &mut [AdamMoments]),
     scratch: &mut [f64],
 ) {
     let width = scratch.len() / 3;
@@ -137,34 +138,30 @@ fn move_weights(
     for (weights, moved) in weights.chunks_exact_mut(width).zip(counts.chunks_exact(width)) {
         for node in 0..width {
             weights[node] =
-                larger(moved[node] * masses[node], smaller(weights[node].into(), LEAST_WEIGHT)) as f32;
+                larger(moved[node] * masses[node], smaller(weights[node].into(), MIN_WEIGHT)) as f32;
         }
     }
 }
 
 /// Moves the mean in units of the leaf's own spread, and the log of a Gaussian's deviation.
 fn move_leaf(
-    (rule, pace): (&Rule, Pace),
-    (column, variable, family): (usize, Variable, &dyn Parametric),
+    (rule, pace): (&UpdateRule, BiasCorrection),
+    ParametricColumn { column, family }: ParametricColumn,
     leaf: &mut Component,
     moments: Moments,
-    trends: &mut [Trend; 2],
+    trends: &mut [AdamMoments; 2],
 ) {
-    let (mean, variance) = (leaf.curve.mean, family.variance(variable, leaf.parameters));
+    let (mean, variance) = (leaf.curve.mean, family.variance(leaf.parameters));
     if variance == 0.0 {
         return;
     }
     let moments = rule.smoothed(column, mean, moments);
     // Near a bound, a count's variance is its distance from it.
-    let unit = if variable.is_count() { variance.min(variance.sqrt()) } else { variance.sqrt() };
+    let unit = if family.is_count() { variance.min(variance.sqrt()) } else { variance.sqrt() };
     let mut stride =
         |index: usize, gradient| pace.stride(gradient, &mut trends[index]).clamp(-LONGEST_MOVE, LONGEST_MOVE);
     let shift = unit * stride(0, moments.first * (unit / variance));
     let growth = math::exp(2.0 * stride(1, moments.second / variance - moments.flow));
     let least_deviation = rule.least_deviation(column, variance);
-    *leaf = Component::new(
-        family,
-        variable,
-        family.match_moments(variable, mean + shift, variance * growth, least_deviation),
-    );
+    *leaf = family.component(family.match_moments(mean + shift, variance * growth, least_deviation));
 }

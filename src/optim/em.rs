@@ -1,12 +1,12 @@
 //! The M step's mathematics, node by node. `docs/training.md` explains it.
 
 use super::Method;
-use crate::circuit::{Block, Kind, Leaf};
-use crate::leaf::{Component, Moments, Parametric, Profile, Variable};
+use crate::circuit::{Block, Kind, ParametricColumn};
+use crate::leaf::{Component, Leaf, Moments, Profile};
 
 /// How one update turns statistics into parameters.
 #[derive(Clone, Copy)]
-pub(crate) struct Rule<'a> {
+pub(crate) struct UpdateRule<'a> {
     pub method: Method,
     pub step: f64,
     /// Rows of smoothing per node.
@@ -29,7 +29,7 @@ pub(crate) struct Blend {
     pub smoothing: f64,
 }
 
-impl Rule<'_> {
+impl UpdateRule<'_> {
     /// The rule for one block of weights.
     pub(crate) fn for_block(&self, block: &Block) -> Self {
         let Kind::Leaf { leaf: Leaf::Categorical { values }, .. } = block.kind else { return *self };
@@ -37,14 +37,14 @@ impl Rule<'_> {
     }
 
     /// Whether a node's step depends on its flow with nothing observed.
-    pub(crate) fn needs_priors(&self) -> bool {
+    pub(crate) fn needs_marginal_flows(&self) -> bool {
         self.method != Method::EmBlend && self.step < 1.0
     }
 
     /// How far a node moves towards its estimate.
     #[inline]
     fn own_step(&self, flow: f64, prior: f64) -> f64 {
-        if !self.needs_priors() {
+        if !self.needs_marginal_flows() {
             return self.step;
         }
         let seen = self.step * flow;
@@ -67,8 +67,8 @@ impl Rule<'_> {
     /// A leaf's moments about its mean, with the pseudocount's rows added.
     pub(crate) fn smoothed(&self, column: usize, mean: f64, mut moments: Moments) -> Moments {
         let profile = &self.profiles[column];
-        let pseudocount =
-            self.pseudocount * if self.is_pseudocount_chosen { profile.local_share() } else { 1.0 };
+        let pseudocount = self.pseudocount
+            * if self.is_pseudocount_chosen { profile.local_variance_fraction() } else { 1.0 };
         moments.add(pseudocount, profile.mean - mean);
         moments.second += pseudocount * profile.deviation.powi(2);
         moments
@@ -81,7 +81,7 @@ impl Rule<'_> {
 
     pub(crate) fn update_leaf(
         &self,
-        (column, variable, family): (usize, Variable, &dyn Parametric),
+        ParametricColumn { column, family }: ParametricColumn,
         leaf: &mut Component,
         moments: Moments,
         prior: f64,
@@ -90,7 +90,7 @@ impl Rule<'_> {
             return;
         }
         let step = self.own_step(moments.flow, prior);
-        let (old_mean, old_variance) = (leaf.curve.mean, family.variance(variable, leaf.parameters));
+        let (old_mean, old_variance) = (leaf.curve.mean, family.variance(leaf.parameters));
         let moments = self.smoothed(column, old_mean, moments);
         let shift = moments.first / moments.flow;
         let variance = moments.second / moments.flow - shift * shift;
@@ -102,7 +102,7 @@ impl Rule<'_> {
         } else {
             between(old_variance, variance) + step * (1.0 - step) * shift * shift
         };
-        let parameters = family.match_moments(variable, old_mean + step * shift, variance, least_deviation);
-        *leaf = Component::new(family, variable, parameters);
+        let parameters = family.match_moments(old_mean + step * shift, variance, least_deviation);
+        *leaf = family.component(parameters);
     }
 }

@@ -6,6 +6,6 @@ mod method;
 pub(crate) mod statistics;
 
 pub(crate) use adam::Adam;
-pub(crate) use em::Rule;
+pub(crate) use em::UpdateRule;
 pub use method::Method;
 pub(crate) use statistics::Statistics;

@@ -29,21 +29,34 @@ impl Statistics {
         self.counts.iter_mut().zip(&other.counts).for_each(|(own, other)| *own += other);
     }
 
-    pub fn share(&mut self) -> Tally<'_> {
-        Share { weights: &mut self.counts, components: &mut self.moments }
+    pub fn of(&mut self, block: &Block) -> BlockStatistics<'_> {
+        match block.storage() {
+            Storage::Weights(range) => {
+                ParameterSlices { weights: &mut self.counts[range], components: &mut [] }
+            }
+            Storage::Components(range) => {
+                ParameterSlices { weights: &mut [], components: &mut self.moments[range] }
+            }
+            Storage::None => ParameterSlices { weights: &mut [], components: &mut [] },
+        }
+    }
+
+    /// Of all blocks.
+    pub fn slices(&mut self) -> BlockStatistics<'_> {
+        ParameterSlices { weights: &mut self.counts, components: &mut self.moments }
     }
 }
 
 /// Some consecutive blocks' stretch of two arrays that are laid out like the parameters.
-pub(crate) struct Share<'a, W, C> {
+pub(crate) struct ParameterSlices<'a, W, C> {
     pub weights: &'a mut [W],
     pub components: &'a mut [C],
 }
 
 /// Some consecutive blocks' statistics.
-pub(crate) type Tally<'a> = Share<'a, f64, Moments>;
+pub(crate) type BlockStatistics<'a> = ParameterSlices<'a, f64, Moments>;
 
-impl<'a, W, C> Share<'a, W, C> {
+impl<'a, W, C> ParameterSlices<'a, W, C> {
     /// Splits off what belongs to the next block.
     pub fn take(&mut self, block: &Block) -> Self {
         let (weights, components) = sizes(block);

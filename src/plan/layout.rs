@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::{Step, StepId};
 
 /// Before its nodes, a stored block has an exponent and a bound on what flushing has lost.
-pub const HEADER_ROWS: usize = 2;
+pub const HEADER_SLOTS: usize = 2;
 
 /// Places in a buffer of rows, where a row holds one number for each observation of a tile.
 #[derive(Debug)]
@@ -49,7 +49,7 @@ impl Layout {
 
     fn append(&mut self, width: usize) {
         let start = self.rows;
-        self.rows += HEADER_ROWS + width;
+        self.rows += HEADER_SLOTS + width;
         self.places.push(start..self.rows);
     }
 }

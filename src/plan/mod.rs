@@ -9,10 +9,11 @@ mod tabulation;
 
 use std::ops::Range;
 
-pub(crate) use layout::{HEADER_ROWS, Layout};
-pub(crate) use tabulation::{Lookup, Table, Tabulation};
+pub(crate) use layout::{HEADER_SLOTS, Layout};
+pub(crate) use tabulation::{Lookup, LookupTable, Tabulation};
 
-use crate::circuit::{BlockId, Graph, Kind, Leaf};
+use crate::circuit::{BlockId, Graph, Kind};
+use crate::leaf::Leaf;
 
 /// The most steps that are fetched into the cache before their turn.
 const LOOK_AHEAD: usize = 4;
@@ -74,7 +75,7 @@ impl Factor {
     }
 
     pub fn is_lookup(&self) -> bool {
-        !matches!(self.leaf, Leaf::Parametric(_))
+        self.leaf.is_lookup()
     }
 }
 
@@ -253,7 +254,7 @@ fn links(steps: &[Step]) -> Vec<[u32; 2]> {
 fn cost(step: &Step) -> usize {
     /// What producing and rescaling a node costs beside a multiply-add.
     const PER_NODE: usize = 12;
-    let per_block = PER_NODE * (HEADER_ROWS + step.width);
+    let per_block = PER_NODE * (HEADER_SLOTS + step.width);
     match &step.op {
         Op::Sum { summands, .. } => summands.iter().map(|summand| summand.weights.len() + per_block).sum(),
         Op::Lookup(_) => 4 * per_block,

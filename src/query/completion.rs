@@ -2,37 +2,37 @@
 
 use ndarray::aview2;
 
-use super::evaluator::{Evaluator, facts_of};
+use super::evaluator::{Evaluator, summaries_of};
 use super::fill::Outputs;
-use crate::backend::{Choice, Question, leaf_of};
+use crate::backend::{Choice, Request, leaf_of};
 use crate::base::error::{Result, error};
 use crate::base::random::{self, Purpose};
 use crate::data::{Data, DataMut, Input};
-use crate::model::{SummedOut, facts};
+use crate::model::SummedOut;
 
 impl Evaluator {
     /// The rows completed by max-product: their missing cells are those of the most probable joint state of
     /// cells and sums.
     pub fn mpe<'a, 'o>(&mut self, data: impl Into<Input<'a>>, out: impl Into<DataMut<'o>>) -> Result<()> {
         let (model, derived) = (&self.model, &mut self.derived);
-        let (graph, facts) = (&model.circuit.graph, facts_of(model, &mut derived.facts)?);
-        let summed_out = derived
-            .summed_out
-            .take()
-            .map_or_else(|| graph.spare().and_then(|_spare| SummedOut::new(graph, &model.parameters)), Ok)?;
+        let (graph, summaries) = (model.graph(), summaries_of(model, &mut derived.summaries)?);
+        let summed_out = derived.summed_out.take().map_or_else(
+            || graph.spare().and_then(|_spare| SummedOut::new(graph, model.flat_parameters())),
+            Ok,
+        )?;
         let summed_out = derived.summed_out.insert(summed_out).as_ref().map(|own| &own.parameters);
-        let question = Question::Path { choice: Choice::Best { summed_out, peaks: Some(facts) }, edges: 0 };
+        let request = Request::Path { choice: Choice::Best { summed_out, peaks: Some(summaries) }, edges: 0 };
 
         let outputs =
             Outputs { tables: &mut [("out", out.into())], columns: model.variables().len(), ignored: None };
         self.desk.fill(
             (model, data.into()),
             outputs,
-            |_| question,
+            |_| request,
             |row, out| {
                 row.complete(out, |column| {
                     let (block, node) = leaf_of(row.answer[column]);
-                    facts[graph[block].first_leaf + node].mode
+                    summaries[graph[block].first_leaf + node].mode
                 });
             },
         )
@@ -68,16 +68,16 @@ impl Evaluator {
 
         let (key, has_evidence) = (random::key(seed, Purpose::Paths), evidence.is_some());
         let number = |row: usize| first_row.wrapping_add(row as u64);
-        let question = |row| Question::Path {
+        let request = |row| Request::Path {
             choice: Choice::Random { key, first_row: number(row), has_evidence },
             edges: 0,
         };
         let outputs = Outputs { tables: &mut [("out", out)], columns, ignored: None };
-        self.desk.fill((model, input), outputs, question, |row, out| {
+        self.desk.fill((model, input), outputs, request, |row, out| {
             let mut rng = random::row_stream(seed, number(row.index));
             row.complete(out, |column| {
                 let (block, node) = leaf_of(row.answer[column]);
-                facts::sample(&model.parameters, &model.circuit.graph[block], node, &mut rng)
+                model.flat_parameters().leaves(&model.graph()[block]).sample(node, &mut rng)
             });
         })
     }

@@ -1,13 +1,12 @@
 //! Distributions of some cells given the others.
 
-use super::evaluator::{Evaluator, facts_of, start_of};
+use super::evaluator::{Evaluator, start_of, summaries_of};
 use super::evidence;
 use super::fill::{Desk, Outputs};
-use crate::backend::{Focus, Question};
+use crate::backend::{ColumnLeaves, Request};
 use crate::base::error::{Result, ensure, error};
 use crate::base::memory;
 use crate::data::{Batch, Data, DataMut, Input};
-use crate::model::facts;
 
 impl Evaluator {
     /// `log p(query's observed cells | given's observed cells)` for each row, into the start of `out`. A cell
@@ -28,7 +27,7 @@ impl Evaluator {
         policy.check(query, variables, None).map_err(|error| error.within("query"))?;
         policy.check(given, variables, None).map_err(|error| error.within("given"))?;
 
-        let _spare = self.model.circuit.graph.spare_if_needed();
+        let _spare = self.model.graph().spare_if_needed();
         for piece in evidence::pieces(rows, piece_rows) {
             events.read((query, piece.clone()), (variables, *policy), None)?;
             conditions.read((given, piece.clone()), (variables, *policy), None)?;
@@ -39,13 +38,13 @@ impl Evaluator {
                 let (event, condition) = (events.row(row), conditions.row(row));
                 let (joint, alone) = pair.split_at_mut(columns);
                 alone.copy_from_slice(condition.cells);
-                let mut is_impossible = !event.strays.is_empty();
+                let mut is_impossible = !event.out_of_domain.is_empty();
                 for ((joint, &asked), &known) in joint.iter_mut().zip(event.cells).zip(condition.cells) {
                     is_impossible |= (asked - known).abs() > 0.0;
                     *joint = if known.is_nan() { asked } else { known };
                 }
                 *out = if is_impossible { f64::NEG_INFINITY } else { 0.0 };
-                *out = if condition.strays.is_empty() { *out } else { f64::NAN };
+                *out = if condition.out_of_domain.is_empty() { *out } else { f64::NAN };
             }
             engine.log_likelihood_pairs(&Batch::of_cells(pairs, columns), logs)?;
             out.iter_mut().zip(logs.as_chunks().0).for_each(|(out, [joint, alone])| *out += joint - alone);
@@ -68,7 +67,7 @@ impl Evaluator {
         })?;
         let known = self.derived.focus.take().filter(|focus| focus.column == column);
         let find =
-            || model.circuit.graph.spare().map(|_spare| Focus::new(&model.circuit, &model.plan, column));
+            || model.graph().spare().map(|_spare| ColumnLeaves::new(model.circuit(), model.plan(), column));
         let focus = &*self.derived.focus.insert(known.map_or_else(find, Ok)?);
 
         let outputs =
@@ -76,15 +75,15 @@ impl Evaluator {
         self.desk.fill(
             (model, data.into()),
             outputs,
-            |_| Question::Shares(focus),
+            |_| Request::LeafPosterior(focus),
             |row, out| {
                 if !row.is_possible() {
                     return out.fill(f64::NAN);
                 }
                 out.fill(0.0);
                 let mut shares = &row.answer[1..];
-                for block in focus.blocks.iter().map(|&block| &model.circuit.graph[block]) {
-                    facts::mix(&model.parameters, block, &shares[..block.width], out);
+                for block in focus.blocks.iter().map(|&block| &model.graph()[block]) {
+                    model.flat_parameters().leaves(block).add_mixture(&shares[..block.width], out);
                     shares = &shares[block.width..];
                 }
                 let total: f64 = out.iter().sum();
@@ -101,8 +100,8 @@ impl Evaluator {
         mean: impl Into<DataMut<'o>>,
         mut variance: Option<DataMut>,
     ) -> Result<()> {
-        let (facts, columns) =
-            (facts_of(&self.model, &mut self.derived.facts)?, self.model.variables().len());
+        let (summaries, columns) =
+            (summaries_of(&self.model, &mut self.derived.summaries)?, self.model.variables().len());
         let mut mean = mean.into();
         let tables: &mut [_] = match &mut variance {
             Some(variance) => &mut [("mean", mean.reborrow()), ("variance", variance.reborrow())],
@@ -112,7 +111,7 @@ impl Evaluator {
         self.desk.fill(
             (&self.model, data.into()),
             outputs,
-            |_| Question::Moments(facts),
+            |_| Request::Moments(summaries),
             |row, out| {
                 let (means, variances) = out.split_at_mut(columns);
                 row.complete(means, |column| row.answer[3 * column]);
@@ -120,7 +119,7 @@ impl Evaluator {
                     row.complete(variances, |column| row.answer[3 * column + 1]);
                     let observed = variances.iter_mut().zip(row.row.cells).filter(|(_, cell)| !cell.is_nan());
                     observed.for_each(|(variance, _)| *variance = 0.0);
-                    row.row.strays.iter().for_each(|&(_, column, _)| variances[column] = 0.0);
+                    row.row.out_of_domain.iter().for_each(|&(_, column, _)| variances[column] = 0.0);
                 }
             },
         )
@@ -137,14 +136,14 @@ impl Evaluator {
         self.desk.fill(
             (&self.model, data.into()),
             outputs,
-            |_| Question::Conditionals,
+            |_| Request::Conditionals,
             |row, out| {
-                let strays = row.row.strays;
+                let out_of_domain = row.row.out_of_domain;
                 for ((out, cell), [log, _]) in out.iter_mut().zip(row.row.cells).zip(row.answer.as_chunks().0)
                 {
-                    *out = if cell.is_nan() || !strays.is_empty() { f64::NAN } else { *log };
+                    *out = if cell.is_nan() || !out_of_domain.is_empty() { f64::NAN } else { *log };
                 }
-                if let ([(_, column, _)], true) = (strays, row.root.is_finite()) {
+                if let ([(_, column, _)], true) = (out_of_domain, row.root.is_finite()) {
                     out[*column] = f64::NEG_INFINITY;
                 }
             },

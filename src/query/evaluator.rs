@@ -2,12 +2,13 @@
 
 use super::evidence::{self, OutOfDomain};
 use super::fill::Desk;
-use crate::backend::{DeviceOptions, Focus, Quantity};
+use crate::backend::{ColumnLeaves, DeviceOptions, Quantity};
 use crate::base::error::{Result, ensure, error};
 use crate::base::memory;
 use crate::circuit::LayerId;
 use crate::data::{Batch, Data};
-use crate::model::{Facts, Model, SummedOut, facts};
+use crate::leaf::LeafSummary;
+use crate::model::{Model, SummedOut};
 
 /// A model on a device, with the threads and scratch memory that queries need. It is cheap to make; give
 /// each of your threads its own.
@@ -24,22 +25,25 @@ pub struct Evaluator {
 /// What queries have worked out about the model, each when it was first needed.
 #[derive(Default)]
 pub(super) struct Derived {
-    pub facts: Option<Vec<Facts>>,
+    pub summaries: Option<Vec<LeafSummary>>,
     pub summed_out: Option<Option<SummedOut>>,
     /// Of the latest posterior.
-    pub focus: Option<Focus>,
+    pub focus: Option<ColumnLeaves>,
 }
 
-pub(super) fn facts_of<'a>(model: &Model, known: &'a mut Option<Vec<Facts>>) -> Result<&'a [Facts]> {
-    let gather = || model.circuit.graph.spare().and_then(|_spare| facts::gather(model));
-    let facts = known.take().map_or_else(gather, Ok)?;
-    Ok(known.insert(facts))
+pub(super) fn summaries_of<'a>(
+    model: &Model,
+    known: &'a mut Option<Vec<LeafSummary>>,
+) -> Result<&'a [LeafSummary]> {
+    let gather = || model.graph().spare().and_then(|_spare| model.leaf_summaries());
+    let summaries = known.take().map_or_else(gather, Ok)?;
+    Ok(known.insert(summaries))
 }
 
 impl Evaluator {
     /// Starts no thread and takes no scratch memory until a query needs them.
     pub fn new(model: &Model, device: &DeviceOptions) -> Result<Self> {
-        let _spare = model.circuit.graph.spare()?;
+        let _spare = model.graph().spare()?;
         Ok(Self { model: model.clone(), desk: Desk::new(model, device)?, derived: Derived::default() })
     }
 
@@ -55,7 +59,7 @@ impl Evaluator {
 
     /// Queries another model from now on, with the same threads and device.
     pub fn set_model(&mut self, model: &Model) -> Result<()> {
-        let _spare = model.circuit.graph.spare()?;
+        let _spare = model.graph().spare()?;
         self.desk.engine.load(model)?;
         (self.model, self.derived) = (model.clone(), Derived::default());
         Ok(())
@@ -79,7 +83,7 @@ impl Evaluator {
     pub fn log_likelihood_into<'a>(&mut self, data: impl Into<Data<'a>>, out: &mut [f64]) -> Result<()> {
         let batch = Batch::new(data.into(), self.model.variables())?;
         let (out, variables) = (start_of(out, batch.len())?, self.model.variables());
-        let _spare = self.model.circuit.graph.spare_if_needed();
+        let _spare = self.model.graph().spare_if_needed();
         let piece_rows = self.desk.rows_for(variables.len(), 0);
         let Desk { engine, policy, evidence, .. } = &mut self.desk;
         if *policy == OutOfDomain::Error {
@@ -88,8 +92,10 @@ impl Evaluator {
         for piece in evidence::pieces(batch.len(), piece_rows) {
             evidence.read((batch.data, piece.clone()), (variables, *policy), None)?;
             engine.log_likelihood(&evidence.batch(), &mut out[piece.clone()])?;
-            let impossible =
-                out[piece].iter_mut().enumerate().filter(|(row, _)| !evidence.row(*row).strays.is_empty());
+            let impossible = out[piece]
+                .iter_mut()
+                .enumerate()
+                .filter(|(row, _)| !evidence.row(*row).out_of_domain.is_empty());
             impossible.for_each(|(_, log)| *log = f64::NEG_INFINITY);
         }
         Ok(())
@@ -98,7 +104,7 @@ impl Evaluator {
     /// How many numbers the two layer queries write for so many rows.
     pub fn layer_len(&self, layer: LayerId, rows: usize) -> Result<usize> {
         let nodes = self.model.layer_nodes(layer)?;
-        ensure!(nodes > 0, Argument, "{} is not under the model's root", self.model.circuit.label(layer));
+        ensure!(nodes > 0, Argument, "{} is not under the model's root", self.model.circuit().label(layer));
         nodes.checked_mul(rows).ok_or_else(|| error!(Argument, "{rows} rows of {nodes} nodes cannot be held"))
     }
 
@@ -127,10 +133,10 @@ impl Evaluator {
         let batch = Batch::new(data, self.model.variables())?;
         let rows = batch.len();
         let out = start_of(out, self.layer_len(layer, rows)?)?;
-        let circuit = &self.model.circuit;
+        let circuit = self.model.circuit();
         let blocks = &circuit.grid(layer)?.blocks;
         let nodes = circuit.graph.total_width(blocks);
-        let _spare = self.model.circuit.graph.spare()?;
+        let _spare = self.model.graph().spare()?;
         // The engine stages these rows itself.
         self.desk.rows_for(0, 0);
         let mut first_row = 0;

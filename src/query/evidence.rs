@@ -40,14 +40,14 @@ pub(super) struct Evidence {
     /// Valid or missing. Strays are missing.
     cells: Vec<f64>,
     /// Each with its row, column and value, in order.
-    strays: Vec<(usize, usize, f64)>,
+    out_of_domain: Vec<(usize, usize, f64)>,
 }
 
 /// One row of [`Evidence`].
 #[derive(Clone, Copy)]
 pub(super) struct Row<'a> {
     pub cells: &'a [f64],
-    pub strays: &'a [(usize, usize, f64)],
+    pub out_of_domain: &'a [(usize, usize, f64)],
 }
 
 impl Evidence {
@@ -60,7 +60,7 @@ impl Evidence {
     ) -> Result<()> {
         (self.columns, self.len) = (variables.len(), rows.len() * variables.len());
         memory::reserve(&mut self.cells, self.len, "working memory")?;
-        self.strays.clear();
+        self.out_of_domain.clear();
         for (position, (row, cells)) in rows.zip(self.cells.chunks_mut(self.columns)).enumerate() {
             data.read_row(row, &mut *cells);
             if let Some(column) = ignored {
@@ -73,8 +73,8 @@ impl Evidence {
                 if !variable.domain().admits(*cell) {
                     let stray = (position, column, std::mem::replace(cell, f64::NAN));
                     if policy == OutOfDomain::Impossible {
-                        memory::grow(&mut self.strays, 1, "working memory")?;
-                        self.strays.push(stray);
+                        memory::grow(&mut self.out_of_domain, 1, "working memory")?;
+                        self.out_of_domain.push(stray);
                     }
                 }
             }
@@ -88,10 +88,10 @@ impl Evidence {
 
     pub fn row(&self, position: usize) -> Row<'_> {
         let [start, end] =
-            [position, position + 1].map(|row| self.strays.partition_point(|stray| stray.0 < row));
+            [position, position + 1].map(|row| self.out_of_domain.partition_point(|stray| stray.0 < row));
         Row {
             cells: &self.cells[position * self.columns..][..self.columns],
-            strays: &self.strays[start..end],
+            out_of_domain: &self.out_of_domain[start..end],
         }
     }
 }

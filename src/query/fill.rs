@@ -3,7 +3,7 @@
 use ndarray::s;
 
 use super::evidence::{self, Evidence, OutOfDomain, Row};
-use crate::backend::{DeviceOptions, Question};
+use crate::backend::{DeviceOptions, Request};
 use crate::base::error::{Result, error};
 use crate::base::memory;
 use crate::data::{Data, DataMut, Input};
@@ -41,7 +41,7 @@ pub(super) struct Answered<'a> {
 
 impl Answered<'_> {
     pub fn is_possible(&self) -> bool {
-        self.root > f64::NEG_INFINITY && self.row.strays.is_empty()
+        self.root > f64::NEG_INFINITY && self.row.out_of_domain.is_empty()
     }
 
     /// Writes the observed cells, and for the others what `guess` makes of their column.
@@ -50,7 +50,7 @@ impl Answered<'_> {
         for (column, (out, &cell)) in out.iter_mut().zip(self.row.cells).enumerate() {
             *out = if cell.is_nan() && is_possible { guess(column) } else { cell };
         }
-        self.row.strays.iter().for_each(|&(_, column, cell)| out[column] = cell);
+        self.row.out_of_domain.iter().for_each(|&(_, column, cell)| out[column] = cell);
     }
 }
 
@@ -93,12 +93,12 @@ impl Desk {
         self.engine.rows_for(shape.iter().sum())
     }
 
-    /// `question` is told the first row of each piece. `finish` writes a row of all outputs, side by side.
+    /// `request` is told the first row of each piece. `finish` writes a row of all outputs, side by side.
     pub fn fill<'q>(
         &mut self,
         (model, input): (&Model, Input),
         outputs: Outputs,
-        question: impl Fn(usize) -> Question<'q>,
+        request: impl Fn(usize) -> Request<'q>,
         finish: impl Fn(Answered, &mut [f64]) + Sync,
     ) -> Result<()> {
         let (variables, data) = (model.variables(), outputs.source(&input)?);
@@ -107,9 +107,9 @@ impl Desk {
         outputs.tables.iter().try_for_each(|(name, table)| table.check_shape(name, (rows, columns)))?;
         self.policy.check(data, variables, outputs.ignored)?;
 
-        let _spare = model.circuit.graph.spare_if_needed();
+        let _spare = model.graph().spare_if_needed();
         let (answer_len, result_len) =
-            (question(0).answer_len(&model.circuit), columns * outputs.tables.len());
+            (request(0).answer_len(model.circuit()), columns * outputs.tables.len());
         let has_integers = matches!((data, &outputs.tables[0].1), (Data::I64(_), DataMut::I64(_)));
         let numbers = answer_len + result_len + if has_integers { variables.len() } else { 0 };
         for piece in evidence::pieces(rows, self.rows_for(variables.len(), numbers)) {
@@ -126,11 +126,11 @@ impl Desk {
             let len = piece.len() * (answer_len + result_len);
             memory::reserve(&mut self.numbers, len, "working memory")?;
             let (answers, results) = self.numbers[..len].split_at_mut(piece.len() * answer_len);
-            self.engine.ask(question(piece.start), &self.evidence.batch(), answers)?;
+            self.engine.ask(request(piece.start), &self.evidence.batch(), answers)?;
 
-            let workers = self.engine.workers();
-            let threads = &mut vec![(); workers.worth(len * FINISHING_COST)];
-            workers.for_each(
+            let pool = self.engine.pool();
+            let threads = &mut vec![(); pool.threads_for(len * FINISHING_COST)];
+            pool.for_each(
                 threads,
                 results.chunks_mut(GROUP * result_len).enumerate(),
                 |(), (group, results)| {

@@ -2,12 +2,12 @@
 
 use super::evaluator::{Evaluator, start_of};
 use super::evidence;
-use crate::backend::Question;
+use crate::backend::Request;
 use crate::base::error::{Result, ensure, error};
 use crate::base::limits::MAX_ROW_WEIGHT;
 use crate::base::memory;
 use crate::data::{Batch, Data};
-use crate::leaf::{Variable, range};
+use crate::leaf::Variable;
 
 /// A count's lower bound is cut off here, which keeps its factorial's logarithm finite.
 const FARTHEST_COUNT: f64 = 1e300;
@@ -28,7 +28,7 @@ impl Evaluator {
         lower.check_columns(variables).map_err(|error| error.within("lower"))?;
         upper.check_columns(variables).map_err(|error| error.within("upper"))?;
         ensure!(upper.rows() == rows, Argument, "lower has {rows} rows but upper has {}", upper.rows());
-        let starts = value_weights.map(|_| range::weight_starts(variables));
+        let starts = value_weights.map(|_| weight_starts(variables));
         let len = starts.as_ref().map_or(2 * columns, |starts| starts[columns]);
         if let Some(weights) = value_weights {
             let (shape, values) = ((weights.rows(), weights.columns()), len - 2 * columns);
@@ -42,7 +42,7 @@ impl Evaluator {
         }
         let out = start_of(out, rows)?;
 
-        let _spare = self.model.circuit.graph.spare_if_needed();
+        let _spare = self.model.graph().spare_if_needed();
         let mut empty_rows = Vec::new();
         for piece in evidence::pieces(rows, self.desk.rows_for(0, len + 1)) {
             memory::reserve(&mut self.desk.numbers, piece.len() * len, "working memory")?;
@@ -63,8 +63,8 @@ impl Evaluator {
                     empty_rows.push(row);
                 }
             }
-            let question = Question::Range { weight_starts: starts.as_deref() };
-            self.desk.engine.ask(question, &Batch::of_cells(ranges, len), &mut out[piece])?;
+            let request = Request::Range { weight_starts: starts.as_deref() };
+            self.desk.engine.ask(request, &Batch::of_cells(ranges, len), &mut out[piece])?;
             empty_rows.drain(..).for_each(|row| out[row] = f64::NEG_INFINITY);
         }
         Ok(())
@@ -84,11 +84,10 @@ fn tidy(variables: &[Variable], (lows, highs): (&mut [f64], &mut [f64]), mut wei
     for ((variable, low), high) in variables.iter().zip(lows).zip(highs) {
         let values = variable.num_values().unwrap_or(0) as usize;
         let own = weights.split_off(..values).unwrap_or_default();
-        let least = if *variable == Variable::Gaussian { f64::NEG_INFINITY } else { 0.0 };
-        let most = if values > 0 { (values - 1) as f64 } else { f64::INFINITY };
+        let (least, most) = variable.support().into_inner();
         // These take the number where the bound is NaN.
         (*low, *high) = (low.max(least), high.min(most));
-        if *variable == Variable::Gaussian {
+        if !variable.domain().whole {
             if *low >= *high {
                 return false;
             }
@@ -103,4 +102,10 @@ fn tidy(variables: &[Variable], (lows, highs): (&mut [f64], &mut [f64]), mut wei
         }
     }
     true
+}
+
+/// Where each variable's weights start in a row of ranges, and last where they all end.
+fn weight_starts(variables: &[Variable]) -> Vec<usize> {
+    let counts = variables.iter().map(|variable| variable.num_values().unwrap_or(0) as usize).chain([0]);
+    counts.scan(2 * variables.len(), |next, count| Some(std::mem::replace(next, *next + count))).collect()
 }

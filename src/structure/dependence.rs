@@ -12,13 +12,13 @@ use crate::data::Batch;
 use crate::leaf::Variable;
 
 /// Bins for a column's observed cells.
-const MOST_BINS: usize = 8;
+const MAX_BINS: usize = 8;
 /// Rows for each cell of a pair's table, below which columns get fewer bins.
 const ROWS_PER_CELL: usize = 16;
 /// The rows times the pairs of bins that are counted, unless that leaves fewer rows than the least.
-const MOST_WORK: f64 = 2e11;
-const LEAST_ROWS: usize = 512;
-const MOST_ROWS: usize = 1 << 15;
+const MAX_WORK: f64 = 2e11;
+const MIN_ROWS: usize = 512;
+const MAX_ROWS: usize = 1 << 15;
 
 pub(super) struct Dependence {
     columns: Vec<Column>,
@@ -51,11 +51,10 @@ impl Dependence {
                 .map(|variable| (variable.num_values().unwrap_or(u32::MAX) as usize).min(bins).max(2) - 1)
                 .sum()
         };
-        let affordable = |bins: usize| {
-            ((2.0 * MOST_WORK / (sets(bins) as f64).powi(2)) as usize).clamp(LEAST_ROWS, MOST_ROWS)
-        };
+        let affordable =
+            |bins: usize| ((2.0 * MAX_WORK / (sets(bins) as f64).powi(2)) as usize).clamp(MIN_ROWS, MAX_ROWS);
         let is_filled = |&bins: &usize| bins * bins * ROWS_PER_CELL <= affordable(bins).min(table.len());
-        let bins = (3..=MOST_BINS).rev().find(is_filled).unwrap_or(3);
+        let bins = (3..=MAX_BINS).rev().find(is_filled).unwrap_or(3);
         let rows = resample(table, affordable(bins).min(table.len()), bootstrap);
 
         let words = rows.len().div_ceil(64);
@@ -96,7 +95,7 @@ impl Dependence {
         let (last_a, last_b) = (a.counts.len() - 1, b.counts.len() - 1);
         let set =
             |column: &Column, bin: usize| &self.sets[(column.first_set + bin) * self.words..][..self.words];
-        let mut table = [[0; MOST_BINS + 1]; MOST_BINS + 1];
+        let mut table = [[0; MAX_BINS + 1]; MAX_BINS + 1];
         table[last_a][..=last_b].copy_from_slice(&b.counts);
         for i in 0..last_a {
             table[i][last_b] = a.counts[i];
@@ -108,7 +107,7 @@ impl Dependence {
         }
 
         let entropy = |count: u32| self.entropies[count as usize];
-        let (mut information, mut of_b) = (0.0, [0; MOST_BINS]);
+        let (mut information, mut of_b) = (0.0, [0; MAX_BINS]);
         for counts in table[..a.observed_bins].iter().map(|counts| &counts[..b.observed_bins]) {
             information +=
                 counts.iter().map(|&count| entropy(count)).sum::<f64>() - entropy(counts.iter().sum());

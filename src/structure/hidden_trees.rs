@@ -3,7 +3,7 @@
 
 use super::dependence::Dependence;
 use super::regions::{Forest, RegionId};
-use crate::base::threads::Workers;
+use crate::base::threads::ThreadPool;
 
 /// Columns that a thread compares at a time.
 const GROUP: usize = 128;
@@ -22,7 +22,7 @@ impl Tree {
     pub fn chow_liu(
         dependence: &Dependence,
         variables: usize,
-        workers: &mut Workers,
+        pool: &mut ThreadPool,
         may_go_on: &mut dyn FnMut() -> bool,
     ) -> Self {
         let mut tree = Self(vec![Vec::new(); variables]);
@@ -30,8 +30,8 @@ impl Tree {
         let mut outside: Vec<_> = (1..variables).map(|column| (column, 0, f64::NEG_INFINITY)).collect();
         let (mut newest, cost) = (0, dependence.cost());
         while !outside.is_empty() && may_go_on() {
-            let threads = &mut vec![(); workers.worth(outside.len() * cost)];
-            workers.for_each(threads, outside.chunks_mut(GROUP), |(), group| {
+            let threads = &mut vec![(); pool.threads_for(outside.len() * cost)];
+            pool.for_each(threads, outside.chunks_mut(GROUP), |(), group| {
                 for (column, partner, strongest) in group {
                     let strength = dependence.between(*column, newest);
                     if strength > *strongest {

@@ -25,7 +25,7 @@ pub struct Image {
 impl Image {
     /// Gives all the image's columns the widest domain that any has, since a pixel that was dark in every
     /// training image need not stay so.
-    pub(super) fn share_domain(
+    pub(super) fn unify_domains(
         self,
         variables: &mut [Variable],
         columns: &[u32],

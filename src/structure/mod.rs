@@ -16,7 +16,7 @@ use crate::base::error::{Result, ensure, error};
 use crate::base::limits::{MAX_BLOCKS, MAX_CHOW_LIU_VARIABLES};
 use crate::base::memory;
 use crate::base::random::{self, Purpose, Rng};
-use crate::base::threads::Workers;
+use crate::base::threads::ThreadPool;
 use crate::circuit::Product;
 use crate::data::{Batch, Data, categories_in};
 use crate::leaf::Variable;
@@ -72,14 +72,14 @@ const WIDEST_AUTO_PERMUTE: u32 = 32;
 const NODES_PER_CLASS: u32 = 3;
 const WIDEST_FOR_CLASSES: u32 = 256;
 /// A column of whole numbers is not taken for more classes than this.
-const MOST_CLASSES: u32 = 1 << 12;
+const MAX_CLASSES: u32 = 1 << 12;
 /// The most factors under one sum. More could part a product's nodes beyond the range of the fast path.
-const MOST_FACTORS: usize = 4;
+const MAX_FACTORS: usize = 4;
 
 impl Model {
     /// An untrained model with a ready-made structure that needs no data.
     pub fn new(variables: &[Variable], options: &StructureOptions) -> Result<Self> {
-        options.make(&options.variables(variables, None)?, None, &mut Workers::new(Some(1))?)
+        options.make(&options.variables(variables, None)?, None, &mut ThreadPool::new(Some(1))?)
     }
 
     /// An untrained model with any ready-made structure.
@@ -93,14 +93,14 @@ impl Model {
         let table = Batch::checked(data, None, variables)?;
         options.make(
             variables,
-            Some(Lesson { table: &table, bootstraps: false, may_go_on: &mut || true }),
-            &mut Workers::new(None)?,
+            Some(StructureData { table: &table, bootstraps: false, may_go_on: &mut || true }),
+            &mut ThreadPool::new(None)?,
         )
     }
 }
 
 /// Rows to learn a structure from.
-pub(crate) struct Lesson<'a, 'b> {
+pub(crate) struct StructureData<'a, 'b> {
     /// Checked.
     pub table: &'a Batch<'b>,
     /// Whether even the first repetition bootstraps them.
@@ -122,7 +122,7 @@ impl StructureOptions {
             // Inference takes many classes for a number.
             if class.num_values().is_none() {
                 *class =
-                    data.and_then(|data| categories_in(data, &[column], MOST_CLASSES)).ok_or_else(|| {
+                    data.and_then(|data| categories_in(data, &[column], MAX_CLASSES)).ok_or_else(|| {
                         error!(
                             Argument,
                             "class_column: column {column} is {class:?}; make it categorical, numbered from 0"
@@ -132,7 +132,7 @@ impl StructureOptions {
             ensure!(count > 1, Argument, "class_column is the only column");
         }
         if let Some(image) = self.image {
-            image.share_domain(&mut variables, &self.columns(count), data)?;
+            image.unify_domains(&mut variables, &self.columns(count), data)?;
         }
         Ok(variables)
     }
@@ -152,8 +152,8 @@ impl StructureOptions {
     pub(crate) fn make(
         &self,
         variables: &[Variable],
-        mut lesson: Option<Lesson>,
-        workers: &mut Workers,
+        mut data_for_structure: Option<StructureData>,
+        pool: &mut ThreadPool,
     ) -> Result<Model> {
         let structure = match self.structure {
             Structure::Auto if self.image.is_some() && self.depth.is_none() => Structure::QuadTree,
@@ -187,7 +187,7 @@ impl StructureOptions {
         memory::ensure_room(variables.len() * repetitions * regions::BYTES_PER_LEAF, "the structure")?;
 
         let (mut forest, columns) = (Forest::default(), &self.columns(variables.len()));
-        let factors = if product == Product::Permute { 2 } else { MOST_FACTORS };
+        let factors = if product == Product::Permute { 2 } else { MAX_FACTORS };
         for repetition in 0..repetitions {
             let rng = &mut random::stream(self.seed, Purpose::Trees, repetition);
             match structure {
@@ -196,7 +196,8 @@ impl StructureOptions {
                 }
                 Structure::Chain => Tree::chain(columns.len()).grow(&mut forest, columns, factors),
                 Structure::HiddenChowLiu => {
-                    let tree = chow_liu((variables, columns), lesson.as_mut(), (repetition, rng), workers)?;
+                    let tree =
+                        chow_liu((variables, columns), data_for_structure.as_mut(), (repetition, rng), pool)?;
                     tree.grow(&mut forest, columns, factors);
                 }
                 Structure::QuadTree | Structure::QuadGraph => {
@@ -213,9 +214,12 @@ impl StructureOptions {
         }
         let mut model = forest.lower(variables, (width, product), self.class_column, self.seed)?;
         if has_states {
-            start::pass_states_on(&mut model);
-            if let Some(Lesson { table, .. }) = lesson.filter(|lesson| lesson.table.len() > 0) {
-                start::place_categories(&mut model, table, self.seed);
+            let (definition, parameters) = model.edit()?;
+            start::pass_states_on(&definition.circuit.graph, parameters);
+            if let Some(StructureData { table, .. }) =
+                data_for_structure.filter(|data_for_structure| data_for_structure.table.len() > 0)
+            {
+                start::place_categories(&definition.circuit.graph, parameters, table, self.seed);
             }
         }
         Ok(model)
@@ -224,12 +228,12 @@ impl StructureOptions {
 
 fn chow_liu(
     (variables, columns): (&[Variable], &[u32]),
-    lesson: Option<&mut Lesson>,
+    data_for_structure: Option<&mut StructureData>,
     (repetition, rng): (usize, &mut Rng),
-    workers: &mut Workers,
+    pool: &mut ThreadPool,
 ) -> Result<Tree> {
-    let Lesson { table, bootstraps, may_go_on } = lesson
-        .filter(|lesson| lesson.table.len() > 0)
+    let StructureData { table, bootstraps, may_go_on } = data_for_structure
+        .filter(|data_for_structure| data_for_structure.table.len() > 0)
         .ok_or_else(|| error!(Argument, "data is needed: a hidden Chow-Liu tree is learned from rows"))?;
     let count = columns.len();
     ensure!(
@@ -239,5 +243,5 @@ fn chow_liu(
     );
     let bootstrap = (*bootstraps || repetition > 0).then_some(rng);
     let dependence = Dependence::new(table, (variables, columns), bootstrap, may_go_on)?;
-    Ok(Tree::chow_liu(&dependence, count, workers, may_go_on))
+    Ok(Tree::chow_liu(&dependence, count, pool, may_go_on))
 }

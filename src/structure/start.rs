@@ -1,14 +1,13 @@
 //! Starting weights that suit a structure with hidden states.
 
-use std::sync::Arc;
-
 use rand::seq::IndexedRandom;
 
 use super::dependence::resample;
 use crate::base::random::{self, Purpose};
-use crate::circuit::{Kind, Leaf};
+use crate::circuit::{Graph, Kind};
 use crate::data::Batch;
-use crate::model::Model;
+use crate::leaf::Leaf;
+use crate::model::Parameters;
 
 /// The share of a hidden state's weight that goes to the same state below it.
 const KEPT: f32 = 0.9;
@@ -19,10 +18,8 @@ const LIKENESS: f32 = 0.2;
 
 /// Makes each hidden state likely to equal its parent's. With random transitions, a state would be forgotten
 /// within a few links, and EM would not find dependences that reach further.
-pub(super) fn pass_states_on(model: &mut Model) {
-    let parameters = Arc::get_mut(&mut model.parameters).expect("the model is new");
-    for block in &model.circuit.graph.blocks {
-        let graph = &model.circuit.graph;
+pub(super) fn pass_states_on(graph: &Graph, parameters: &mut Parameters) {
+    for block in &graph.blocks {
         let is_square = block.children.iter().all(|&child| graph[child].width == block.width);
         if matches!(block.kind, Kind::Sum { .. }) && is_square {
             let (width, kept) = (block.width, KEPT / block.children.len() as f32);
@@ -36,10 +33,10 @@ pub(super) fn pass_states_on(model: &mut Model) {
 
 /// Starts categorical leaves at their column's frequencies, leaning towards one random row per hidden state.
 /// From random ones, sparse rows would all fall to the one state that best predicts their zeros.
-pub(super) fn place_categories(model: &mut Model, table: &Batch, seed: u64) {
+pub(super) fn place_categories(graph: &Graph, parameters: &mut Parameters, table: &Batch, seed: u64) {
     let rows = resample(table, SAMPLE_ROWS.min(table.len()), None);
-    let parameters = Arc::get_mut(&mut model.parameters).expect("the model is new");
-    for block in &model.circuit.graph.blocks {
+
+    for block in &graph.blocks {
         let Kind::Leaf { column, leaf: Leaf::Categorical { values } } = block.kind else { continue };
         let value_in = |&row: &usize| {
             Some(table.data.cell(row, column)).filter(|cell| !cell.is_nan()).map(|cell| cell as usize)

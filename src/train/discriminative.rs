@@ -8,7 +8,7 @@ use crate::base::memory;
 use crate::base::random::{self, Purpose, Rng};
 use crate::circuit::{Circuit, Layer};
 use crate::data::{Batch, Rows};
-use crate::engine::{Engine, Totals};
+use crate::engine::{Engine, ScoreSum};
 
 /// The share of a row's other cells that is marginalised, unless the caller says.
 const DROPOUT: f64 = 0.2;
@@ -17,7 +17,7 @@ const DROPOUT: f64 = 0.2;
 const CERTAIN: f64 = -1e-4;
 
 /// Puts each row to the engine twice: as a *pair* of rows, with its target and without.
-pub(super) struct Contrast {
+pub(super) struct ConditionalObjective {
     pub target: usize,
     /// A density, unlike a probability, can always rise further.
     has_density: bool,
@@ -28,7 +28,7 @@ pub(super) struct Contrast {
     logs: Vec<f64>,
 }
 
-impl Contrast {
+impl ConditionalObjective {
     pub fn new(circuit: &Circuit, options: &EmOptions, rank: u32) -> Result<Self> {
         let class_column = match circuit.layers[circuit.root_layer as usize] {
             Layer::ClassRoot { class_column, .. } => Some(class_column),
@@ -55,22 +55,22 @@ impl Contrast {
     }
 
     /// Adds the rows' conditional log-likelihoods to `totals`.
-    pub fn score(&mut self, engine: &mut Engine, batch: &Batch, totals: &mut Totals) -> Result<()> {
+    pub fn score(&mut self, engine: &mut Engine, batch: &Batch, totals: &mut ScoreSum) -> Result<()> {
         batch
             .pieces(piece_rows(engine, batch))
             .try_for_each(|piece| self.measure(engine, &piece, 0.0, totals).map(drop))
     }
 
     /// Like [`Self::score`] with dropout, and adds the rows' gradients to the engine's statistics.
-    pub fn accumulate(&mut self, engine: &mut Engine, batch: &Batch, totals: &mut Totals) -> Result<()> {
+    pub fn accumulate(&mut self, engine: &mut Engine, batch: &Batch, totals: &mut ScoreSum) -> Result<()> {
         for piece in batch.pieces(piece_rows(engine, batch)) {
             let mut rows = self.measure(engine, &piece, self.dropout, totals)?;
             let columns = batch.data.columns();
             let pairs = Batch::of_cells(&self.cells[..self.weights.len() * columns], columns);
             let pairs = pairs.with_weights(&self.weights);
-            engine.accumulate(&pairs.with_rows(Rows::List(&rows)), &mut Totals::default())?;
+            engine.accumulate(&pairs.with_rows(Rows::List(&rows)), &mut ScoreSum::default())?;
             rows.iter_mut().for_each(|row| *row += 1);
-            engine.accumulate(&pairs.with_rows(Rows::List(&rows)), &mut Totals::default())?;
+            engine.accumulate(&pairs.with_rows(Rows::List(&rows)), &mut ScoreSum::default())?;
         }
         Ok(())
     }
@@ -81,7 +81,7 @@ impl Contrast {
         engine: &mut Engine,
         batch: &Batch,
         dropout: f64,
-        totals: &mut Totals,
+        totals: &mut ScoreSum,
     ) -> Result<Vec<usize>> {
         let columns = batch.data.columns();
         memory::reserve(&mut self.cells, 2 * batch.len() * columns, "working memory")?;
@@ -108,8 +108,8 @@ impl Contrast {
             self.weights.extend([weight, -weight]);
         }
 
-        let mut doubtful = Vec::new();
-        memory::grow(&mut doubtful, batch.len(), "working memory")?;
+        let mut declined = Vec::new();
+        memory::grow(&mut declined, batch.len(), "working memory")?;
         self.logs.resize(self.weights.len(), 0.0);
         if !self.logs.is_empty() {
             let pairs = Batch::of_cells(&self.cells[..self.logs.len() * columns], columns);
@@ -119,10 +119,10 @@ impl Contrast {
             let conditional = if with > f64::NEG_INFINITY { with - without } else { with };
             totals.add_row(self.weights[2 * pair], conditional);
             if conditional.is_finite() && (self.has_density || conditional < CERTAIN) {
-                doubtful.push(2 * pair);
+                declined.push(2 * pair);
             }
         }
-        Ok(doubtful)
+        Ok(declined)
     }
 }
 

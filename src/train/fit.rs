@@ -2,16 +2,16 @@
 
 use std::time::Instant;
 
+use super::column_stats::ColumnStats;
 use super::options::terms;
 use super::sampler::Sampler;
 use super::schedule::{self, Schedule};
-use super::survey::Survey;
 use super::{FitOptions, Progress, State, Trainer};
 use crate::backend::DeviceOptions;
 use crate::base::error::{Result, ensure};
 use crate::base::team::{Shard, Team};
 use crate::data::{Batch, Data, Visits};
-use crate::engine::Totals;
+use crate::engine::ScoreSum;
 use crate::leaf::Variable;
 use crate::model::Model;
 
@@ -40,28 +40,30 @@ pub fn fit<'a>(
     let (seed, batch_rows) = (options.em.seed, |rows| schedule::batch_rows(rows, options.batch));
     let sampler = Sampler::new((&table, shard), (held_out, seed), batch_rows, seed, &mut team)?;
     let mut schedule = Schedule::new(&options, sampler.is_full_batch(), model.variables());
-    let survey = Survey::new(Some(&table), model.variables(), &mut team)?;
-    let mut trainer = Trainer::start(model, &survey, &options.em, device, team)?;
+    let stats = ColumnStats::new(Some(&table), model.variables(), &mut team)?;
+    let mut trainer = Trainer::start(model, &stats, &options.em, device, team)?;
     trainer.require_targets(&table)?;
     trainer.choose_pseudocount(schedule::pseudocount(sampler.batch_rows, sampler.rows));
 
-    let mut judge = Judge { given: validation.as_ref(), sampler: &sampler, table: &table, best: None };
+    let mut validator =
+        Validator { given: validation.as_ref(), sampler: &sampler, table: &table, best: None };
     let is_judged = has_validation || is_open;
     let round = sampler.batches_per_epoch().min(LONGEST_ROUND);
     let mut progress = Progress::start(options.num_iter);
     if is_open {
-        judge.assess(&mut trainer, &mut progress)?;
+        validator.assess(&mut trainer, &mut progress)?;
     }
 
     while progress.state == State::Running {
-        let totals = trainer.pool(Trainer::add, |visit| sampler.batch(progress.iteration, visit))?;
+        let totals =
+            trainer.sum_over_workers(Trainer::add, |visit| sampler.batch(progress.iteration, visit))?;
         trainer.step(schedule.step(progress.iteration))?;
         progress.iteration += 1;
         progress.batch_log_likelihood = totals.mean();
 
         let is_last = Some(progress.iteration) == options.num_iter;
         let is_due = is_judged && (is_last || progress.iteration.is_multiple_of(round));
-        let has_converged = is_due && schedule.has_converged(judge.assess(&mut trainer, &mut progress)?);
+        let has_converged = is_due && schedule.has_converged(validator.assess(&mut trainer, &mut progress)?);
         if !is_judged {
             progress.best_iteration = progress.iteration;
         }
@@ -78,11 +80,11 @@ pub fn fit<'a>(
         progress.state =
             endings.into_iter().find(|ending| ending.0).map_or(State::Running, |ending| ending.1);
         if is_judged && !is_due && progress.state != State::Running {
-            judge.assess(&mut trainer, &mut progress)?;
+            validator.assess(&mut trainer, &mut progress)?;
         }
     }
 
-    let trained = match judge.best {
+    let trained = match validator.best {
         Some((best, totals)) => {
             progress.validation_log_likelihood = Some(totals.mean());
             best
@@ -130,23 +132,23 @@ pub(super) fn take_stock(
 }
 
 /// Scores models on the validation rows, and keeps the best.
-struct Judge<'a, 'v> {
+struct Validator<'a, 'v> {
     given: Option<&'a Batch<'v>>,
     sampler: &'a Sampler<'a>,
     table: &'a Batch<'a>,
-    best: Option<(Model, Totals)>,
+    best: Option<(Model, ScoreSum)>,
 }
 
-impl Judge<'_, '_> {
+impl Validator<'_, '_> {
     /// Scores the trainer's model, and notes the result in the report.
     fn assess(&mut self, trainer: &mut Trainer, progress: &mut Progress) -> Result<f64> {
-        let mut totals = trainer.pool(Trainer::score, |visit| match self.given {
+        let mut totals = trainer.sum_over_workers(Trainer::score, |visit| match self.given {
             Some(rows) => visit(rows),
             None => self.sampler.held_out(visit),
         })?;
         if totals.rows == 0 {
             // Nothing is held out that has weight and is possible, so the training rows must serve.
-            totals = trainer.pool(Trainer::score, |visit| visit(self.table))?;
+            totals = trainer.sum_over_workers(Trainer::score, |visit| visit(self.table))?;
         }
         let score = totals.mean_of_possible();
         if self.best.as_ref().is_none_or(|(_, best)| score > best.mean_of_possible()) {

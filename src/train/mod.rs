@@ -1,5 +1,6 @@
 //! Training by expectation-maximisation, or discriminatively.
 
+mod column_stats;
 mod discriminative;
 mod fit;
 mod init;
@@ -7,7 +8,6 @@ mod learn;
 mod options;
 mod sampler;
 mod schedule;
-mod survey;
 mod trainer;
 
 pub use fit::fit;

@@ -144,16 +144,16 @@ impl FitOptions<'_> {
             BatchSize::Rows(rows) => {
                 ensure!(rows > 0, Argument, "batch_size must be at least 1");
             }
-            BatchSize::Fraction(fraction) => check_share("batch_fraction", fraction)?,
+            BatchSize::Fraction(fraction) => check_fraction("batch_fraction", fraction)?,
         }
         let seconds = self.max_seconds.unwrap_or(f64::INFINITY);
         ensure!(seconds > 0.0, Argument, "max_seconds is {seconds:?}, not a positive number");
-        check_share("step_size", self.step_size.unwrap_or(1.0))?;
+        check_fraction("step_size", self.step_size.unwrap_or(1.0))?;
         self.em.check()
     }
 }
 
-pub(super) fn check_share(name: &str, value: f64) -> Result<()> {
+pub(super) fn check_fraction(name: &str, value: f64) -> Result<()> {
     ensure!(value > 0.0 && value <= 1.0, Argument, "{name} is {value:?}, not in (0, 1]");
     Ok(())
 }

@@ -1,12 +1,12 @@
 //! The choices that `fit` makes by itself: rows held out, batch, smoothing, step size and when to stop.
 
 use super::{BatchSize, FitOptions};
-use crate::leaf::Variable;
+use crate::leaf::{Leaf, Variable};
 use crate::optim::Method;
 
 /// With fewer rows than this, holding some out would cost more than it tells.
-const LEAST_ROWS_TO_SPLIT: usize = 50;
-pub(super) const MOST_HELD_OUT: usize = 20_000;
+const MIN_ROWS_TO_SPLIT: usize = 50;
+pub(super) const MAX_HELD_OUT: usize = 20_000;
 /// In rows, per node and epoch. At 2, the validation likelihood of nltcs is 0.1 nats worse.
 const PSEUDOCOUNT: f64 = 0.1;
 const GAIN_PER_VARIABLE: f64 = 2e-5;
@@ -14,11 +14,11 @@ const FIRST_STEP: f64 = 0.8;
 /// Adam's learning rate, where EM would take a step of 1.
 const ADAM_SCALE: f64 = 0.1;
 const STALLS_PER_CUT: u32 = 3;
-const MOST_CUTS: i32 = 5;
+const MAX_CUTS: i32 = 5;
 
 /// How many of the rows to hold out for validation.
 pub(super) fn held_out_rows(rows: usize) -> usize {
-    if rows >= LEAST_ROWS_TO_SPLIT { (rows / 10).min(MOST_HELD_OUT) } else { 0 }
+    if rows >= MIN_ROWS_TO_SPLIT { (rows / 10).min(MAX_HELD_OUT) } else { 0 }
 }
 
 pub(super) fn batch_rows(rows: usize, batch: BatchSize) -> usize {
@@ -33,8 +33,9 @@ pub(super) fn batch_rows(rows: usize, batch: BatchSize) -> usize {
 /// How many times as many parameters the median variable's leaves have as a binary one's, up to 128. Each is then seen so
 /// much less often, and needs more smoothing and a longer memory of earlier batches.
 pub(super) fn sparsity(variables: &[Variable]) -> f64 {
-    let values = |variable: &Variable| {
-        if let Variable::Categorical(values) = *variable { values.clamp(2, 256) } else { 2 }
+    let values = |variable: &Variable| match variable.leaf() {
+        Leaf::Categorical { values } => values.clamp(2, 256) as u32,
+        Leaf::Indicator { .. } | Leaf::Parametric(_) => 2,
     };
     let mut all: Vec<u32> = variables.iter().map(values).collect();
     f64::from(*all.select_nth_unstable((variables.len() - 1) / 2).1) / 2.0
@@ -104,6 +105,6 @@ impl Schedule {
         if self.stalls >= STALLS_PER_CUT {
             (self.cuts, self.stalls) = (self.cuts + 1, 0);
         }
-        self.num_iter.is_none() && self.cuts > MOST_CUTS + self.halvings as i32
+        self.num_iter.is_none() && self.cuts > MAX_CUTS + self.halvings as i32
     }
 }

@@ -1,21 +1,16 @@
 //! EM, one step at a time.
 
-use std::sync::Arc;
-
-use super::discriminative::Contrast;
-use super::options::{check_share, terms};
-use super::survey::Survey;
+use super::column_stats::ColumnStats;
+use super::discriminative::ConditionalObjective;
+use super::options::{check_fraction, terms};
 use super::{EmOptions, init, schedule};
 use crate::backend::DeviceOptions;
 use crate::base::error::{Result, ensure};
 use crate::base::team::Team;
-use crate::circuit::Circuit;
 use crate::data::{Batch, Data};
-use crate::engine::{Engine, Totals};
-use crate::leaf::Profile;
-use crate::model::{Model, Parameters};
-use crate::optim::{Adam, Method, Rule};
-use crate::plan::Plan;
+use crate::engine::{Engine, ScoreSum};
+use crate::model::{Definition, Model};
+use crate::optim::{Adam, Method, UpdateRule};
 
 /// The pseudocount that a trainer chooses, in rows of average weight. It cannot know how much data is
 /// to come, so this is only enough to keep unseen values possible.
@@ -27,39 +22,18 @@ const DISCRIMINATIVE_PSEUDOCOUNT: f64 = 0.001;
 /// [`accumulate`](Self::accumulate) calls, then one [`update`](Self::update).
 pub struct Trainer {
     engine: Engine,
-    shell: Shell,
+    definition: Definition,
     pub(super) team: Team,
     method: Method,
     /// For the discriminative method alone.
-    discriminator: Option<(Contrast, Adam)>,
+    discriminator: Option<(ConditionalObjective, Adam)>,
     pseudocount: Option<f64>,
     /// What stands in for a `pseudocount` of `None`, in rows of average weight.
     chosen_pseudocount: f64,
-    /// The [`Rule::sparsity`] that goes with it.
+    /// The [`UpdateRule::sparsity`] that goes with it.
     sparsity: f64,
     /// Since the last update: the weight of the possible rows, and how many rows had any weight.
     seen: [f64; 2],
-}
-
-/// A model but for its parameters, which the engine must hold alone to update them in place.
-struct Shell {
-    circuit: Arc<Circuit>,
-    plan: Arc<Plan>,
-    drawn: Arc<[bool]>,
-    profiles: Arc<[Profile]>,
-}
-
-impl Shell {
-    fn with(&self, parameters: Arc<Parameters>) -> Model {
-        let Self { circuit, plan, drawn, profiles } = self;
-        Model {
-            circuit: circuit.clone(),
-            plan: plan.clone(),
-            parameters,
-            drawn: drawn.clone(),
-            profiles: profiles.clone(),
-        }
-    }
 }
 
 impl Trainer {
@@ -89,32 +63,32 @@ impl Trainer {
             checked.transpose().map_err(|error| error.within("sample"))
         });
         let sample = team.meet(sample, || terms(model, options))?;
-        let survey = Survey::new(sample.as_ref(), model.variables(), &mut team)?;
-        Self::start(model, &survey, options, device, team)
+        let stats = ColumnStats::new(sample.as_ref(), model.variables(), &mut team)?;
+        Self::start(model, &stats, options, device, team)
     }
 
     /// For a team that has met.
     pub(super) fn start(
         model: &Model,
-        survey: &Survey,
+        stats: &ColumnStats,
         options: &EmOptions,
         device: &DeviceOptions,
         mut team: Team,
     ) -> Result<Self> {
-        let _spare = team.agree(model.circuit.graph.spare())?;
+        let _spare = team.agree(model.graph().spare())?;
         let rank = team.rank();
         let discriminator =
-            || Ok((Contrast::new(&model.circuit, options, rank)?, Adam::new(&model.circuit.graph)?));
+            || Ok((ConditionalObjective::new(model.circuit(), options, rank)?, Adam::new(model.graph())?));
         let discriminator =
             team.agree((options.method == Method::Discriminative).then(discriminator).transpose())?;
         let started =
-            init::start(model, survey, options).and_then(|model| Ok((Engine::new(&model, device)?, model)));
-        let (engine, Model { circuit, plan, drawn, profiles, .. }) = team.agree(started)?;
+            init::start(model, stats, options).and_then(|model| Ok((Engine::new(&model, device)?, model)));
+        let (engine, model) = team.agree(started)?;
         let chosen_pseudocount =
             if discriminator.is_some() { DISCRIMINATIVE_PSEUDOCOUNT } else { STREAMING_PSEUDOCOUNT };
         Ok(Self {
             engine,
-            shell: Shell { circuit, plan, drawn, profiles },
+            definition: model.definition().clone(),
             team,
             method: options.method,
             discriminator,
@@ -130,29 +104,29 @@ impl Trainer {
     /// them, and makes the mean `-inf`. The discriminative method passes over rows without a target.
     pub fn accumulate<'a>(&mut self, data: impl Into<Data<'a>>, row_weights: Option<&[f64]>) -> Result<f64> {
         let data = data.into();
-        let batch = Batch::checked(data.reborrow(), row_weights, &self.shell.circuit.variables)?;
-        let mut totals = Totals::default();
+        let batch = Batch::checked(data.reborrow(), row_weights, &self.definition.circuit.variables)?;
+        let mut totals = ScoreSum::default();
         self.add(&batch, &mut totals)?;
         Ok(totals.mean())
     }
 
     /// The M step, with a step size in (0, 1]. It clears the statistics; without any, it does nothing.
     pub fn update(&mut self, step_size: f64) -> Result<()> {
-        self.team.agree(check_share("step_size", step_size))?;
+        self.team.agree(check_fraction("step_size", step_size))?;
         self.team.require_equal("step_size", step_size)?;
         self.step(step_size)
     }
 
     /// The model as the last update left it. Later updates do not change it.
     pub fn model(&mut self) -> Result<Model> {
-        Ok(self.shell.with(self.engine.parameters()?))
+        Ok(self.definition.clone().with(self.engine.parameters()?))
     }
 
     /// Unless the caller has set one, takes a pseudocount for each update that suits binary variables.
     pub(super) fn choose_pseudocount(&mut self, pseudocount: f64) {
         self.chosen_pseudocount = pseudocount;
         if self.pseudocount.is_none() && self.discriminator.is_none() {
-            self.sparsity = schedule::sparsity(&self.shell.circuit.variables);
+            self.sparsity = schedule::sparsity(&self.definition.circuit.variables);
         }
     }
 
@@ -168,38 +142,38 @@ impl Trainer {
         if weight == 0.0 {
             return Ok(());
         }
-        let rule = Rule {
+        let rule = UpdateRule {
             method: self.method,
             step,
             pseudocount: self.pseudocount.unwrap_or(self.chosen_pseudocount * weight / rows),
             is_pseudocount_chosen: self.pseudocount.is_none(),
             sparsity: self.sparsity,
             rows: weight,
-            profiles: &self.shell.profiles,
+            profiles: &self.definition.profiles,
         };
         let (engine, team) = (&mut self.engine, &mut self.team);
         let updated = match &mut self.discriminator {
-            Some((_, adam)) => engine.climb(adam, &rule, team),
+            Some((_, adam)) => engine.adam_step(adam, &rule, team),
             None if team.is_alone() => engine.update(&rule),
-            None => engine.update_together(&rule, team, |parameters| self.shell.with(parameters)),
+            None => engine.update_together(&rule, team),
         };
         if let (Err(error), false) = (&updated, team.is_alone()) {
             // The statistics are gone after a failure, and the workers' parameters may differ.
             team.disband(error);
         }
         updated?;
-        if self.shell.drawn.contains(&true) {
-            self.shell.drawn = vec![false; self.shell.drawn.len()].into();
+        if self.definition.drawn.contains(&true) {
+            self.definition.drawn = vec![false; self.definition.drawn.len()].into();
         }
         self.seen = [0.0; 2];
         Ok(())
     }
 
     /// The E step over checked rows.
-    pub(super) fn add(&mut self, batch: &Batch, totals: &mut Totals) -> Result<()> {
-        let (before, _spare) = (*totals, self.shell.circuit.graph.spare()?);
+    pub(super) fn add(&mut self, batch: &Batch, totals: &mut ScoreSum) -> Result<()> {
+        let (before, _spare) = (*totals, self.definition.circuit.graph.spare()?);
         match &mut self.discriminator {
-            Some((contrast, _)) => contrast.accumulate(&mut self.engine, batch, totals)?,
+            Some((objective, _)) => objective.accumulate(&mut self.engine, batch, totals)?,
             None if self.method == Method::HardEm => self.engine.accumulate_hard(batch, totals)?,
             None => self.engine.accumulate(batch, totals)?,
         }
@@ -209,28 +183,28 @@ impl Trainer {
     }
 
     /// The totals of all workers over the rows that `deal` shows to a pass.
-    pub(super) fn pool(
+    pub(super) fn sum_over_workers(
         &mut self,
-        pass: fn(&mut Self, &Batch, &mut Totals) -> Result<()>,
+        pass: fn(&mut Self, &Batch, &mut ScoreSum) -> Result<()>,
         deal: impl FnOnce(&mut dyn FnMut(&Batch) -> Result<()>) -> Result<()>,
-    ) -> Result<Totals> {
-        let mut totals = Totals::default();
+    ) -> Result<ScoreSum> {
+        let mut totals = ScoreSum::default();
         let outcome = deal(&mut |batch| pass(self, batch, &mut totals));
         self.team.agree(outcome)?;
         totals.pooled(&mut self.team)
     }
 
-    pub(super) fn score(&mut self, batch: &Batch, totals: &mut Totals) -> Result<()> {
-        let _spare = self.shell.circuit.graph.spare()?;
+    pub(super) fn score(&mut self, batch: &Batch, totals: &mut ScoreSum) -> Result<()> {
+        let _spare = self.definition.circuit.graph.spare()?;
         match &mut self.discriminator {
-            Some((contrast, _)) => contrast.score(&mut self.engine, batch, totals),
+            Some((objective, _)) => objective.score(&mut self.engine, batch, totals),
             None => self.engine.score(batch, totals),
         }
     }
 
     /// Refuses rows from which the discriminative method could learn nothing.
     pub(super) fn require_targets(&mut self, table: &Batch) -> Result<()> {
-        let Some((Contrast { target, .. }, _)) = self.discriminator else { return Ok(()) };
+        let Some((ConditionalObjective { target, .. }, _)) = self.discriminator else { return Ok(()) };
         let has_target = |row| table.weight(row) > 0.0 && !table.data.cell(row, target).is_nan();
         let [has_any] = self.team.any([(0..table.len()).any(has_target)])?;
         ensure!(has_any, Data, "target_column: column {target} is missing in every row that has weight");

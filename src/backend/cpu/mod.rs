@@ -18,12 +18,12 @@ use self::query::scorer::Scorer;
 use self::train::data_parallel;
 use self::train::learner::Learner;
 use super::budget::Budget;
-use super::{Backend, Question};
+use super::{Backend, Request};
 use crate::base::error::Result;
-use crate::base::threads::Workers;
+use crate::base::threads::ThreadPool;
 use crate::data::Batch;
-use crate::model::{Model, Parameters, Shortcuts};
-use crate::optim::{Rule, Statistics};
+use crate::model::{Model, Parameters};
+use crate::optim::{Statistics, UpdateRule};
 
 /// The memory for rows in flight that we aim for. Training adds the size of the weights.
 const BASE_AIM: usize = 150 << 20;
@@ -64,10 +64,10 @@ impl Cpu {
 }
 
 impl Backend for Cpu {
-    fn describe(&self, workers: &Workers) -> String {
+    fn describe(&self, pool: &ThreadPool) -> String {
         let instructions = format!("{:?}", self.level).to_lowercase();
         let instructions = instructions.split('(').next().unwrap_or_default();
-        format!("cpu ({instructions}, up to {} threads)", workers.threads())
+        format!("cpu ({instructions}, up to {} threads)", pool.threads())
     }
 
     fn load(&mut self, model: &Model) -> Result<()> {
@@ -77,45 +77,52 @@ impl Backend for Cpu {
     }
 
     fn parameters(&mut self) -> Result<Arc<Parameters>> {
-        Ok(self.model.parameters.clone())
+        Ok(self.model.flat_parameters().clone())
     }
 
     fn answer(
         &mut self,
-        question: Question,
+        request: Request,
         batch: &Batch,
         out: &mut [f64],
-        workers: &mut Workers,
+        pool: &mut ThreadPool,
     ) -> Result<()> {
         // The scorer and the learner each take all of a limit, and so take turns.
         if self.memory_limit.is_some() {
-            let flows = Subject::new(&self.model, Question::Flows);
-            self.learner.release(self.level, &self.model.circuit, flows, workers)?;
+            let flows = Subject::new(&self.model, Request::Flows);
+            self.learner.release(self.level, self.model.circuit(), flows, pool)?;
         }
-        let (subject, (level, budget)) = (Subject::new(&self.model, question), self.resources(0));
-        let routes = if question.is_log_likelihood(&self.model.plan) {
+        let (subject, (level, budget)) = (Subject::new(&self.model, request), self.resources(0));
+        let routes = if request.is_log_likelihood(self.model.plan()) {
             // Tables leave room for a tile.
             let spare = budget.spare(WIDE * Scorer::bytes_per_lane(subject));
-            Routes::for_scoring((level, spare), subject, batch, &mut self.tabulations, workers)?
+            Routes::for_scoring(
+                (level, spare),
+                subject,
+                self.model.scoring_cache(),
+                batch,
+                &mut self.tabulations,
+                pool,
+            )?
         } else {
             Routes::plain(subject)
         };
         let budget = budget.less(routes.all().map(|route| size_of_val(route.tables)).sum());
-        self.scorer.run((level, budget), routes, batch, out, workers)
+        self.scorer.run((level, budget), routes, batch, out, pool)
     }
 
-    fn accumulate(&mut self, batch: &Batch, out: &mut [f64], workers: &mut Workers) -> Result<()> {
-        let (circuit, subject) = (&*self.model.circuit, Subject::new(&self.model, Question::Flows));
+    fn accumulate(&mut self, batch: &Batch, out: &mut [f64], pool: &mut ThreadPool) -> Result<()> {
+        let (circuit, subject) = (self.model.circuit(), Subject::new(&self.model, Request::Flows));
         if self.memory_limit.is_some() {
             self.scorer = Scorer::default();
         }
-        let shares = data_parallel::count(circuit, subject, batch.len(), workers);
+        let shares = data_parallel::count(circuit, subject, batch.len(), pool);
         if shares == 1 || self.memory_limit.is_some() || self.learner.needs_whole(subject, batch, shares)? {
-            let resources = self.resources(size_of_val(&self.model.parameters.weights[..]));
-            return self.learner.accumulate(resources, (circuit, subject), batch, out, workers);
+            let resources = self.resources(size_of_val(&self.model.flat_parameters().weights[..]));
+            return self.learner.accumulate(resources, (circuit, subject), batch, out, pool);
         }
         self.sharers.resize_with(shares.max(self.sharers.len()), Learner::default);
-        let resources = (self.level, Budget::Aim(BASE_AIM / 2 / workers.threads()));
+        let resources = (self.level, Budget::Aim(BASE_AIM / 2 / pool.threads()));
         let total = self.learner.statistics(&circuit.graph)?;
         data_parallel::accumulate(
             &mut self.sharers[..shares],
@@ -123,34 +130,30 @@ impl Backend for Cpu {
             (circuit, subject),
             (batch, out),
             total,
-            workers,
+            pool,
         )
     }
 
     fn host_statistics(&mut self) -> Result<&mut Statistics> {
-        self.learner.statistics(&self.model.circuit.graph)
+        self.learner.statistics(self.model.graph())
     }
 
-    fn take_statistics(&mut self, workers: &mut Workers) -> Result<Statistics> {
+    fn take_statistics(&mut self, pool: &mut ThreadPool) -> Result<Statistics> {
         self.learner.take_statistics(
             self.level,
-            &self.model.circuit,
-            Subject::new(&self.model, Question::Flows),
-            workers,
+            self.model.circuit(),
+            Subject::new(&self.model, Request::Flows),
+            pool,
         )
     }
 
     fn set_parameters(&mut self, parameters: Arc<Parameters>) -> Result<()> {
-        self.model.parameters = parameters;
+        self.model.set_flat_parameters(parameters);
         Ok(())
     }
 
-    fn update(&mut self, rule: &Rule, workers: &mut Workers) -> Result<()> {
-        if Arc::get_mut(&mut self.model.parameters).is_none() {
-            self.model.parameters = Arc::new(self.model.parameters.try_clone()?);
-        }
-        let parameters = Arc::get_mut(&mut self.model.parameters).expect("no model shares them any more");
-        parameters.shortcuts = Shortcuts::default();
-        self.learner.update(self.level, (&self.model.circuit, &self.model.plan), parameters, rule, workers)
+    fn update(&mut self, rule: &UpdateRule, pool: &mut ThreadPool) -> Result<()> {
+        let (definition, parameters) = self.model.edit()?;
+        self.learner.update(self.level, (&definition.circuit, &definition.plan), parameters, rule, pool)
     }
 }

@@ -14,8 +14,8 @@ use crate::base::error::{Error, Result, ensure, error};
 
 const PTX: &str = concat!(include_str!("kernels/kernels.ptx"), "\0");
 /// What the PTX was compiled with and for.
-const LEAST_DRIVER: i32 = 12000;
-const LEAST_CAPABILITY: i32 = 8;
+const MIN_DRIVER: i32 = 12000;
+const MIN_CAPABILITY: i32 = 8;
 
 /// The GPUs in use. Starting one is slow, so each lasts as long as the process.
 static STARTED: Mutex<Vec<&'static Gpu>> = Mutex::new(Vec::new());
@@ -57,9 +57,9 @@ impl Gpu {
         let major = attribute(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
         let minor = attribute(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
         ensure!(
-            major >= LEAST_CAPABILITY,
+            major >= MIN_CAPABILITY,
             Device,
-            "the GPU is too old: {name} has compute capability {major}.{minor}, and {LEAST_CAPABILITY}.0 is needed"
+            "the GPU is too old: {name} has compute capability {major}.{minor}, and {MIN_CAPABILITY}.0 is needed"
         );
 
         // SAFETY: as above.
@@ -136,12 +136,12 @@ fn open_driver() -> Result<()> {
     // SAFETY: every driver has this function, which writes one int.
     unsafe { sys::cuDriverGetVersion(&raw mut version) }.result().map_err(failed)?;
     ensure!(
-        version >= LEAST_DRIVER,
+        version >= MIN_DRIVER,
         Device,
         "the NVIDIA driver is too old: it supports CUDA {}.{}, and {}.0 is needed",
         version / 1000,
         version % 1000 / 10,
-        LEAST_DRIVER / 1000
+        MIN_DRIVER / 1000
     );
     result::init().map_err(failed)
 }

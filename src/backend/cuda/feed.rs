@@ -5,7 +5,7 @@
 
 use bytemuck::cast_slice_mut;
 
-use super::resources::{Buffer, Mailbox, Stream};
+use super::resources::{Buffer, PinnedBuffer, Stream};
 use super::tables::{CellType, Observation, Pass};
 use crate::base::error::Result;
 use crate::base::memory;
@@ -15,10 +15,10 @@ use crate::data::{Batch, Data, Visits};
 const PIECE_BYTES: usize = 4 << 20;
 
 struct Slot {
-    inbox: Mailbox,
+    pinned_input: PinnedBuffer,
     /// Observations, then their cells unless the table is on the device.
     input: Buffer<u8>,
-    outbox: Mailbox,
+    pinned_results: PinnedBuffer,
 }
 
 pub(super) struct Feed {
@@ -31,8 +31,13 @@ pub(super) struct Feed {
 impl Feed {
     pub fn new(work: &Stream) -> Result<Self> {
         let gpu = work.gpu();
-        let slot =
-            || Ok(Slot { inbox: Mailbox::new(gpu)?, input: Buffer::default(), outbox: Mailbox::new(gpu)? });
+        let slot = || {
+            Ok(Slot {
+                pinned_input: PinnedBuffer::new(gpu)?,
+                input: Buffer::default(),
+                pinned_results: PinnedBuffer::new(gpu)?,
+            })
+        };
         Ok(Self { copies: Stream::new(gpu)?, slots: [slot()?, slot()?], tables: Vec::new() })
     }
 
@@ -72,8 +77,8 @@ impl Feed {
     pub fn reserve(&mut self, work: &Stream, batch: &Batch, rows: usize, row_len: usize) -> Result<()> {
         let bytes = rows * self.row_bytes(batch);
         self.slots.iter_mut().take(batch.len().div_ceil(rows)).try_for_each(|slot| {
-            slot.inbox.open::<u8>(bytes)?;
-            slot.outbox.open::<f64>(rows * row_len)?;
+            slot.pinned_input.open::<u8>(bytes)?;
+            slot.pinned_results.open::<f64>(rows * row_len)?;
             work.reserve(&mut slot.input, bytes, "the rows")
         })
     }
@@ -84,14 +89,14 @@ impl Feed {
         let (table, bytes) = (self.table(chunk), chunk.len() * self.row_bytes(chunk));
         let slot = &mut self.slots[turn % 2];
         let header = chunk.len() * size_of::<Observation>();
-        let (observations, cells) = slot.inbox.open::<u8>(bytes)?.split_at_mut(header);
+        let (observations, cells) = slot.pinned_input.open::<u8>(bytes)?.split_at_mut(header);
         for (position, observation) in cast_slice_mut(observations).iter_mut().enumerate() {
             let row = if table.is_some() { chunk.row(position) } else { position };
             *observation = Observation { row: row as u32, weight: (chunk.weight(position) / unit) as f32 };
         }
         chunk.data.pack((0..chunk.len()).map(|position| chunk.row(position)), cells);
-        slot.inbox.send(&self.copies, &slot.input, bytes)?;
-        work.wait_for(&slot.inbox)?;
+        slot.pinned_input.send(&self.copies, &slot.input, bytes)?;
+        work.wait_for(&slot.pinned_input)?;
         Ok(Pass {
             cell_type: cell_type(&chunk.data),
             table: table.unwrap_or(slot.input.pointer().wrapping_add(header)).cast(),
@@ -102,11 +107,11 @@ impl Feed {
 
     /// Starts copying a chunk's results back.
     pub fn request(&mut self, turn: usize, work: &Stream, results: &Buffer<f64>, len: usize) -> Result<()> {
-        self.slots[turn % 2].outbox.request(work, results, len)
+        self.slots[turn % 2].pinned_results.request(work, results, len)
     }
 
     pub fn receive(&mut self, turn: usize, out: &mut [f64]) -> Result<()> {
-        out.copy_from_slice(self.slots[turn % 2].outbox.open(out.len())?);
+        out.copy_from_slice(self.slots[turn % 2].pinned_results.open(out.len())?);
         Ok(())
     }
 

@@ -15,7 +15,7 @@ use crate::base::memory;
 use crate::circuit::{Block, Graph};
 use crate::leaf::Moments;
 use crate::numeric::bounds::FLOW_SHIFT;
-use crate::optim::{Method, Rule, Statistics};
+use crate::optim::{Method, Statistics, UpdateRule};
 use crate::plan::{self, Op, Plan};
 
 /// Up to this many weights, a summand's flows are summed one by one.
@@ -132,7 +132,7 @@ impl Learner {
     }
 
     /// The M step, after the priors if the rule needs them.
-    pub fn update(&mut self, stream: &Stream, pass: Pass, rule: &Rule) -> Result<()> {
+    pub fn update(&mut self, stream: &Stream, pass: Pass, rule: &UpdateRule) -> Result<()> {
         if self.host.is_some() {
             self.reserve(stream, 2)?;
         }
@@ -149,7 +149,7 @@ impl Learner {
             sparsity: rule.sparsity,
             rows: rule.rows,
             blends_moments: rule.method != Method::EmBlend,
-            needs_priors: rule.needs_priors(),
+            needs_marginal_flows: rule.needs_marginal_flows(),
             is_pseudocount_chosen: rule.is_pseudocount_chosen,
         };
         let pass = Pass { update, ..self.complete(pass) };
@@ -236,7 +236,7 @@ fn tally_for(inputs: u32, width: u32, precision: Precision) -> (Kernel, u32, u32
 
 fn list_owners(graph: &Graph, plan: &Plan, readers: &mut Vec<u32>) -> Vec<(usize, Kernel, Owner)> {
     let mut owners = Vec::new();
-    for &id in &graph.owners {
+    for &id in &graph.parameterized {
         let block: &Block = &graph[id];
         let range = block.parameters();
         let whole = Owner {

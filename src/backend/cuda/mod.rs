@@ -25,14 +25,14 @@ use self::query::{LeafTables, outputs};
 use self::resources::{Buffer, Stream};
 use self::tables::{Column, Output, Pass};
 use self::workspace::Workspace;
-use super::{Backend, DeviceOptions, Quantity, Question};
+use super::{Backend, DeviceOptions, Quantity, Request};
 use crate::base::error::Result;
 use crate::base::memory;
-use crate::base::threads::Workers;
+use crate::base::threads::ThreadPool;
 use crate::data::Batch;
 use crate::leaf::Component;
 use crate::model::{Model, Parameters};
-use crate::optim::{Rule, Statistics};
+use crate::optim::{Statistics, UpdateRule};
 
 /// Names a GPU for users.
 pub(crate) fn name(gpu: &Gpu) -> String {
@@ -61,10 +61,10 @@ impl Cuda {
         let stream = Stream::new(gpu)?;
         Ok(Self {
             columns: stream.copy_of(&columns(model), "the variables")?,
-            weights: stream.copy_of(&model.parameters.weights, "the weights")?,
-            components: stream.copy_of(&model.parameters.components, "the leaves")?,
-            root: stream.copy_of(&outputs(&model.plan, 1, Quantity::Value), "the plan")?,
-            passes: Passes::new(&stream, &model.plan, options.precision)?,
+            weights: stream.copy_of(&model.flat_parameters().weights, "the weights")?,
+            components: stream.copy_of(&model.flat_parameters().components, "the leaves")?,
+            root: stream.copy_of(&outputs(model.plan(), 1, Quantity::Value), "the plan")?,
+            passes: Passes::new(&stream, model.plan(), options.precision)?,
             workspace: Workspace::new(&stream, options.memory_limit)?,
             model: model.clone(),
             is_model_stale: false,
@@ -84,21 +84,21 @@ impl Cuda {
             num_columns: self.columns.len() as u32,
             num_weights: self.weights.len() as u32,
             outputs: self.root.pointer(),
-            root: Places(&self.model.plan).value(self.model.plan.root()),
+            root: Places(self.model.plan()).value(self.model.plan().root()),
             row_len: 1,
             ..Pass::default()
         }
     }
 
     fn take_learner(&mut self) -> Result<Learner> {
-        let (graph, places) = (&self.model.circuit.graph, self.passes.places(true));
-        let new = || Learner::new(&self.stream, graph, &self.model.plan, places, self.options.precision);
+        let (graph, places) = (self.model.graph(), self.passes.places(true));
+        let new = || Learner::new(&self.stream, graph, self.model.plan(), places, self.options.precision);
         self.learner.take().map_or_else(new, Ok)
     }
 }
 
 impl Backend for Cuda {
-    fn describe(&self, _: &Workers) -> String {
+    fn describe(&self, _: &ThreadPool) -> String {
         name(self.stream.gpu())
     }
 
@@ -114,18 +114,18 @@ impl Backend for Cuda {
             let mut components = memory::zeros(self.components.len(), "the leaves")?;
             self.stream.download(&self.weights, &mut weights)?;
             self.stream.download(&self.components, &mut components)?;
-            self.model.parameters = Arc::new(Parameters::new(weights, components));
+            self.model.set_flat_parameters(Arc::new(Parameters { weights, components }));
             self.is_model_stale = false;
         }
-        Ok(self.model.parameters.clone())
+        Ok(self.model.flat_parameters().clone())
     }
 
-    fn answer(&mut self, question: Question, batch: &Batch, out: &mut [f64], _: &mut Workers) -> Result<()> {
+    fn answer(&mut self, request: Request, batch: &Batch, out: &mut [f64], _: &mut ThreadPool) -> Result<()> {
         let _current = self.stream.gpu().enter()?;
-        self.run_query(question, batch, out)
+        self.run_query(request, batch, out)
     }
 
-    fn accumulate(&mut self, batch: &Batch, out: &mut [f64], _: &mut Workers) -> Result<()> {
+    fn accumulate(&mut self, batch: &Batch, out: &mut [f64], _: &mut ThreadPool) -> Result<()> {
         let _current = self.stream.gpu().enter()?;
         let pass = Pass { places: self.passes.places(true) as u32, ..self.pass() };
         let learner = self.take_learner()?;
@@ -145,11 +145,11 @@ impl Backend for Cuda {
         let _current = self.stream.gpu().enter()?;
         let learner = self.take_learner()?;
         let host = &mut self.learner.insert(learner).host;
-        let statistics = host.take().map_or_else(|| Statistics::zeros(&self.model.circuit.graph), Ok)?;
+        let statistics = host.take().map_or_else(|| Statistics::zeros(self.model.graph()), Ok)?;
         Ok(host.insert(statistics))
     }
 
-    fn take_statistics(&mut self, _: &mut Workers) -> Result<Statistics> {
+    fn take_statistics(&mut self, _: &mut ThreadPool) -> Result<Statistics> {
         self.host_statistics()?;
         let _current = self.stream.gpu().enter()?;
         self.learner.as_mut().expect("it holds the host's statistics").take(&self.stream)
@@ -159,15 +159,16 @@ impl Backend for Cuda {
         let _current = self.stream.gpu().enter()?;
         self.stream.upload(&parameters.weights, &self.weights, 0)?;
         self.stream.upload(&parameters.components, &self.components, 0)?;
-        (self.model.parameters, self.is_model_stale) = (parameters, false);
+        self.model.set_flat_parameters(parameters);
+        self.is_model_stale = false;
         Ok(())
     }
 
-    fn update(&mut self, rule: &Rule, _: &mut Workers) -> Result<()> {
+    fn update(&mut self, rule: &UpdateRule, _: &mut ThreadPool) -> Result<()> {
         let _current = self.stream.gpu().enter()?;
         let pass = self.pass();
         let Some(learner) = &mut self.learner else { return Ok(()) };
-        if rule.needs_priors() {
+        if rule.needs_marginal_flows() {
             self.passes.run(&self.stream, Sweep::Priors, learner.complete(pass))?;
         }
         self.is_model_stale = true;
@@ -176,7 +177,7 @@ impl Backend for Cuda {
 }
 
 fn columns(model: &Model) -> Vec<Column> {
-    let columns = model.variables().iter().zip(&*model.profiles).map(|(variable, profile)| {
+    let columns = model.variables().iter().zip(model.profiles()).map(|(variable, profile)| {
         let domain = variable.domain();
         Column {
             low: domain.low,
@@ -185,7 +186,7 @@ fn columns(model: &Model) -> Vec<Column> {
             mean: profile.mean,
             deviation: profile.deviation,
             least_deviation: profile.least_deviation(),
-            local_share: profile.local_share(),
+            local_variance_fraction: profile.local_variance_fraction(),
         }
     });
     columns.collect()

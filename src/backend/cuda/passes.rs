@@ -9,7 +9,7 @@ use crate::base::error::Result;
 use crate::plan::Plan;
 
 /// Graphs that are kept: enough for a batch and a validation set, each with a short last chunk.
-const MOST_GRAPHS: usize = 8;
+const MAX_GRAPHS: usize = 8;
 /// Thread blocks that share one sum's priors.
 const PRIOR_BLOCKS: u32 = 8;
 
@@ -76,7 +76,7 @@ impl Passes {
         }
         let key = (sweep, pass.tiles, [pass.blocks.addr(), pass.cells.addr(), pass.priors.addr()]);
         let Some(known) = self.graphs.iter().position(|(known, _)| *known == key) else {
-            if self.graphs.len() == MOST_GRAPHS {
+            if self.graphs.len() == MAX_GRAPHS {
                 self.graphs.remove(0);
             }
             self.graphs.push((key, None));

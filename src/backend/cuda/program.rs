@@ -8,9 +8,8 @@ use super::kernel::{self, Kernel, Launch};
 use super::tables::{self, Factor, Job, NARROW, NOWHERE, Part, Summand, Target, Term, Walk};
 use crate::backend::Precision;
 use crate::base::error::{Result, ensure};
-use crate::circuit::Leaf;
-use crate::leaf::Variable;
-use crate::plan::{self, HEADER_ROWS, Op, Plan, StepId};
+use crate::leaf::{Leaf, Parametric};
+use crate::plan::{self, HEADER_SLOTS, Op, Plan, StepId};
 
 #[derive(Default)]
 pub(super) struct Program {
@@ -65,9 +64,9 @@ pub(super) fn factor(own: &plan::Factor) -> Factor {
     let (family, first) = match own.leaf {
         Leaf::Indicator { first } => (tables::INDICATOR, first),
         Leaf::Categorical { .. } => (tables::CATEGORICAL, first_parameter as u32),
-        Leaf::Parametric(Variable::Binomial(_)) => (tables::BINOMIAL, first_parameter as u32),
-        Leaf::Parametric(Variable::Poisson) => (tables::POISSON, first_parameter as u32),
-        Leaf::Parametric(_) => (tables::GAUSSIAN, first_parameter as u32),
+        Leaf::Parametric(Parametric::Binomial(_)) => (tables::BINOMIAL, first_parameter as u32),
+        Leaf::Parametric(Parametric::Poisson) => (tables::POISSON, first_parameter as u32),
+        Leaf::Parametric(Parametric::Gaussian) => (tables::GAUSSIAN, first_parameter as u32),
     };
     Factor {
         column: own.column as u32,
@@ -264,7 +263,7 @@ impl Compiler<'_> {
             return Job { passes_down: 1, ..job(self.places.gradient(step), width) };
         }
         let place = self.program.places as u32;
-        self.program.places += HEADER_ROWS + width as usize;
+        self.program.places += HEADER_SLOTS + width as usize;
         self.shares[step].push(place);
         Job { passes_down: 1, ..job(place, width) }
     }

@@ -6,51 +6,48 @@ use super::passes::{Passes, Sweep};
 use super::program::{self, Places};
 use super::resources::{Buffer, Stream};
 use super::tables::{Output, Query, Source};
-use crate::backend::{Choice, Quantity, Question};
+use crate::backend::{Choice, Quantity, Request};
 use crate::base::error::Result;
 use crate::data::Batch;
-use crate::model::{Facts, Model};
+use crate::leaf::LeafSummary;
+use crate::model::Model;
 use crate::plan::{self, Plan};
 
 /// Tables that stay empty until a question needs them. Only evaluators ask such questions, so the
 /// parameters behind them do not change.
 #[derive(Default)]
 pub(super) struct LeafTables {
-    facts: Buffer<Facts>,
+    summaries: Buffer<LeafSummary>,
     sources: Buffer<Source>,
     source_starts: Buffer<u32>,
     weight_starts: Buffer<u64>,
 }
 
 impl LeafTables {
-    fn describe(
-        &mut self,
-        stream: &Stream,
-        model: &Model,
-        question: Question,
-        batch: &Batch,
-    ) -> Result<Query> {
-        let facts = if let Question::Moments(facts) = question { Some(facts) } else { question.peaks() };
-        if let Some(facts) = facts.filter(|_| self.facts.len() == 0) {
-            self.facts = stream.copy_of(facts, "the leaves")?;
+    fn describe(&mut self, stream: &Stream, model: &Model, request: Request, batch: &Batch) -> Result<Query> {
+        let summaries =
+            if let Request::Moments(summaries) = request { Some(summaries) } else { request.peaks() };
+        if let Some(summaries) = summaries.filter(|_| self.summaries.len() == 0) {
+            self.summaries = stream.copy_of(summaries, "the leaves")?;
         }
-        if matches!(question, Question::Moments(_) | Question::Shares(_)) && self.source_starts.len() == 0 {
+        if matches!(request, Request::Moments(_) | Request::LeafPosterior(_)) && self.source_starts.len() == 0
+        {
             let (sources, starts) = sources(model);
             self.sources = stream.copy_of(&sources, "the plan")?;
             self.source_starts = stream.copy_of(&starts, "the plan")?;
         }
         let mut query = Query {
-            facts: self.facts.pointer(),
+            summaries: self.summaries.pointer(),
             sources: self.sources.pointer(),
             source_starts: self.source_starts.pointer(),
-            gradient_offset: model.plan.kept.rows as u32,
-            has_values: question.needs_values(),
-            has_peaks: question.peaks().is_some(),
-            maximises: question.maximises(),
+            gradient_offset: model.plan().kept.rows as u32,
+            has_values: request.needs_values(),
+            maximises_leaves: request.peaks().is_some(),
+            maximises: request.maximises(),
             ..Query::default()
         };
-        match question {
-            Question::Range { weight_starts } => {
+        match request {
+            Request::Range { weight_starts } => {
                 query.range_len = batch.data.columns() as u64;
                 if let Some(starts) = weight_starts {
                     if self.weight_starts.len() == 0 {
@@ -60,7 +57,7 @@ impl LeafTables {
                     query.weight_starts = self.weight_starts.pointer();
                 }
             }
-            Question::Path { choice: Choice::Random { key, first_row, .. }, .. } => {
+            Request::Path { choice: Choice::Random { key, first_row, .. }, .. } => {
                 (query.key, query.first_row) = (key, first_row);
             }
             _ => {}
@@ -70,17 +67,17 @@ impl LeafTables {
 }
 
 impl Cuda {
-    pub(super) fn run_query(&mut self, question: Question, batch: &Batch, out: &mut [f64]) -> Result<()> {
+    pub(super) fn run_query(&mut self, request: Request, batch: &Batch, out: &mut [f64]) -> Result<()> {
         let (mut pass, stream) = (self.pass(), &self.stream);
         pass.row_len = (out.len() / batch.len()) as u32;
-        pass.query = self.leaves.describe(stream, &self.model, question, batch)?;
+        pass.query = self.leaves.describe(stream, &self.model, request, batch)?;
         let summed_out =
-            question.summed_out().map(|own| stream.copy_of(&own.weights, "the weights")).transpose()?;
+            request.summed_out().map(|own| stream.copy_of(&own.weights, "the weights")).transpose()?;
         pass.weights = summed_out.as_ref().map_or(pass.weights, Buffer::pointer);
 
         let mut other = None;
-        let (passes, reported) = match question {
-            Question::Nodes { plan, blocks, quantity } if !std::ptr::eq(plan, &*self.model.plan) => {
+        let (passes, reported) = match request {
+            Request::Nodes { plan, blocks, quantity } if !std::ptr::eq(plan, self.model.plan()) => {
                 let outputs = stream.copy_of(&outputs(plan, blocks.len(), quantity), "the plan")?;
                 pass.outputs = outputs.pointer();
                 (
@@ -90,37 +87,37 @@ impl Cuda {
             }
             _ => (&mut self.passes, 1),
         };
-        let sweep = match question {
-            Question::Range { .. } => Sweep::Ranges,
-            _ if question.maximises() => Sweep::Maxima,
-            _ if question.needs_only_flows() => Sweep::Flows,
-            _ if question.needs_gradients() => Sweep::UpAndDown,
+        let sweep = match request {
+            Request::Range { .. } => Sweep::Ranges,
+            _ if request.maximises() => Sweep::Maxima,
+            _ if request.needs_only_flows() => Sweep::Flows,
+            _ if request.needs_gradients() => Sweep::UpAndDown,
             _ => Sweep::Upward,
         };
-        pass.places = passes.places(question.needs_gradients()) as u32;
+        pass.places = passes.places(request.needs_gradients()) as u32;
         let rows = self.workspace.reserve(stream, batch, pass, 0)?;
         self.workspace.run(stream, (batch, rows), pass, out, |chunk| {
             let (pass, tiles) = (chunk.pass, chunk.pass.tiles as usize);
-            if !matches!(question, Question::Nodes { .. }) {
+            if !matches!(request, Request::Nodes { .. }) {
                 chunk.clear_results()?;
             }
-            if question.needs_values() {
+            if request.needs_values() {
                 passes.run(stream, sweep, pass)?;
                 stream.launch(Kernel::Report, reported * tiles, pass, 0)?;
             }
             if sweep == Sweep::Flows {
                 passes.run(stream, Sweep::Hidden, pass)?;
             }
-            match question {
-                Question::Conditionals => passes.run(stream, Sweep::Conditionals, pass)?,
-                Question::Moments(_) => {
+            match request {
+                Request::Conditionals => passes.run(stream, Sweep::Conditionals, pass)?,
+                Request::Moments(_) => {
                     stream.launch(Kernel::ReadMoments, pass.num_columns as usize * tiles, pass, 0)?
                 }
-                Question::Shares(focus) => {
+                Request::LeafPosterior(focus) => {
                     stream.launch(Kernel::ReadShares, tiles, pass, focus.column as u32)?
                 }
-                Question::Path { .. } => passes.run(stream, Sweep::Paths, pass)?,
-                Question::Nodes { .. } | Question::Flows | Question::Range { .. } => {}
+                Request::Path { .. } => passes.run(stream, Sweep::Paths, pass)?,
+                Request::Nodes { .. } | Request::Flows | Request::Range { .. } => {}
             }
             chunk.request_results()
         })
@@ -138,11 +135,11 @@ pub(super) fn outputs(plan: &Plan, blocks: usize, quantity: Quantity) -> Vec<Out
 
 /// The sources of one column after another, and where each column's start and the last end.
 fn sources(model: &Model) -> (Vec<Source>, Vec<u32>) {
-    let (graph, places) = (&model.circuit.graph, Places(&model.plan));
+    let (graph, places) = (model.graph(), Places(model.plan()));
     let mut columns = vec![(Vec::new(), 0); model.variables().len()];
     for factor in (0..graph.blocks.len()).filter_map(|id| plan::Factor::new(graph, id)) {
         let (sources, offset) = &mut columns[factor.column];
-        let (steps, first_leaf) = (&model.plan.readers[factor.block], factor.first_leaf as u32);
+        let (steps, first_leaf) = (&model.plan().readers[factor.block], factor.first_leaf as u32);
         let source = |&step| Source {
             place: places.value(step),
             width: places.width(step),

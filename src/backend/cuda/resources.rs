@@ -200,22 +200,22 @@ impl Stream {
     }
 
     /// Makes later work wait for a mailbox's copy.
-    pub fn wait_for(&self, mailbox: &Mailbox) -> Result<()> {
+    pub fn wait_for(&self, pinned: &PinnedBuffer) -> Result<()> {
         let flags = sys::CUevent_wait_flags::CU_EVENT_WAIT_DEFAULT;
         // SAFETY: both are alive.
-        unsafe { result::stream::wait_event(self.0.handle, mailbox.copied.handle, flags) }.map_err(failed)
+        unsafe { result::stream::wait_event(self.0.handle, pinned.copied.handle, flags) }.map_err(failed)
     }
 }
 
 /// Page-locked host memory, which the GPU copies from or to while the host works on. The host reaches it
 /// only after waiting for that copy.
-pub(super) struct Mailbox {
+pub(super) struct PinnedBuffer {
     memory: Option<Owned<*mut c_void>>,
     bytes: usize,
     copied: Owned<sys::CUevent>,
 }
 
-impl Mailbox {
+impl PinnedBuffer {
     pub fn new(gpu: &'static Gpu) -> Result<Self> {
         let handle = result::event::create(sys::CUevent_flags::CU_EVENT_DISABLE_TIMING).map_err(failed)?;
         Ok(Self { memory: None, bytes: 0, copied: Owned { gpu, handle, destroy: result::event::destroy } })
@@ -265,7 +265,7 @@ impl Mailbox {
     }
 }
 
-impl Drop for Mailbox {
+impl Drop for PinnedBuffer {
     fn drop(&mut self) {
         if let Ok(_current) = self.copied.gpu.enter() {
             let _ = self.wait();

@@ -7,8 +7,7 @@ use std::ffi::c_void;
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::leaf::{Component, Moments};
-use crate::model::Facts;
+use crate::leaf::{Component, LeafSummary, Moments};
 
 /// Observations in a tile. Most kernels give each one a thread.
 pub const LANES: u32 = 128;
@@ -163,7 +162,7 @@ pub struct Column {
     pub mean: f64,
     pub deviation: f64,
     pub least_deviation: f64,
-    pub local_share: f64,
+    pub local_variance_fraction: f64,
 }
 
 /// An observation of the chunk: its row of the table, and its weight relative to the chunk's unit.
@@ -177,9 +176,9 @@ pub struct Observation {
 /// What the kernels find out about an observation.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-pub struct Verdict {
+pub struct RowStatus {
     pub is_invalid: u32,
-    pub has_doubtful_flows: u32,
+    pub has_untrusted_flows: u32,
     /// The row's weight over the root's significand; zero for a row that adds no statistics.
     pub gain: f32,
     /// The root's value is its significand times `2^exponent`.
@@ -211,7 +210,7 @@ pub struct Update {
     pub sparsity: f64,
     pub rows: f64,
     pub blends_moments: bool,
-    pub needs_priors: bool,
+    pub needs_marginal_flows: bool,
     pub is_pseudocount_chosen: bool,
 }
 
@@ -219,7 +218,7 @@ pub struct Update {
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub struct Query {
-    pub facts: *const Facts,
+    pub summaries: *const LeafSummary,
     /// By column, with where each column's start.
     pub sources: *const Source,
     pub source_starts: *const u32,
@@ -233,7 +232,7 @@ pub struct Query {
     /// The number of the chunk's first row.
     pub first_row: u64,
     pub has_values: bool,
-    pub has_peaks: bool,
+    pub maximises_leaves: bool,
     pub maximises: bool,
 }
 
@@ -257,7 +256,7 @@ pub struct Pass {
     /// The places of the gradients of the steps that read each owner.
     pub readers: *const u32,
     pub root: u32,
-    /// See `Question::needs_only_flows`.
+    /// See `Request::needs_only_flows`.
     pub needs_only_flows: bool,
 
     /// Places per tile.
@@ -273,7 +272,7 @@ pub struct Pass {
     /// `[tile, column, lane]`.
     pub cells: *mut f64,
     pub blocks: *mut f32,
-    pub verdicts: *mut Verdict,
+    pub statuses: *mut RowStatus,
     pub results: *mut f64,
 
     /// The latest chunk's flow through each weight, in units of `worth`.

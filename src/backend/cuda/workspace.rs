@@ -3,18 +3,18 @@
 use super::feed::Feed;
 use super::kernel::Kernel;
 use super::resources::{Buffer, Stream};
-use super::tables::{LANES, Pass, Query, Verdict, WARP};
+use super::tables::{LANES, Pass, Query, RowStatus, WARP};
 use crate::backend::budget::Budget;
 use crate::base::error::Result;
 use crate::data::Batch;
 
 const TILE: usize = LANES as usize;
 /// More rows would not fill the GPU better, and would cost their f32 counts accuracy.
-const MOST_ROWS: usize = 1 << 14;
+const MAX_ROWS: usize = 1 << 14;
 /// A chunk of more bytes would keep the GPU waiting for the first copy, unless it has few rows.
-const MOST_INPUT_BYTES: usize = 8 << 20;
+const MAX_INPUT_BYTES: usize = 8 << 20;
 const FEW_ROWS: usize = 2048;
-const MOST_AIM: usize = 4 << 30;
+const MAX_AIM: usize = 4 << 30;
 
 pub(super) struct Workspace {
     feed: Feed,
@@ -23,7 +23,7 @@ pub(super) struct Workspace {
     aim: Option<usize>,
     cells: Buffer<f64>,
     blocks: Buffer<f32>,
-    verdicts: Buffer<Verdict>,
+    statuses: Buffer<RowStatus>,
     results: Buffer<f64>,
 }
 
@@ -51,8 +51,8 @@ impl Chunk<'_> {
 
 impl Workspace {
     pub fn new(stream: &Stream, memory_limit: Option<usize>) -> Result<Self> {
-        let (cells, blocks, verdicts, results) = Default::default();
-        Ok(Self { feed: Feed::new(stream)?, memory_limit, aim: None, cells, blocks, verdicts, results })
+        let (cells, blocks, statuses, results) = Default::default();
+        Ok(Self { feed: Feed::new(stream)?, memory_limit, aim: None, cells, blocks, statuses, results })
     }
 
     /// Takes the memory for a batch, leaving `spared` bytes of the device's, and returns a chunk's rows.
@@ -63,10 +63,10 @@ impl Workspace {
         let input_bytes = self.feed.row_bytes(batch);
         let bytes_per_lane = (columns + row_len) * size_of::<f64>()
             + places * size_of::<f32>()
-            + size_of::<Verdict>()
+            + size_of::<RowStatus>()
             + 2 * input_bytes;
 
-        let spare = || Ok((stream.gpu().free_bytes()?.saturating_sub(spared) / 2).min(MOST_AIM));
+        let spare = || Ok((stream.gpu().free_bytes()?.saturating_sub(spared) / 2).min(MAX_AIM));
         let aim = *self.aim.insert(self.aim.map_or_else(spare, Ok)?);
         let mut most_rows = Budget::Aim(aim).lanes(bytes_per_lane, TILE)?;
         if let Some(limit) = self.memory_limit {
@@ -74,13 +74,13 @@ impl Workspace {
             most_rows =
                 most_rows.min(affordable.saturating_sub(self.feed.resident_bytes().div_ceil(bytes_per_lane)));
         }
-        let most_rows = most_rows.min((MOST_INPUT_BYTES / input_bytes).clamp(FEW_ROWS, MOST_ROWS));
+        let most_rows = most_rows.min((MAX_INPUT_BYTES / input_bytes).clamp(FEW_ROWS, MAX_ROWS));
         let tiles = batch.len().div_ceil(TILE);
         let rows = TILE * tiles.div_ceil(tiles.div_ceil((most_rows / TILE).max(1)));
 
         stream.reserve(&mut self.cells, rows * columns, "working memory")?;
         stream.reserve(&mut self.blocks, rows * places, "working memory")?;
-        stream.reserve(&mut self.verdicts, rows, "working memory")?;
+        stream.reserve(&mut self.statuses, rows, "working memory")?;
         stream.reserve(&mut self.results, rows * row_len, "working memory")?;
         self.feed.reserve(stream, batch, rows, row_len)?;
         Ok(rows)
@@ -103,7 +103,7 @@ impl Workspace {
                 rows: piece.len() as u32,
                 cells: self.cells.pointer(),
                 blocks: self.blocks.pointer(),
-                verdicts: self.verdicts.pointer(),
+                statuses: self.statuses.pointer(),
                 results: self.results.pointer(),
                 query: Query {
                     first_row: pass.query.first_row.wrapping_add(piece.row(0) as u64),
@@ -111,7 +111,7 @@ impl Workspace {
                 },
                 ..self.feed.send(turn, stream, &piece, unit, pass)?
             };
-            stream.clear(&self.verdicts, tiles * TILE)?;
+            stream.clear(&self.statuses, tiles * TILE)?;
             if pass.query.range_len == 0 {
                 stream.launch(
                     Kernel::LoadCells,

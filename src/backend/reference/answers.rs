@@ -2,27 +2,27 @@
 
 use super::{LOG_ZERO, Pass, Subject, factor_nodes};
 use crate::backend::request::leaf_code;
-use crate::backend::{Choice, Quantity, Question};
+use crate::backend::{Choice, Quantity, Request};
 use crate::circuit::{Block, BlockId, Graph, Kind};
 use crate::data::Data;
-use crate::model::Facts;
+use crate::leaf::LeafSummary;
 use crate::numeric::math::log_add;
 
 impl Pass {
     /// Answers for a row whose cells are valid.
-    pub fn answer(&mut self, model: Subject, question: Question, data: &Data, row: usize, out: &mut [f64]) {
-        let model = Subject { parameters: question.summed_out().unwrap_or(model.parameters), ..model };
+    pub fn answer(&mut self, model: Subject, request: Request, data: &Data, row: usize, out: &mut [f64]) {
+        let model = Subject { parameters: request.summed_out().unwrap_or(model.parameters), ..model };
         let graph = &model.circuit.graph;
-        let blocks = match question {
-            Question::Nodes { blocks, .. } => blocks,
+        let blocks = match request {
+            Request::Nodes { blocks, .. } => blocks,
             _ => &[model.circuit.root],
         };
-        if question.needs_gradients() {
+        if request.needs_gradients() {
             self.gradients(model, data, row);
         } else {
-            self.values(model, question, (data, row), blocks.iter().copied().max().unwrap_or(0));
+            self.values(model, request, (data, row), blocks.iter().copied().max().unwrap_or(0));
         }
-        if let Question::Nodes { quantity, .. } = question {
+        if let Request::Nodes { quantity, .. } = request {
             let found = blocks.iter().flat_map(|&block| self.logs(&graph[block], quantity));
             return out.iter_mut().zip(found).for_each(|(out, found)| *out = *found);
         }
@@ -30,11 +30,11 @@ impl Pass {
         out.fill(0.0);
         let (root, out) = out.split_first_mut().expect("an answer starts with the root");
         *root = self.log_likelihood(model);
-        match question {
-            Question::Conditionals => self.conditionals(graph, out.as_chunks_mut().0),
+        match request {
+            Request::Conditionals => self.conditionals(graph, out.as_chunks_mut().0),
             _ if *root == LOG_ZERO => {}
-            Question::Moments(facts) => self.moments(graph, facts, out.as_chunks_mut().0),
-            Question::Shares(focus) => {
+            Request::Moments(summaries) => self.moments(graph, summaries, out.as_chunks_mut().0),
+            Request::LeafPosterior(focus) => {
                 let logs =
                     focus.blocks.iter().flat_map(|&block| self.logs(&graph[block], Quantity::Gradient));
                 let top = logs.clone().copied().fold(LOG_ZERO, f64::max);
@@ -42,8 +42,8 @@ impl Pass {
                 let total: f64 = out.iter().sum();
                 out.iter_mut().for_each(|share| *share /= total);
             }
-            Question::Path { choice, .. } => self.path(model, choice, row, out),
-            Question::Nodes { .. } | Question::Flows | Question::Range { .. } => {}
+            Request::Path { choice, .. } => self.path(model, choice, row, out),
+            Request::Nodes { .. } | Request::Flows | Request::Range { .. } => {}
         }
     }
 
@@ -78,10 +78,10 @@ impl Pass {
         out.iter_mut().for_each(|[with_cell, without]| *with_cell -= *without);
     }
 
-    fn moments(&self, graph: &Graph, facts: &[Facts], out: &mut [[f64; 3]]) {
+    fn moments(&self, graph: &Graph, summaries: &[LeafSummary], out: &mut [[f64; 3]]) {
         for (block, column, nodes) in self.leaves(graph) {
             let [mean, squares, total] = &mut out[column];
-            let shares = nodes.map(|(_, gradient)| gradient.exp()).zip(&facts[block.first_leaf..]);
+            let shares = nodes.map(|(_, gradient)| gradient.exp()).zip(&summaries[block.first_leaf..]);
             for (share, leaf) in shares.filter(|(share, _)| *share > 0.0) {
                 let (distance, own) = (leaf.mean - *mean, share / (*total + share));
                 *squares += share * leaf.variance + *total * own * distance * distance;

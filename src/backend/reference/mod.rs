@@ -4,15 +4,15 @@
 
 mod answers;
 
-use super::{Quantity, Question};
+use super::{Quantity, Request};
 use crate::base::error::Result;
 use crate::base::memory;
-use crate::circuit::{Block, BlockId, Circuit, Graph, Kind, Leaf};
+use crate::circuit::{Block, BlockId, Circuit, Graph, Kind};
 use crate::data::Data;
-use crate::leaf::range::{self, LOG_MASS_SCALE, MASS_SCALE};
+use crate::leaf::range::ValueRange;
 use crate::model::Parameters;
 use crate::numeric::math::log_add;
-use crate::optim::statistics::Tally;
+use crate::optim::statistics::BlockStatistics;
 
 /// Roughly how many times slower than the fast path this one is.
 pub(crate) const SLOWDOWN: usize = 100;
@@ -49,16 +49,16 @@ impl Pass {
     }
 
     /// Computes the values of the blocks up to `last` as a question needs them, for a valid row.
-    fn values(&mut self, model: Subject, question: Question, (data, row): (&Data, usize), last: BlockId) {
+    fn values(&mut self, model: Subject, request: Request, (data, row): (&Data, usize), last: BlockId) {
         self.cells.resize(data.columns(), 0.0);
         data.read_row(row, &mut self.cells);
-        model.circuit.graph.blocks[..=last].iter().for_each(|block| self.upward(model, question, block));
+        model.circuit.graph.blocks[..=last].iter().for_each(|block| self.upward(model, request, block));
     }
 
     /// Computes all values and gradients, for a row whose cells are valid.
     pub fn gradients(&mut self, model: Subject, data: &Data, row: usize) {
         let graph = &model.circuit.graph;
-        self.values(model, Question::Flows, (data, row), graph.blocks.len() - 1);
+        self.values(model, Request::Flows, (data, row), graph.blocks.len() - 1);
         self.gradients.fill(LOG_ZERO);
         self.gradients[graph[model.circuit.root].nodes()].fill(0.0);
         graph.blocks.iter().rev().for_each(|block| self.downward(model, block));
@@ -75,27 +75,34 @@ impl Pass {
         self.values[model.circuit.graph[model.circuit.root].nodes().start]
     }
 
-    fn upward(&mut self, model: Subject, question: Question, block: &Block) {
+    fn upward(&mut self, model: Subject, request: Request, block: &Block) {
         let graph = &model.circuit.graph;
         let (below, rest) = self.values.split_at_mut(block.nodes().start);
         let out = &mut rest[..block.width];
         match block.kind {
             Kind::Dummy => out.fill(0.0),
-            Kind::Leaf { column, .. } if self.cells[column].is_nan() => match question.peaks() {
-                Some(facts) => out
+            Kind::Leaf { column, .. } if self.cells[column].is_nan() => match request.peaks() {
+                Some(summaries) => out
                     .iter_mut()
-                    .zip(&facts[block.first_leaf..])
-                    .for_each(|(out, leaf)| *out = leaf.log_peak),
+                    .zip(&summaries[block.first_leaf..])
+                    .for_each(|(out, leaf)| *out = leaf.log_mode_density),
                 None => out.fill(0.0),
             },
-            Kind::Leaf { column, leaf } => match question {
-                Question::Range { weight_starts } => {
-                    let bounds = (self.cells[column], self.cells[model.circuit.variables.len() + column]);
-                    let weights = weight_starts.map(|starts| &self.cells[starts[column]..]);
-                    ranges(model.parameters, block, leaf, bounds, weights, out);
+            Kind::Leaf { column, .. } => {
+                let (leaves, cell) = (model.parameters.leaves(block), self.cells[column]);
+                if let Request::Range { weight_starts } = request {
+                    let weight =
+                        weight_starts.map(|starts| |value: usize| self.cells[starts[column] + value]);
+                    let range = ValueRange {
+                        low: cell,
+                        high: self.cells[model.circuit.variables.len() + column],
+                        weights: weight.as_ref().map(|weight| weight as _),
+                    };
+                    out.iter_mut().enumerate().for_each(|(node, out)| *out = leaves.log_mass(node, range));
+                } else {
+                    out.iter_mut().enumerate().for_each(|(node, out)| *out = leaves.log_density(node, cell));
                 }
-                _ => leaves(model.parameters, block, leaf, self.cells[column], out),
-            },
+            }
             Kind::Permute | Kind::Reduce => {
                 for (node, out) in out.iter_mut().enumerate() {
                     *out = factor_nodes(graph, block, node).map(|factor| below[factor]).sum();
@@ -107,7 +114,7 @@ impl Pass {
             Kind::Sum { .. } => {
                 let inputs: Vec<f64> = input_nodes(graph, block).map(|input| below[input]).collect();
                 let weights = &model.parameters.weights[block.parameters()];
-                if question.maximises() {
+                if request.maximises() {
                     log_maxima(&inputs, weights, out);
                 } else {
                     log_combine(&inputs, |input, node| weights[input * block.width + node], out);
@@ -150,7 +157,7 @@ impl Pass {
     }
 
     /// Adds the row's flows through one block. An impossible row has none.
-    pub fn tally(&self, model: Subject, block: &Block, row_weight: f64, tally: &mut Tally) {
+    pub fn tally(&self, model: Subject, block: &Block, row_weight: f64, tally: &mut BlockStatistics) {
         let root = self.log_likelihood(model);
         if root == LOG_ZERO {
             return;
@@ -162,14 +169,10 @@ impl Pass {
             self.values[block.nodes()].iter().zip(gradients).map(|(value, gradient)| flow(value + gradient));
         match block.kind {
             Kind::Leaf { column, .. } if self.cells[column].is_nan() => {}
-            Kind::Leaf { column, leaf: Leaf::Categorical { .. } } => {
-                let counts = &mut tally.weights[self.cells[column] as usize * block.width..];
-                counts.iter_mut().zip(flows).for_each(|(count, flow)| *count += flow);
-            }
             Kind::Leaf { column, .. } => {
-                let leaves = &model.parameters.components[block.parameters()];
-                for ((moments, leaf), flow) in tally.components.iter_mut().zip(leaves).zip(flows) {
-                    moments.add(flow, self.cells[column] - leaf.curve.mean);
+                let leaves = model.parameters.leaves(block);
+                for (node, flow) in flows.enumerate() {
+                    leaves.observe(node, self.cells[column], flow, tally.weights, tally.components);
                 }
             }
             _ => {
@@ -195,47 +198,6 @@ impl Pass {
                 }
             }
         }
-    }
-}
-
-fn leaves(parameters: &Parameters, block: &Block, leaf: Leaf, cell: f64, out: &mut [f64]) {
-    let first = block.parameters().start;
-    for (node, out) in out.iter_mut().enumerate() {
-        *out = match (leaf, block.parametric()) {
-            (_, Some((_, variable, family))) => {
-                family.log_density(variable, parameters.components[first + node].parameters, cell)
-            }
-            (Leaf::Indicator { first }, _) => f64::from(cell as usize == first as usize + node).ln(),
-            _ => f64::from(parameters.weights[first + cell as usize * block.width + node]).ln(),
-        };
-    }
-}
-
-fn ranges(
-    parameters: &Parameters,
-    block: &Block,
-    leaf: Leaf,
-    (low, high): (f64, f64),
-    weights: Option<&[f64]>,
-    out: &mut [f64],
-) {
-    let (table, components) = parameters.of(block);
-    let weight = |value: usize| weights.map_or(1.0, |weights| weights[value]);
-    let values = low as usize..=high as usize;
-    for (node, out) in out.iter_mut().enumerate() {
-        *out = match leaf {
-            Leaf::Indicator { first } if values.contains(&(first as usize + node)) => {
-                weight(first as usize + node).ln()
-            }
-            Leaf::Indicator { .. } => LOG_ZERO,
-            Leaf::Categorical { .. } => {
-                let mass = |value| weight(value) * MASS_SCALE * f64::from(table[value * block.width + node]);
-                values.clone().map(mass).sum::<f64>().ln() - LOG_MASS_SCALE
-            }
-            Leaf::Parametric(variable) => {
-                range::log_mass(variable, components[node].parameters, (low, high), weights.and(Some(weight)))
-            }
-        };
     }
 }
 

@@ -7,7 +7,7 @@ use super::{Categorical, ChowLiuTree, Class, Gaussian, Node, ROOT_ID};
 use crate::base::error::{Error, Result, ensure, error};
 use crate::base::limits::{MAX_IMPORTED_PROBABILITIES, MAX_VARIABLES, MAX_WIDTH};
 use crate::circuit::scope::{difference, name};
-use crate::leaf::Variable;
+use crate::leaf::{Parametric, Variable};
 use crate::model::values::check_weights;
 
 /// How far from 1 weights may sum: enough for a few that were rounded to two digits.
@@ -123,9 +123,7 @@ fn check_parameters(node: &Node) -> Result<()> {
             Ok(())
         }
         Class::Categorical { params } => check_categorical(params),
-        &Class::Gaussian { params: Gaussian { mean, stddev } } => {
-            Variable::Gaussian.parametric().map_or(Ok(()), |family| family.check([mean, stddev]))
-        }
+        &Class::Gaussian { params: Gaussian { mean, stddev } } => Parametric::Gaussian.check([mean, stddev]),
         Class::ChowLiuTree { params } => check_tree(params, variables),
     }
 }

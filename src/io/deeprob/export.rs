@@ -6,14 +6,14 @@ use super::{BYTES_PER_CHARACTER, Bernoulli, Categorical, Class, Gaussian, Node, 
 use crate::base::error::{Result, ensure, error};
 use crate::base::limits::{MAX_DEEPROB_BYTES, MAX_EXPORTED_NODES};
 use crate::base::memory;
-use crate::circuit::{Block, Kind, Leaf};
-use crate::leaf::Variable;
-use crate::model::Model;
+use crate::circuit::{Block, Kind};
+use crate::leaf::{Leaf, Parametric};
+use crate::model::{BlockParameters, Model};
 
 /// DeeProb-kit floors standard deviations at this value, yet loads only greater ones.
-const LEAST_DEVIATION: f64 = 1e-5;
+const MIN_EXPORTED_DEVIATION: f64 = 1e-5;
 /// A Bernoulli leaf has only `p`, from which a smaller `1 - p` would come back inexact.
-const LEAST_BERNOULLI_COMPLEMENT: f64 = 1e-9;
+const MIN_BERNOULLI_COMPLEMENT: f64 = 1e-9;
 /// The widest span of log probabilities that a binomial puts in one leaf, which DeeProb-kit holds as f32.
 const LOG_SPAN_OF_A_LEAF: f64 = 40.0;
 
@@ -27,10 +27,8 @@ const VARIABLE_BYTES: usize = 8;
 type Place = Option<usize>;
 
 pub(super) fn nodes(model: &Model) -> Result<Vec<Node>> {
-    let circuit = &model.circuit;
-    if let Some(column) = circuit.variables.iter().position(|&variable| variable == Variable::Poisson) {
-        return Err(error!(Structure, "variable {column} is Poisson, and DeeProb-kit has no such leaf"));
-    }
+    let circuit = model.circuit();
+
     let count = circuit.graph.totals.nodes;
     ensure!(
         count <= MAX_EXPORTED_NODES,
@@ -64,7 +62,7 @@ impl Exporter<'_> {
     }
 
     fn add_block(&mut self, block: &Block) -> Result<()> {
-        let graph = &self.model.circuit.graph;
+        let graph = self.model.graph();
         let children = || block.children.iter().map(|&child| &graph[child]);
         let inputs: Vec<Place> = match block.kind {
             Kind::Concat | Kind::Sum { .. } => {
@@ -72,7 +70,7 @@ impl Exporter<'_> {
             }
             _ => Vec::new(),
         };
-        let (weights, components) = self.model.parameters.of(block);
+        let BlockParameters { weights, components } = self.model.flat_parameters().of(block);
         for node in 0..block.width {
             let weights = weights.iter().skip(node).step_by(block.width).map(|&weight| f64::from(weight));
             let place = match block.kind {
@@ -96,10 +94,16 @@ impl Exporter<'_> {
                         self.discrete(column, [(i64::from(first) + node as i64, 1.0)])?
                     }
                     Leaf::Categorical { .. } => self.discrete(column, (0..).zip(weights))?,
-                    Leaf::Parametric(Variable::Gaussian) => {
+                    Leaf::Parametric(Parametric::Gaussian) => {
                         self.gaussian(column, components[node].parameters)?
                     }
-                    Leaf::Parametric(_) => self.binomial(column, components[node].parameters)?,
+                    Leaf::Parametric(Parametric::Binomial(_)) => self.binomial(column, block, node)?,
+                    Leaf::Parametric(Parametric::Poisson) => {
+                        return Err(error!(
+                            Structure,
+                            "variable {column} is Poisson, and DeeProb-kit has no such leaf"
+                        ));
+                    }
                 }),
             };
             self.places.push(place);
@@ -130,12 +134,12 @@ impl Exporter<'_> {
 
     fn gaussian(&mut self, column: usize, [mean, deviation]: [f64; 2]) -> Result<usize> {
         ensure!(
-            deviation >= LEAST_DEVIATION,
+            deviation >= MIN_EXPORTED_DEVIATION,
             Structure,
             "a leaf of variable {column} has the standard deviation {deviation:e}, but DeeProb-kit needs more \
-             than {LEAST_DEVIATION:e}; scale that column up"
+             than {MIN_EXPORTED_DEVIATION:e}; scale that column up"
         );
-        let params = Gaussian { mean, stddev: deviation.max(LEAST_DEVIATION * (1.0 + 1e-12)) };
+        let params = Gaussian { mean, stddev: deviation.max(MIN_EXPORTED_DEVIATION * (1.0 + 1e-12)) };
         self.push(Class::Gaussian { params }, vec![column as u32], Vec::new())
     }
 
@@ -144,7 +148,7 @@ impl Exporter<'_> {
         let mut table: BTreeMap<i64, f64> = table.into_iter().filter(|&(_, share)| share > 0.0).collect();
         let share = |value| table.get(&value).copied().unwrap_or(0.0);
         let last = i64::from(self.model.variables()[column].num_values().unwrap_or(1)) - 1;
-        let class = if last == 1 && (share(0) == 0.0 || share(0) >= LEAST_BERNOULLI_COMPLEMENT) {
+        let class = if last == 1 && (share(0) == 0.0 || share(0) >= MIN_BERNOULLI_COMPLEMENT) {
             Class::Bernoulli { params: Bernoulli { p: share(1) / (share(0) + share(1)) } }
         } else {
             // Only the greatest category tells a reader how many values the variable has.
@@ -156,11 +160,11 @@ impl Exporter<'_> {
     }
 
     /// A categorical leaf. Where the tails would underflow in it, a chain of sums leads to ever rarer values.
-    fn binomial(&mut self, column: usize, parameters: [f64; 2]) -> Result<usize> {
-        let variable = self.model.variables()[column];
-        let (family, values) = variable.parametric().zip(variable.num_values()).expect("it is binomial");
+    fn binomial(&mut self, column: usize, block: &Block, node: usize) -> Result<usize> {
+        let values = self.model.variables()[column].num_values().expect("it is binomial");
+        let leaves = self.model.flat_parameters().leaves(block);
         let mut logs: Vec<(i64, f64)> = (0..values)
-            .map(|value| (value.into(), family.log_density(variable, parameters, value.into())))
+            .map(|value| (value.into(), leaves.log_density(node, value.into())))
             .filter(|&(_, log)| log.is_finite())
             .collect();
         logs.sort_by(|left, right| left.1.total_cmp(&right.1));
@@ -180,7 +184,7 @@ impl Exporter<'_> {
                         Structure,
                         "a binomial leaf of variable {column} has the success probability {:e}, which is too \
                          small for DeeProb-kit's f32 weights",
-                        parameters[0]
+                        self.model.flat_parameters().of(block).components[node].parameters[0]
                     );
                     let both = self.sum([(leaf, 1.0 / (1.0 + odds)), (tail, odds / (1.0 + odds))])?;
                     both.map(|both| (both, log_mass + odds.ln_1p()))

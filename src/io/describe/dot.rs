@@ -3,15 +3,16 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use super::{counted, distinct_inputs, family_name, num_parameters, runs, widths};
+use super::{counted, distinct_inputs, num_parameters, runs, widths};
 use crate::base::error::Result;
-use crate::circuit::{BlockId, Circuit, Kind, Layer, Leaf};
+use crate::circuit::{BlockId, Circuit, Kind, Layer};
 use crate::io::format::file;
+use crate::leaf::Leaf;
 use crate::model::Model;
 
 /// Beyond this many boxes a picture cannot be taken in, and Graphviz slows down.
-const MOST_BOXES: usize = 150;
-const MOST_LINES_BETWEEN_BLOCKS: usize = 400;
+const MAX_BOXES: usize = 150;
+const MAX_LINES_BETWEEN_BLOCKS: usize = 400;
 
 const LEAF_COLOR: &str = "#d5ecd4";
 const PRODUCT_COLOR: &str = "#fde3c8";
@@ -23,7 +24,7 @@ impl Model {
     /// Writes a drawing for Graphviz, as atomically as [`Self::save`]: the blocks of a small model, or the
     /// layers of a large one.
     pub fn export_dot(&self, path: impl AsRef<Path>) -> Result<()> {
-        let circuit = &self.circuit;
+        let circuit = self.circuit();
         let _spare = circuit.graph.spare()?;
         let statements = match few_blocks(circuit) {
             Some(blocks) => draw_blocks(circuit, &blocks)?,
@@ -45,7 +46,7 @@ fn few_blocks(circuit: &Circuit) -> Option<BTreeSet<BlockId>> {
         if blocks.insert(id) {
             let children = &circuit.graph[id].children;
             lines += children.len();
-            if blocks.len() > MOST_BOXES || lines > MOST_LINES_BETWEEN_BLOCKS {
+            if blocks.len() > MAX_BOXES || lines > MAX_LINES_BETWEEN_BLOCKS {
                 return None;
             }
             pending.extend(children);
@@ -60,7 +61,7 @@ fn draw_blocks(circuit: &Circuit, blocks: &BTreeSet<BlockId>) -> Result<Vec<Stri
         let block = &circuit.graph[id];
         let (kind, color) = match block.kind {
             Kind::Leaf { leaf: Leaf::Indicator { .. }, .. } => ("indicator", LEAF_COLOR),
-            Kind::Leaf { column, .. } => (family_name(circuit.variables[column]), LEAF_COLOR),
+            Kind::Leaf { column, .. } => (circuit.variables[column].family_name(), LEAF_COLOR),
             Kind::Dummy => ("dummy", PLAIN_COLOR),
             Kind::Permute => ("permute product", PRODUCT_COLOR),
             Kind::Reduce => ("reduce product", PRODUCT_COLOR),
@@ -78,7 +79,7 @@ fn draw_blocks(circuit: &Circuit, blocks: &BTreeSet<BlockId>) -> Result<Vec<Stri
 /// The layers under the root. Of too many, the earliest share one box.
 fn draw_layers(circuit: &Circuit) -> Vec<String> {
     let used: Vec<usize> = (0..circuit.layers.len()).filter(|&id| !circuit.grids[id].is_empty()).collect();
-    let (earlier, shown) = used.split_at(used.len().saturating_sub(MOST_BOXES));
+    let (earlier, shown) = used.split_at(used.len().saturating_sub(MAX_BOXES));
     let name = |id: usize| if id < shown[0] { "earlier".into() } else { format!("layer{id}") };
     let mut statements = Vec::new();
     if !earlier.is_empty() {

@@ -4,7 +4,6 @@ mod dot;
 mod summary;
 
 use crate::circuit::{Circuit, Grid};
-use crate::leaf::Variable;
 
 /// A count with commas between its thousands.
 fn grouped(count: usize) -> String {
@@ -47,15 +46,5 @@ fn widths(circuit: &Circuit, grid: &Grid) -> String {
 }
 
 fn num_parameters(circuit: &Circuit, grid: &Grid) -> usize {
-    circuit.graph.num_parameters(&circuit.graph.owners[grid.owners.clone()])
-}
-
-fn family_name(variable: Variable) -> &'static str {
-    match variable {
-        Variable::Indicator(_) => "indicator",
-        Variable::Categorical(_) => "categorical",
-        Variable::Binomial(_) => "binomial",
-        Variable::Poisson => "Poisson",
-        Variable::Gaussian => "Gaussian",
-    }
+    circuit.graph.num_parameters(&circuit.graph.parameterized[grid.parameterized.clone()])
 }

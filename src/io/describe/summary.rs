@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use super::{counted, distinct_inputs, family_name, grouped, num_parameters, runs, widths};
+use super::{counted, distinct_inputs, grouped, num_parameters, runs, widths};
 use crate::circuit::Circuit;
 use crate::model::Model;
 
 /// The most layers that are all listed.
-const MOST_LAYERS: usize = 60;
+const MAX_LAYERS: usize = 60;
 /// How many are listed at each end of a longer model.
 const LAYERS_AT_EACH_END: usize = 15;
 
@@ -20,10 +20,10 @@ impl Model {
     /// A table of the layers with their shapes and parameter counts, for people to read. A long model shows
     /// its first and last layers, and totals by kind.
     pub fn summary(&self) -> String {
-        let circuit = &self.circuit;
+        let circuit = self.circuit();
         let count = circuit.layers.len();
         let mut sections = vec![heading(circuit)];
-        if count <= MOST_LAYERS {
+        if count <= MAX_LAYERS {
             sections.push(layer_table((0..count).map(|id| layer_row(circuit, id))));
         } else {
             let first = (0..LAYERS_AT_EACH_END).map(|id| layer_row(circuit, id));
@@ -40,7 +40,7 @@ impl Model {
 fn heading(circuit: &Circuit) -> String {
     let mut families = BTreeMap::new();
     for &variable in &circuit.variables {
-        *families.entry(family_name(variable)).or_insert(0) += 1;
+        *families.entry(variable.family_name()).or_insert(0) += 1;
     }
     let families: Vec<_> =
         families.into_iter().map(|(name, count)| format!("{} {name}", grouped(count))).collect();

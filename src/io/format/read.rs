@@ -6,9 +6,9 @@ use safetensors::{Dtype, SafeTensors};
 use super::{ARCHITECTURE, Architecture, COMPONENTS, PROFILES, VERSION, VERSION_KEY, WEIGHTS, checksum};
 use crate::base::error::{Error, ErrorKind, Result, ensure, error};
 use crate::base::memory;
-use crate::circuit::{Block, Circuit};
-use crate::leaf::{Component, Profile};
-use crate::model::{Model, Parameters};
+use crate::circuit::{Block, Circuit, ParametricColumn};
+use crate::leaf::Profile;
+use crate::model::{Definition, Model, Parameters};
 
 /// How far from 1 a node's stored weights may sum. Rounding to f32 accounts for 6e-8.
 const NORMALIZATION_TOLERANCE: f64 = 1e-6;
@@ -54,11 +54,11 @@ fn decode(file: &SafeTensors) -> Result<Model> {
     let weights = tensor(file, WEIGHTS, Dtype::F32, graph.totals.weights)?;
     let stored: Vec<[f64; 2]> = tensor(file, COMPONENTS, Dtype::F64, graph.totals.components)?;
     let mut components = memory::zeros(stored.len(), "the leaves")?;
-    for block in graph.owners.iter().map(|&id| &graph[id]) {
+    for block in graph.parameterized_blocks() {
         let range = block.parameters();
         let checked = match block.parametric() {
-            Some((_, variable, family)) => range.into_iter().try_for_each(|i| {
-                components[i] = Component::new(family, variable, stored[i]);
+            Some(ParametricColumn { family, .. }) => range.into_iter().try_for_each(|i| {
+                components[i] = family.component(stored[i]);
                 family.check(stored[i])
             }),
             None => check_weights(block, &weights[range]),
@@ -73,7 +73,7 @@ fn decode(file: &SafeTensors) -> Result<Model> {
         circuit.grid(layer)?;
         drawn[layer as usize] = true;
     }
-    Ok(Model::assemble(circuit, Parameters::new(weights, components), drawn, profiles))
+    Ok(Definition::new(circuit, drawn, profiles).with(Parameters { weights, components }))
 }
 
 /// Copies a tensor of `len` items out of the file, where it may lie unaligned.

@@ -28,16 +28,19 @@ impl Model {
     }
 
     fn serialize(&self) -> Result<Vec<u8>> {
-        let _spare = self.circuit.graph.spare()?;
+        let _spare = self.graph().spare()?;
         let architecture = serde_json::to_vec(&Architecture {
             variables: self.variables().into(),
             layers: self.layers().into(),
             root: self.root(),
-            drawn: (0..).zip(&*self.drawn).filter_map(|(layer, &drawn)| drawn.then_some(layer)).collect(),
+            drawn: (0..)
+                .zip(&*self.definition().drawn)
+                .filter_map(|(layer, &drawn)| drawn.then_some(layer))
+                .collect(),
         })
         .map_err(unencodable)?;
-        let (weights, profiles) = (&self.parameters.weights, &self.profiles);
-        let components = self.parameters.components.iter().map(|leaf| leaf.parameters);
+        let (weights, profiles) = (&self.flat_parameters().weights, self.profiles());
+        let components = self.flat_parameters().components.iter().map(|leaf| leaf.parameters);
         let components: Vec<[f64; 2]> = memory::collect(components, "the leaves")?;
         lay_out(&[
             (COMPONENTS, Dtype::F64, &[components.len(), 2], bytemuck::cast_slice(&components)),

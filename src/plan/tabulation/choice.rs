@@ -1,10 +1,10 @@
 //! Which steps get tables.
 
-use crate::plan::{HEADER_ROWS, Op, Plan, Step, StepId, cost};
+use crate::plan::{HEADER_SLOTS, Op, Plan, Step, StepId, cost};
 
 /// Tables are filled so many states at a time.
 const STATE_GROUP: usize = 16;
-const MOST_STATES: usize = 1 << 16;
+const MAX_STATES: usize = 1 << 16;
 
 // Costs, in the operations of `Plan::cost`. A look-up moves its numbers one by one rather than a tile at a time.
 const PER_LOOKUP: f64 = 60.0;
@@ -35,7 +35,7 @@ pub(super) fn scopes(
     radix: impl Fn(usize) -> Option<usize>,
     most_states: usize,
 ) -> Vec<Option<Scope>> {
-    let most_states = most_states.min(MOST_STATES);
+    let most_states = most_states.min(MAX_STATES);
     let mut scopes: Vec<Option<Scope>> = Vec::with_capacity(plan.steps.len());
     for step in &plan.steps {
         let (mut columns, mut is_small) = (Vec::new(), true);
@@ -51,7 +51,7 @@ pub(super) fn scopes(
         let grow =
             |states: usize, &column: &usize| Some(states * radix(column)?).filter(|&all| all <= most_states);
         // Variables with a single value would otherwise make a scope of any length.
-        is_small &= columns.len() <= MOST_STATES.ilog2() as usize;
+        is_small &= columns.len() <= MAX_STATES.ilog2() as usize;
         scopes.push(
             columns.iter().try_fold(1, grow).filter(|_| is_small).map(|states| Scope { columns, states }),
         );
@@ -73,7 +73,7 @@ impl Work {
 
     /// What the same step takes as a table.
     fn tabled(self, step: &Step, scope: &Scope) -> Self {
-        let numbers = HEADER_ROWS + step.width;
+        let numbers = HEADER_SLOTS + step.width;
         let moving = PER_LOOKUP + PER_NUMBER * numbers as f64;
         let waiting = if scope.states * numbers > CACHED_NUMBERS { PER_MISS } else { 0.0 };
         Self {

@@ -3,9 +3,9 @@
 use std::ops::Range;
 
 use super::choice::Scope;
-use super::{Digit, Lookup, Site, Table, Tabulation};
+use super::{Digit, Lookup, LookupTable, Site, Tabulation};
 use crate::leaf::Variable;
-use crate::plan::{HEADER_ROWS, Op, Plan, Step, StepId};
+use crate::plan::{HEADER_SLOTS, Op, Plan, Step, StepId};
 
 /// One plan in the making.
 #[derive(Default)]
@@ -22,7 +22,7 @@ pub(super) struct Cutter<'a> {
     plan: &'a Plan,
     homes: &'a [Option<StepId>],
     variables: &'a [Variable],
-    has_gaps: bool,
+    has_missing: bool,
     parts: Vec<Part<'a>>,
     /// Per step that heads a table, its part.
     part_of: Vec<usize>,
@@ -36,18 +36,18 @@ impl<'a> Cutter<'a> {
         plan: &'a Plan,
         (scopes, homes): (&'a [Option<Scope>], &'a [Option<StepId>]),
         heads: &[StepId],
-        (variables, has_gaps): (&'a [Variable], bool),
+        (variables, has_missing): (&'a [Variable], bool),
     ) -> Self {
         let (mut parts, mut part_of, mut first_number) = (Vec::new(), vec![0; plan.steps.len()], 0);
         for &head in heads {
             let scope = scopes[head].as_ref().expect("what a table reads has no more states than it");
             part_of[head] = parts.len();
             parts.push(Part { scope: Some(scope), first_number, ..Part::default() });
-            first_number += scope.states * (HEADER_ROWS + plan.steps[head].width);
+            first_number += scope.states * (HEADER_SLOTS + plan.steps[head].width);
         }
         parts.push(Part::default());
         let (places, readers) = (vec![0; plan.steps.len()], vec![Vec::new(); plan.readers.len()]);
-        Self { plan, homes, variables, has_gaps, parts, part_of, places, readers }
+        Self { plan, homes, variables, has_missing, parts, part_of, places, readers }
     }
 
     pub fn place(&mut self, id: StepId) {
@@ -79,7 +79,7 @@ impl<'a> Cutter<'a> {
         }
         let mut states = 1.0;
         let digit = |&column: &usize| {
-            let radix = self.variables[column].domain().high + 1.0 + f64::from(self.has_gaps);
+            let radix = self.variables[column].domain().high + 1.0 + f64::from(self.has_missing);
             let stride = states;
             states *= radix;
             Digit { column: self.local(column, part), stride, greatest: radix - 1.0 }
@@ -102,10 +102,10 @@ impl<'a> Cutter<'a> {
         let top = self.parts.pop().expect("the top is the last part").steps;
         let table = |Part { steps, scope, first_number, lookups }: Part| {
             let (Scope { columns, states }, head) = (scope.expect("only the top has none"), steps.len() - 1);
-            Table {
+            LookupTable {
                 variables: columns.iter().map(|&column| self.variables[column]).collect(),
                 states: *states,
-                numbers: first_number..first_number + states * (HEADER_ROWS + steps[head].width),
+                numbers: first_number..first_number + states * (HEADER_SLOTS + steps[head].width),
                 plan: Plan::of_steps(steps, vec![head]),
                 lookups,
             }
@@ -115,7 +115,7 @@ impl<'a> Cutter<'a> {
             top: Plan::of_steps(top, vec![root]),
             tables,
             levels,
-            has_gaps: self.has_gaps,
+            has_missing: self.has_missing,
             readers: self.readers,
         }
     }

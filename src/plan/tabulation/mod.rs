@@ -38,7 +38,7 @@ pub(crate) struct Site {
 }
 
 #[derive(Debug)]
-pub(crate) struct Table {
+pub(crate) struct LookupTable {
     /// Its columns are the table's own variables, of which the first is the least significant digit.
     pub plan: Plan,
     pub variables: Vec<Variable>,
@@ -52,19 +52,19 @@ pub(crate) struct Table {
 pub(crate) struct Tabulation {
     /// What runs over the rows.
     pub top: Plan,
-    pub tables: Vec<Table>,
+    pub tables: Vec<LookupTable>,
     /// Runs of tables that look up only those of earlier runs.
     pub levels: Vec<Range<usize>>,
     /// Whether a missing cell is a state. If not, the tables serve only complete rows.
-    pub has_gaps: bool,
+    pub has_missing: bool,
     /// Per block, the steps that read its parameters, with a leaf's column there.
     pub readers: Vec<Vec<(Site, usize)>>,
 }
 
 impl Tabulation {
     /// With the tables that repay their making within so many rows.
-    pub fn new(plan: &Plan, variables: &[Variable], rows: usize, has_gaps: bool) -> Self {
-        let radix = |column: usize| Some(variables[column].num_values()? as usize + usize::from(has_gaps));
+    pub fn new(plan: &Plan, variables: &[Variable], rows: usize, has_missing: bool) -> Self {
+        let radix = |column: usize| Some(variables[column].num_values()? as usize + usize::from(has_missing));
         let scopes = scopes(plan, radix, rows);
         let homes = homes(plan, &scopes, rows);
 
@@ -78,7 +78,7 @@ impl Tabulation {
         let mut heads: Vec<StepId> = (0..plan.steps.len()).filter(|&id| homes[id] == Some(id)).collect();
         heads.sort_by_key(|&head| levels[head]);
 
-        let mut cutter = Cutter::new(plan, (&scopes, &homes), &heads, (variables, has_gaps));
+        let mut cutter = Cutter::new(plan, (&scopes, &homes), &heads, (variables, has_missing));
         (0..plan.steps.len()).for_each(|id| cutter.place(id));
         let mut start = 0;
         let runs = heads.chunk_by(|&a, &b| levels[a] == levels[b]).map(|run| {

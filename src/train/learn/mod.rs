@@ -3,13 +3,13 @@
 //! The first members try widths and smoothings on validation rows. The rest repeat the best of those on
 //! other bootstrapped structures, which gains more than any one member could with the same work.
 
+mod member;
 mod monitor;
-mod recipe;
-mod workshop;
+mod search;
 
+use self::member::MemberTrainer;
 use self::monitor::Monitor;
-use self::recipe::{Recipe, Search};
-use self::workshop::Workshop;
+use self::search::{Hyperparameters, Search};
 use super::fit::{checked, take_stock};
 use super::{FitOptions, State};
 use crate::backend::DeviceOptions;
@@ -23,15 +23,15 @@ use crate::structure::StructureOptions;
 
 /// The work to spend, in the operations of [`Plan::cost`](crate::plan::Plan): on two cores, from about a
 /// second to two minutes. Work, unlike time, gives the same model on every run.
-const LEAST_WORK: f64 = 3e10;
-const MOST_WORK: f64 = 4e12;
+const MIN_WORK: f64 = 3e10;
+const MAX_WORK: f64 = 4e12;
 /// The share of the work, or of `max_seconds`, after which no new recipe is tried.
 const SEARCH_SHARE: f64 = 0.35;
 /// No width is tried that would leave work for fewer.
-const LEAST_MEMBERS: f64 = 6.0;
-const MOST_MEMBERS: usize = 32;
+const MIN_MEMBERS: f64 = 6.0;
+const MAX_MEMBERS: usize = 32;
 /// No member is added beyond this many parameters.
-const MOST_PARAMETERS: usize = 1 << 24;
+const MAX_MIXTURE_PARAMETERS: usize = 1 << 24;
 /// The recipes whose members stay in the mixture. A poor member costs it little.
 const KEPT_TRIALS: usize = 3;
 
@@ -61,23 +61,26 @@ pub fn learn<'a>(
     let variables = &hints.variables(variables, Some(data))?;
     let (table, validation) = checked(variables, &data, &options)?;
     take_stock(&table, validation.as_ref(), &mut Team::default())?;
-    let mut workshop = Workshop::new(variables, (&table, validation.as_ref()), hints, &options, device)?;
+    let mut workshop = MemberTrainer::new(variables, (&table, validation.as_ref()), hints, &options, device)?;
 
-    let first =
-        Recipe::first((0..table.len()).filter(|&row| table.weight(row) > 0.0).count(), hints, variables);
+    let first = Hyperparameters::first(
+        (0..table.len()).filter(|&row| table.weight(row) > 0.0).count(),
+        hints,
+        variables,
+    );
     let mut search = Search::new(first, hints.width.is_none(), options.em.pseudocount.is_none());
-    let mut trials: Vec<(f64, Recipe, Vec<Model>)> = Vec::new();
-    let mut budget = LEAST_WORK;
-    while let Some(recipe) = search.next().filter(|_| workshop.can_validate()) {
-        let (score, members) = workshop.trial(recipe, &mut monitor)?;
+    let mut trials: Vec<(f64, Hyperparameters, Vec<Model>)> = Vec::new();
+    let mut budget = MIN_WORK;
+    while let Some(hyperparameters) = search.next().filter(|_| workshop.can_validate()) {
+        let (score, members) = workshop.trial(hyperparameters, &mut monitor)?;
         if trials.is_empty() {
             // Members differ more, and so gain more from each other, the more variables there are.
             let wanted = (2.0 * (variables.len() as f64).sqrt()).max(4.0);
-            budget = (wanted * workshop.latest_work).clamp(LEAST_WORK, MOST_WORK);
+            budget = (wanted * workshop.latest_work).clamp(MIN_WORK, MAX_WORK);
         }
-        search.tell(score, budget / LEAST_MEMBERS / workshop.latest_work);
+        search.tell(score, budget / MIN_MEMBERS / workshop.latest_work);
         if monitor.is_running() || trials.is_empty() {
-            trials.push((score, recipe, members));
+            trials.push((score, hyperparameters, members));
         }
         trials.sort_by(|a, b| b.0.total_cmp(&a.0));
         trials.truncate(KEPT_TRIALS);
@@ -95,7 +98,11 @@ pub fn learn<'a>(
         let is_enough = match workshop.members {
             Some(_) if options.em.method == Method::Discriminative => added > 0 || workshop.work >= budget,
             Some(count) => added >= count,
-            None => workshop.work >= budget || members.len() >= MOST_MEMBERS || parameters >= MOST_PARAMETERS,
+            None => {
+                workshop.work >= budget
+                    || members.len() >= MAX_MEMBERS
+                    || parameters >= MAX_MIXTURE_PARAMETERS
+            }
         };
         if !members.is_empty() && (is_enough || !monitor.is_running()) {
             break;
@@ -110,7 +117,7 @@ pub fn learn<'a>(
         }
         added += 1;
     }
-    members.truncate(workshop.members.map_or(MOST_MEMBERS, |count| count as usize));
+    members.truncate(workshop.members.map_or(MAX_MEMBERS, |count| count as usize));
 
     let model = Model::mixture(&members)?;
     monitor.finish();

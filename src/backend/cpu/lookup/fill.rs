@@ -12,33 +12,33 @@ use crate::backend::cpu::simd::scaled::{Row, lanes};
 use crate::backend::cpu::simd::transpose;
 use crate::base::error::Result;
 use crate::base::memory;
-use crate::base::threads::Workers;
+use crate::base::threads::ThreadPool;
 use crate::leaf::ROUNDING_BIAS;
-use crate::model::Tables;
+use crate::model::FilledTables;
 use crate::numeric::math::{mul_add_f64, smaller};
-use crate::plan::{Lookup, Table, Tabulation};
+use crate::plan::{Lookup, LookupTable, Tabulation};
 
 /// The states in one of a table's tiles.
-pub(crate) fn lanes_of(table: &Table) -> usize {
+pub(crate) fn lanes_of(table: &LookupTable) -> usize {
     if table.states.is_multiple_of(WIDE) || table.states > 4 * WIDE { WIDE } else { NARROW }
 }
 
-pub(crate) fn tiles_of(table: &Table) -> usize {
+pub(crate) fn tiles_of(table: &LookupTable) -> usize {
     table.states.div_ceil(lanes_of(table))
 }
 
 /// The operations of an upward pass over some tables' states.
-pub(crate) fn work(tables: &[Table]) -> usize {
+pub(crate) fn work(tables: &[LookupTable]) -> usize {
     tables.iter().map(|table| table.states.next_multiple_of(NARROW) * table.plan.cost).sum()
 }
 
 /// The numbers of the levels before one, and that level's tables with their own.
 pub(crate) fn split<'a>(
-    tables: &'a [Table],
+    tables: &'a [LookupTable],
     numbers: &'a mut [f32],
-) -> (&'a [f32], impl Iterator<Item = (&'a Table, &'a mut [f32])>) {
+) -> (&'a [f32], impl Iterator<Item = (&'a LookupTable, &'a mut [f32])>) {
     let (before, mut rest) = numbers.split_at_mut(tables[0].numbers.start);
-    let own = move |table: &'a Table| {
+    let own = move |table: &'a LookupTable| {
         (table, rest.split_off_mut(..table.numbers.len()).expect("they were counted"))
     };
     (before, tables.iter().map(own))
@@ -49,11 +49,11 @@ pub(crate) fn make(
     level: Level,
     subject: Subject,
     tabulation: Arc<Tabulation>,
-    workers: &mut Workers,
-) -> Result<Option<Tables>> {
+    pool: &mut ThreadPool,
+) -> Result<Option<FilledTables>> {
     let mut numbers = memory::zeros(tabulation.numbers(), "the tables")?;
     let mut desks: Vec<(Tile, Scratch)> = Vec::new();
-    desks.resize_with(workers.worth(work(&tabulation.tables)), Default::default);
+    desks.resize_with(pool.threads_for(work(&tabulation.tables)), Default::default);
     for tables in tabulation.levels.iter().map(|level| &tabulation.tables[level.clone()]) {
         for (tile, scratch) in &mut desks {
             for table in tables {
@@ -63,26 +63,26 @@ pub(crate) fn make(
         }
         let (tables_before, own) = split(tables, &mut numbers);
         let subject = Subject { tables: tables_before, ..subject };
-        workers.for_each(&mut desks, own, |(tile, scratch), (table, numbers)| {
+        pool.for_each(&mut desks, own, |(tile, scratch), (table, numbers)| {
             for index in 0..tiles_of(table) {
-                load(level, (table, tabulation.has_gaps), index, tile);
+                load(level, (table, tabulation.has_missing), index, tile);
                 fill(level, subject, table, (index, tile), scratch, numbers);
             }
         });
     }
-    Ok((!numbers.is_empty()).then_some(Tables { tabulation, numbers }))
+    Ok((!numbers.is_empty()).then_some(FilledTables { tabulation, numbers }))
 }
 
 /// Makes a tile the `index`th of a table's states.
-pub(crate) fn load(level: Level, (table, has_gaps): (&Table, bool), index: usize, tile: &mut Tile) {
-    dispatch!(level, simd => with_lanes!(lanes_of(table), L => tile.load_states::<_, L>(simd, index * L, &table.variables, has_gaps)));
+pub(crate) fn load(level: Level, (table, has_missing): (&LookupTable, bool), index: usize, tile: &mut Tile) {
+    dispatch!(level, simd => with_lanes!(lanes_of(table), L => tile.load_states::<_, L>(simd, index * L, &table.variables, has_missing)));
 }
 
 /// Takes such a tile upward, and writes its part of the table's numbers.
 pub(crate) fn fill(
     level: Level,
     subject: Subject,
-    table: &Table,
+    table: &LookupTable,
     (index, tile): (usize, &mut Tile),
     scratch: &mut Scratch,
     numbers: &mut [f32],

@@ -10,16 +10,16 @@ use crate::backend::cpu::passes::tile::{NARROW, Subject};
 use crate::backend::cpu::passes::unobserved;
 use crate::base::error::Result;
 use crate::base::memory;
-use crate::base::threads::Workers;
+use crate::base::threads::ThreadPool;
 use crate::data::Batch;
-use crate::model::Tables;
+use crate::model::{FilledTables, ScoringCache};
 use crate::plan::Tabulation;
 
 /// The rows within which a model's small tables must repay their making, and its large ones.
 const SMALL_ROWS: usize = 512;
 const LARGE_ROWS: usize = 1 << 14;
 /// The most that one set of tables may take.
-const MOST_BYTES: usize = 64 << 20;
+const MAX_BYTES: usize = 64 << 20;
 
 /// The tabulations that a model's plan has lately been run in.
 #[derive(Default)]
@@ -29,18 +29,18 @@ impl Tabulations {
     const KEPT: usize = 6;
 
     /// One whose tables repay their making within so many rows.
-    pub fn get(&mut self, subject: Subject, rows: usize, has_gaps: bool) -> Result<Arc<Tabulation>> {
+    pub fn get(&mut self, subject: Subject, rows: usize, has_missing: bool) -> Result<Arc<Tabulation>> {
         let rows = if rows > 0 { 1 << rows.ilog2() } else { 0 };
         if let Some((_, known)) =
-            self.0.iter().find(|(own, known)| (*own, known.has_gaps) == (rows, has_gaps))
+            self.0.iter().find(|(own, known)| (*own, known.has_missing) == (rows, has_missing))
         {
             return Ok(known.clone());
         }
         memory::ensure_spare()?;
         let mut fewer = rows;
         let tabulation = loop {
-            let tabulation = Tabulation::new(subject.plan, subject.variables, fewer, has_gaps);
-            if tabulation.numbers() * size_of::<f32>() <= MOST_BYTES {
+            let tabulation = Tabulation::new(subject.plan, subject.variables, fewer, has_missing);
+            if tabulation.numbers() * size_of::<f32>() <= MAX_BYTES {
                 break Arc::new(tabulation);
             }
             fewer /= 2;
@@ -69,28 +69,29 @@ impl<'a> Routes<'a> {
     pub fn for_scoring(
         (level, most_bytes): (Level, usize),
         mut subject: Subject<'a>,
+        shortcuts: &'a ScoringCache,
         batch: &Batch,
         tabulations: &mut Tabulations,
-        workers: &mut Workers,
+        pool: &mut ThreadPool,
     ) -> Result<Self> {
-        let (shortcuts, has_gaps) = (&subject.parameters.shortcuts, batch.has_gaps());
-        if has_gaps && shortcuts.margins.get().is_none() {
+        let has_missing = batch.has_missing();
+        if has_missing && shortcuts.margins.get().is_none() {
             drop(shortcuts.margins.set(unobserved::margins(
                 level,
                 subject.plan,
                 &subject.parameters.weights,
             )?));
         }
-        subject.margins = shortcuts.margins.get().map(Vec::as_slice).filter(|_| has_gaps);
+        subject.margins = shortcuts.margins.get().map(Vec::as_slice).filter(|_| has_missing);
 
-        let tiers = &shortcuts.tables[usize::from(has_gaps)];
+        let tiers = &shortcuts.tables[usize::from(has_missing)];
         let mut make = |rows: usize, most_bytes: usize| -> Result<_> {
-            let tabulation = tabulations.get(subject, rows, has_gaps)?;
+            let tabulation = tabulations.get(subject, rows, has_missing)?;
             let fits = tabulation.numbers() * size_of::<f32>() <= most_bytes;
-            fits.then(|| fill::make(level, subject, tabulation, workers)).transpose()
+            fits.then(|| fill::make(level, subject, tabulation, pool)).transpose()
         };
-        let route = |tables: Option<&'a Option<Tables>>, most_bytes: usize| {
-            let Tables { tabulation, numbers } = tables?.as_ref()?;
+        let route = |tables: Option<&'a Option<FilledTables>>, most_bytes: usize| {
+            let FilledTables { tabulation, numbers } = tables?.as_ref()?;
             let route = Subject { tables: numbers, ..subject.running(&tabulation.top) };
             (size_of_val(route.tables) <= most_bytes).then_some(route)
         };

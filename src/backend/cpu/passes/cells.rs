@@ -7,7 +7,7 @@ use super::leaves::MISSING;
 use super::tile::Tile;
 use crate::backend::cpu::simd::scaled::lanes;
 use crate::data::Batch;
-use crate::leaf::{ROUNDING_BIAS, Variable};
+use crate::leaf::{Leaf, ROUNDING_BIAS, Variable};
 use crate::numeric::math;
 
 impl Tile {
@@ -41,12 +41,12 @@ impl Tile {
         simd: S,
         first: usize,
         variables: &[Variable],
-        has_gaps: bool,
+        has_missing: bool,
     ) {
         let mut rest: [f64; L] = lanes(|l| (first + l) as f64);
         for (cells, variable) in self.cells.rows_mut::<f64, L>().iter_mut().zip(variables) {
             let values = variable.domain().high + 1.0;
-            let radix = values + f64::from(has_gaps);
+            let radix = values + f64::from(has_missing);
             for l in 0..L {
                 let higher = math::round((rest[l] + 0.5) / radix - 0.5).0;
                 let digit = std::mem::replace(&mut rest[l], higher) - higher * radix;
@@ -74,17 +74,17 @@ fn prepare<S: Simd, const L: usize>(
             is_invalid[l] |= u64::from(!is_valid);
             cells[l] = if is_valid & (l < rows) { cells[l] } else { f64::NAN };
         }
-        match variable.parametric() {
-            None if matches!(variable, Variable::Categorical(_)) => {
+        match variable.leaf() {
+            Leaf::Categorical { .. } => {
                 let code = |cell: f64| {
                     if cell.is_nan() { MISSING } else { (cell + ROUNDING_BIAS).to_bits() as u32 }
                 };
                 bytemuck::cast_slice_mut(bases)[..L].copy_from_slice(&lanes::<u32, L>(|l| code(cells[l])));
             }
-            Some(family) if variable.is_count() => {
-                *bases = lanes(|l| if cells[l].is_nan() { 0.0 } else { family.log_base(variable, cells[l]) });
+            Leaf::Parametric(family) if family.is_count() => {
+                *bases = lanes(|l| if cells[l].is_nan() { 0.0 } else { family.log_base(cells[l]) });
             }
-            _ => {}
+            Leaf::Indicator { .. } | Leaf::Parametric(_) => {}
         }
     }
     is_invalid.map(|flag| flag != 0)

@@ -7,8 +7,8 @@ use fearless_simd::Simd;
 use fearless_simd_macros::simd;
 
 use super::tile::{Buffer, Scratch, Stored, Subject};
-use crate::backend::Question;
-use crate::backend::cpu::simd::prefetch::Ahead;
+use crate::backend::Request;
+use crate::backend::cpu::simd::prefetch::Prefetch;
 use crate::backend::cpu::simd::scaled::{self, Block, Row, Scale, lanes};
 use crate::backend::cpu::simd::{matrix, single_row};
 use crate::numeric::math::mul_add;
@@ -66,11 +66,11 @@ pub(crate) fn run<S: Simd, const L: usize>(
     is_reached[plan.root()] = true;
     let mut gradients = Gradients { rows: out.rows_mut(), layout, is_reached };
 
-    let keeps_loss = !subject.question.needs_only_flows();
+    let keeps_loss = !subject.request.needs_only_flows();
     let passed_on = |scale: Scale<L>| if keeps_loss { scale } else { Scale { loss: [0.0; L], ..scale } };
 
     for (id, step) in plan.steps.iter().enumerate().rev() {
-        if matches!(subject.question, Question::Shares(focus) if !focus.steps[id]) {
+        if matches!(subject.request, Request::LeafPosterior(focus) if !focus.steps[id]) {
             continue;
         }
         if !gradients.is_reached[id] {
@@ -96,7 +96,7 @@ pub(crate) fn run<S: Simd, const L: usize>(
                 &gradients.rows[first],
                 &gradients.rows[second],
             ];
-            let weights = weights.map(|weights| (weights, Ahead(&next)));
+            let weights = weights.map(|weights| (weights, Prefetch(&next)));
             let scales =
                 differentiate(simd, values, term, &gradients.of(id), weights, [to_left, to_right, staging]);
             let sides = [(Some(left), &*to_left), (right, &*to_right)];
@@ -140,7 +140,7 @@ fn differentiate<S: Simd, const L: usize>(
     values: Stored<L>,
     term: Term,
     gradient: &Block<L>,
-    weights: Option<(&[f32], Ahead<L>)>,
+    weights: Option<(&[f32], Prefetch<L>)>,
     [to_left, to_right, spare]: [&mut [Row<L>]; 3],
 ) -> [Scale<L>; 2] {
     let (left, right) = term.operands();
@@ -159,13 +159,13 @@ fn differentiate<S: Simd, const L: usize>(
                     (right.rows.as_flattened(), to_right.as_flattened_mut()),
                     spare.as_flattened_mut(),
                 ),
-                Some((weights, ahead)) => matrix::downward(
+                Some((weights, prefetch)) => matrix::downward(
                     simd,
                     gradient.rows,
                     weights,
                     (left.rows, to_left),
                     (right.rows, to_right),
-                    ahead,
+                    prefetch,
                 ),
                 None => split_outer::<S, L>(gradient.rows, (left.rows, to_left), (right.rows, to_right)),
             }
@@ -175,7 +175,7 @@ fn differentiate<S: Simd, const L: usize>(
             let gradient = gradient.rows.as_flattened();
             single_row::downward(simd, gradient, (weights, gradient.len()), to_left.as_flattened_mut());
         }
-        (_, Some((weights, ahead))) => {
+        (_, Some((weights, prefetch))) => {
             to_left.fill([0.0; L]);
             // A plain sum is a sum over an outer product with a single 1, whose gradient goes unused.
             matrix::downward(
@@ -184,7 +184,7 @@ fn differentiate<S: Simd, const L: usize>(
                 weights,
                 (&[[1.0; L]], &mut spare[..1]),
                 (left.rows, to_left),
-                ahead,
+                prefetch,
             );
         }
         (_, None) => to_left.copy_from_slice(gradient.rows),

@@ -7,14 +7,13 @@ use fearless_simd_macros::simd;
 
 use super::ranges;
 use super::tile::{Buffer, Subject};
-use crate::backend::Question;
+use crate::backend::Request;
 use crate::backend::cpu::simd::scaled::{self, Block, Row, Scale, lanes};
 use crate::backend::cpu::simd::transpose;
-use crate::circuit::Leaf;
-use crate::leaf::Component;
-use crate::numeric::bounds::{LEAST_EXPONENT, TOP};
+use crate::leaf::{Component, Leaf};
+use crate::numeric::bounds::{MANTISSA_LOG2, MIN_EXPONENT};
 use crate::numeric::math::{self, larger, mul_add_f64, power_of_two_f64};
-use crate::plan::{Factor, HEADER_ROWS};
+use crate::plan::{Factor, HEADER_SLOTS};
 
 /// Up to this many values, comparing a row of cells with each beats looking cells up one by one.
 pub(crate) const FEW_VALUES: usize = 6;
@@ -39,20 +38,21 @@ pub(crate) fn store<S: Simd, const L: usize>(
     (raw, logs): (&mut [Row<L>], &mut Buffer),
     place: &mut [Row<L>],
 ) {
-    let width = place.len() - HEADER_ROWS;
-    let (raw, peaks) = (&mut raw[..width], subject.question.peaks());
+    let width = place.len() - HEADER_SLOTS;
+    let (raw, peaks) = (&mut raw[..width], subject.request.peaks());
     let (logs, spare) = logs.rows_mut::<f64, L>()[..2 * width].split_at_mut(width);
-    let base = match (subject.question, factors) {
-        (Question::Range { weight_starts }, _) => {
+    let base = match (subject.request, factors) {
+        (Request::Range { weight_starts }, _) => {
             ranges::sum_logs(simd, subject, factors, (cells, weight_starts), logs, spare);
             [0.0; L]
         }
         (_, [factor]) if factor.is_lookup() => {
             look_up::<S, L>(simd, subject, factor, cells, raw);
             let cells = &cells[factor.column];
-            for (row, leaf) in raw.iter_mut().zip(peaks.map_or(&[][..], |facts| &facts[factor.first_leaf..]))
+            for (row, leaf) in
+                raw.iter_mut().zip(peaks.map_or(&[][..], |summaries| &summaries[factor.first_leaf..]))
             {
-                let peak = math::exp(leaf.log_peak) as f32;
+                let peak = math::exp(leaf.log_mode_density) as f32;
                 *row = lanes(|l| if cells[l].is_nan() { peak } else { row[l] });
             }
             return scaled::store(simd, &Block { scale: Scale::UNIT, rows: raw }, place);
@@ -65,11 +65,11 @@ pub(crate) fn store<S: Simd, const L: usize>(
         }
         _ => sum_logs(simd, subject, factors, cells, raw, (logs, spare)),
     };
-    if let Some(facts) = peaks {
+    if let Some(summaries) = peaks {
         for factor in factors {
             let cells = &cells[factor.column];
-            for (logs, leaf) in logs.iter_mut().zip(&facts[factor.first_leaf..]) {
-                *logs = lanes(|l| logs[l] + if cells[l].is_nan() { leaf.log_peak } else { 0.0 });
+            for (logs, leaf) in logs.iter_mut().zip(&summaries[factor.first_leaf..]) {
+                *logs = lanes(|l| logs[l] + if cells[l].is_nan() { leaf.log_mode_density } else { 0.0 });
             }
         }
     }
@@ -91,11 +91,11 @@ pub(crate) fn sum_logs<S: Simd, const L: usize>(
     let mut has_logs = false;
     let mut lookups = 0;
     for (index, factor) in factors.iter().enumerate() {
-        if let Leaf::Parametric(variable) = factor.leaf {
+        if let Leaf::Parametric(family) = factor.leaf {
             let leaves = &subject.parameters.components[factor.parameters.clone()];
             add_curves::<S, L>(leaves, &cells[factor.column], logs, has_logs);
             has_logs = true;
-            if variable.is_count() {
+            if family.is_count() {
                 let own = &cells[subject.variables.len() + factor.column];
                 base = lanes(|l| base[l] + own[l]);
             }
@@ -141,12 +141,12 @@ fn store_products<const L: usize>(products: &[[f64; L]], place: &mut [Row<L>]) {
     let top: [i32; L] = lanes(|l| (most[l].to_bits() >> 52) as i32 - 1023);
     let factor: [f64; L] = lanes(|l| power_of_two_f64(-top[l]));
     let mut loss = [0.0; L];
-    for (row, products) in place[HEADER_ROWS..].iter_mut().zip(products) {
-        let mantissas: [f64; L] = lanes(|l| products[l] * factor[l] * (1u64 << TOP) as f64);
+    for (row, products) in place[HEADER_SLOTS..].iter_mut().zip(products) {
+        let mantissas: [f64; L] = lanes(|l| products[l] * factor[l] * (1u64 << MANTISSA_LOG2) as f64);
         *row = lanes(|l| if mantissas[l] < 1.0 { 0.0 } else { mantissas[l] } as f32);
         loss = lanes(|l| if (mantissas[l] < 1.0) & (mantissas[l] > 0.0) { 1.0 } else { loss[l] });
     }
-    Scale { exponent: lanes(|l| if top[l] == -1023 { LEAST_EXPONENT } else { top[l] - TOP }), loss }
+    Scale { exponent: lanes(|l| if top[l] == -1023 { MIN_EXPONENT } else { top[l] - MANTISSA_LOG2 }), loss }
         .write(place);
 }
 
@@ -240,16 +240,16 @@ fn exponentiate<S: Simd, const L: usize>(
     }
     let (mut exponent, mut offset) = ([0; L], [0.0; L]);
     for l in 0..L {
-        let top = larger((most[l] + base[l]) * LOG2_E - 0.5, f64::from(LEAST_EXPONENT + TOP));
+        let top = larger((most[l] + base[l]) * LOG2_E - 0.5, f64::from(MIN_EXPONENT + MANTISSA_LOG2));
         let (whole, integer) = math::round(top);
-        (exponent[l], offset[l]) = (integer - TOP, base[l] * LOG2_E - whole);
+        (exponent[l], offset[l]) = (integer - MANTISSA_LOG2, base[l] * LOG2_E - whole);
     }
     // In a loop of their own, the f64s do not halve the width of the vectors that follow.
     for (row, logs) in raw.iter_mut().zip(logs) {
         *row = lanes(|l| mul_add_f64::<S>(logs[l], LOG2_E, offset[l]) as f32);
     }
     let mut least = [i32::MAX; L];
-    for (row, raw) in place[HEADER_ROWS..].iter_mut().zip(&*raw) {
+    for (row, raw) in place[HEADER_SLOTS..].iter_mut().zip(&*raw) {
         *row = lanes(|l| math::mantissa::<S>(raw[l]));
         least = lanes(|l| least[l].min(row[l].to_bits() as i32));
     }

@@ -5,9 +5,8 @@ use fearless_simd_macros::simd;
 
 use super::tile::Subject;
 use crate::backend::cpu::simd::scaled::lanes;
-use crate::circuit::Leaf;
-use crate::leaf::range::{self, LOG_MASS_SCALE, MASS_SCALE};
-use crate::leaf::{Variable, gaussian};
+use crate::leaf::range::{LOG_MASS_SCALE, MASS_SCALE, ValueRange};
+use crate::leaf::{Leaf, gaussian};
 use crate::numeric::math::{self, mul_add_f64};
 use crate::plan::Factor;
 
@@ -28,7 +27,7 @@ pub(crate) fn sum_logs<S: Simd, const L: usize>(
             continue;
         }
         let weights = weight_starts.map(|starts| &cells[starts[factor.column]..]);
-        let Leaf::Parametric(variable) = factor.leaf else {
+        let Leaf::Parametric(family) = factor.leaf else {
             weigh_values::<S, L>(factor, &subject.parameters.weights, (low, high), weights, masses);
             for (logs, masses) in logs.iter_mut().zip(&*masses) {
                 for l in 0..L {
@@ -39,7 +38,7 @@ pub(crate) fn sum_logs<S: Simd, const L: usize>(
             continue;
         };
         for (logs, leaf) in logs.iter_mut().zip(&subject.parameters.components[factor.parameters.clone()]) {
-            if variable == Variable::Gaussian {
+            if !family.is_count() {
                 for l in 0..L {
                     let log = gaussian::log_mass(leaf.parameters, low[l], high[l]);
                     logs[l] += if low[l].is_nan() { 0.0 } else { log };
@@ -48,7 +47,14 @@ pub(crate) fn sum_logs<S: Simd, const L: usize>(
             }
             for l in (0..L).filter(|&l| !low[l].is_nan()) {
                 let weight = weights.map(|weights| move |value: usize| weights[value][l]);
-                logs[l] += range::log_mass(variable, leaf.parameters, (low[l], high[l]), weight);
+                logs[l] += family.log_mass(
+                    leaf.parameters,
+                    ValueRange {
+                        low: low[l],
+                        high: high[l],
+                        weights: weight.as_ref().map(|weight| weight as _),
+                    },
+                );
             }
         }
     }

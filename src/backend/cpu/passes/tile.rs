@@ -2,7 +2,7 @@
 
 use bytemuck::Pod;
 
-use crate::backend::Question;
+use crate::backend::Request;
 use crate::backend::cpu::query::path;
 use crate::backend::cpu::simd::scaled::{Block, Row};
 use crate::backend::cpu::simd::single_row;
@@ -10,7 +10,7 @@ use crate::base::error::Result;
 use crate::base::memory;
 use crate::leaf::Variable;
 use crate::model::{Model, Parameters};
-use crate::plan::{HEADER_ROWS, Layout, Plan, StepId, Table};
+use crate::plan::{HEADER_SLOTS, Layout, LookupTable, Plan, StepId};
 
 /// Observations in a full tile: enough for each weight that is read to be used many times.
 pub(crate) const WIDE: usize = 64;
@@ -38,7 +38,7 @@ pub(crate) struct Subject<'a> {
     pub plan: &'a Plan,
     pub layout: &'a Layout,
     pub parameters: &'a Parameters,
-    pub question: Question<'a>,
+    pub request: Request<'a>,
     /// The numbers that the plan's look-ups read.
     pub tables: &'a [f32],
     /// With these, steps that have nothing observed under them are skipped.
@@ -46,15 +46,15 @@ pub(crate) struct Subject<'a> {
 }
 
 impl<'a> Subject<'a> {
-    pub fn new(model: &'a Model, question: Question<'a>) -> Self {
-        let plan = question.plan(&model.plan);
-        let goes_down = question.needs_gradients() || matches!(question, Question::Path { .. });
+    pub fn new(model: &'a Model, request: Request<'a>) -> Self {
+        let plan = request.plan(model.plan());
+        let goes_down = request.needs_gradients() || matches!(request, Request::Path { .. });
         Self {
-            variables: &model.circuit.variables,
+            variables: &model.circuit().variables,
             plan,
             layout: if goes_down { &plan.kept } else { &plan.recycled },
-            parameters: question.summed_out().unwrap_or(&model.parameters),
-            question,
+            parameters: request.summed_out().unwrap_or(model.flat_parameters()),
+            request,
             tables: &[],
             margins: None,
         }
@@ -66,7 +66,7 @@ impl<'a> Subject<'a> {
     }
 
     /// The same pass over a table's states.
-    pub fn within(self, table: &'a Table) -> Self {
+    pub fn within(self, table: &'a LookupTable) -> Self {
         Self { variables: &table.variables, margins: None, ..self.running(&table.plan) }
     }
 
@@ -124,7 +124,7 @@ impl<'a, const L: usize> Stored<'a, L> {
 
     #[inline(always)]
     pub fn nodes(self, step: StepId) -> &'a [Row<L>] {
-        &self.rows[self.layout.places[step].clone()][HEADER_ROWS..]
+        &self.rows[self.layout.places[step].clone()][HEADER_SLOTS..]
     }
 
     #[inline(always)]
@@ -145,19 +145,19 @@ pub(crate) struct Tile {
 }
 
 /// The bytes of a tile's buffers, per observation.
-fn tile_bytes(Subject { variables, plan, layout, question, .. }: Subject) -> [usize; 4] {
+fn tile_bytes(Subject { variables, plan, layout, request, .. }: Subject) -> [usize; 4] {
     let blocks = layout.rows * size_of::<f32>();
-    let cells = match question {
-        Question::Range { weight_starts: Some(starts) } => starts[variables.len()],
+    let cells = match request {
+        Request::Range { weight_starts: Some(starts) } => starts[variables.len()],
         _ => 2 * variables.len(),
     };
-    let notes = match question {
-        Question::Conditionals => (2 * variables.len() + plan.widest) * size_of::<f64>(),
-        Question::Moments(_) => 4 * variables.len() * size_of::<f64>(),
-        Question::Path { .. } => plan.steps.len() * size_of::<u32>(),
+    let notes = match request {
+        Request::Conditionals => (2 * variables.len() + plan.widest) * size_of::<f64>(),
+        Request::Moments(_) => 4 * variables.len() * size_of::<f64>(),
+        Request::Path { .. } => plan.steps.len() * size_of::<u32>(),
         _ => 0,
     };
-    let [values, gradients] = [question.needs_values(), question.needs_gradients()].map(usize::from);
+    let [values, gradients] = [request.needs_values(), request.needs_gradients()].map(usize::from);
     [cells * size_of::<f64>(), values * blocks, gradients * blocks, notes]
 }
 

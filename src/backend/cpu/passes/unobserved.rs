@@ -6,8 +6,8 @@ use crate::backend::cpu::simd::scaled::{Row, Scale};
 use crate::base::error::Result;
 use crate::base::memory;
 use crate::data::Batch;
-use crate::numeric::bounds::TOP;
-use crate::plan::{HEADER_ROWS, Op, Plan, Term};
+use crate::numeric::bounds::MANTISSA_LOG2;
+use crate::plan::{HEADER_SLOTS, Op, Plan, Term};
 
 /// Notes for each step, and then each column, whether any observation of a tile has a cell in its scope. Returns
 /// false at once if that holds for all.
@@ -40,7 +40,7 @@ pub(crate) fn are_scattered(plan: &Plan, batch: &Batch) -> bool {
     /// How many times as long its arithmetic takes.
     const SLOWDOWN: f64 = 6.0;
     let (steps, cost) = (plan.steps.len() as f64, plan.cost as f64);
-    let lone = |share: f64| {
+    let single_row = |share: f64| {
         let computed = (share * plan.depth() as f64 / 2.0).min(1.0);
         steps * (PER_STEP.0 + computed * PER_STEP.1) + SLOWDOWN * share * cost
     };
@@ -49,17 +49,17 @@ pub(crate) fn are_scattered(plan: &Plan, batch: &Batch) -> bool {
     for column in 0..columns {
         let count = observed_in(batch, column).count();
         (cells, observed) = (cells + count, observed + usize::from(count > 0));
-        if lone(share(cells)) > cost {
+        if single_row(share(cells)) > cost {
             return false;
         }
     }
-    lone(share(cells)) < cost * observed as f64 / columns as f64
+    single_row(share(cells)) < cost * observed as f64 / columns as f64
 }
 
 #[inline(always)]
 pub(crate) fn store_ones<const L: usize>(place: &mut [Row<L>]) {
-    place[HEADER_ROWS..].fill([(1u64 << TOP) as f32; L]);
-    Scale { exponent: [-TOP; L], loss: [0.0; L] }.write(place);
+    place[HEADER_SLOTS..].fill([(1u64 << MANTISSA_LOG2) as f32; L]);
+    Scale { exponent: [-MANTISSA_LOG2; L], loss: [0.0; L] }.write(place);
 }
 
 /// The [margins](crate::model::Shortcuts::margins) of a plan's sums. With one factor unobserved, they make a sum

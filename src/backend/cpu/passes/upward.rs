@@ -6,10 +6,10 @@ use fearless_simd_macros::simd;
 use super::tile::{Scratch, Stored, Subject, Tile};
 use super::{leaves, unobserved};
 use crate::backend::cpu::lookup::fill;
-use crate::backend::cpu::simd::prefetch::Ahead;
+use crate::backend::cpu::simd::prefetch::Prefetch;
 use crate::backend::cpu::simd::scaled::{self, Block, Row, Scale, lanes};
 use crate::backend::cpu::simd::{matrix, single_row};
-use crate::numeric::bounds::{LEAST_EXPONENT, RUN_INPUTS, TOP};
+use crate::numeric::bounds::{MANTISSA_LOG2, MIN_EXPONENT, RUN_INPUTS};
 use crate::numeric::math::{larger, smaller};
 use crate::plan::{Op, StepId, Summand, Term};
 
@@ -23,7 +23,7 @@ pub(crate) fn run<S: Simd, const L: usize>(
     tile: &mut Tile,
     scratch: &mut Scratch,
 ) {
-    if subject.question.maximises() {
+    if subject.request.maximises() {
         steps::<S, L, true>(simd, subject, tile, scratch);
     } else {
         steps::<S, L, false>(simd, subject, tile, scratch);
@@ -83,9 +83,14 @@ fn steps<S: Simd, const L: usize, const MAX: bool>(
                 let (values, weights) =
                     (Stored { rows: values, layout }, Weights { all: &subject.parameters.weights, skipping });
                 match &summands[..] {
-                    [only] => {
-                        weigh::<S, L, MAX>(simd, values, (only, weights), raw, [spare, staging], Ahead(&next))
-                    }
+                    [only] => weigh::<S, L, MAX>(
+                        simd,
+                        values,
+                        (only, weights),
+                        raw,
+                        [spare, staging],
+                        Prefetch(&next),
+                    ),
                     _ => mix::<S, L, MAX>(simd, values, (summands, weights), raw, [part, spare, staging]),
                 }
             }
@@ -154,7 +159,7 @@ fn concatenate<S: Simd, const L: usize>(
     parts: &[StepId],
     out: &mut [Row<L>],
 ) -> Scale<L> {
-    let mut scale = Scale { exponent: [LEAST_EXPONENT; L], loss: [0.0; L] };
+    let mut scale = Scale { exponent: [MIN_EXPONENT; L], loss: [0.0; L] };
     for &part in parts {
         let own = values.block(part).scale.exponent;
         scale.exponent = lanes(|l| scale.exponent[l].max(own[l]));
@@ -181,8 +186,8 @@ fn mix<S: Simd, const L: usize, const MAX: bool>(
     let mut exponent = [i32::MIN; L];
     for summand in summands {
         let (left, right) = summand.term.operands();
-        // A plain term counts as a product with 1, whose mantissa is `2^TOP`.
-        let right = right.map_or([-TOP; L], |right| values.block(right).scale.exponent);
+        // A plain term counts as a product with 1, whose mantissa is `2^MANTISSA_LOG2`.
+        let right = right.map_or([-MANTISSA_LOG2; L], |right| values.block(right).scale.exponent);
         let left = values.block(left).scale.exponent;
         exponent = lanes(|l| exponent[l].max(left[l] + right[l]));
     }
@@ -190,7 +195,7 @@ fn mix<S: Simd, const L: usize, const MAX: bool>(
     let (rows, mut carried, mut flushed) = (&mut part[..out.len()], [0.0; L], [0.0; L]);
     for summand in summands {
         let scale =
-            weigh::<S, L, MAX>(simd, values, (summand, weights), rows, [spare, staging], Ahead::NOTHING);
+            weigh::<S, L, MAX>(simd, values, (summand, weights), rows, [spare, staging], Prefetch::NOTHING);
         let loss = Block { scale, rows }.rescale(
             &exponent,
             #[inline(always)]
@@ -213,7 +218,7 @@ fn weigh<S: Simd, const L: usize, const MAX: bool>(
     (summand, weights): (&Summand, Weights),
     out: &mut [Row<L>],
     [spare, staging]: [&mut [Row<L>]; 2],
-    mut ahead: Ahead<L>,
+    mut prefetch: Prefetch<L>,
 ) -> Scale<L> {
     let (term, weights) = weights.of(summand, values, out.len());
     if let ([weight], [out]) = (weights, &mut *out) {
@@ -233,7 +238,7 @@ fn weigh<S: Simd, const L: usize, const MAX: bool>(
                 );
                 single_row::upward_outer::<S, MAX>(simd, factors, weights, out.as_flattened_mut(), scratch);
             } else {
-                matrix::upward::<S, L, MAX>(simd, left.rows, right.rows, weights, out, ahead);
+                matrix::upward::<S, L, MAX>(simd, left.rows, right.rows, weights, out, prefetch);
             }
             return left.scale.times(&right.scale);
         }
@@ -260,7 +265,7 @@ fn weigh<S: Simd, const L: usize, const MAX: bool>(
                 inputs,
                 weights,
                 out,
-                std::mem::replace(&mut ahead, Ahead::NOTHING),
+                std::mem::replace(&mut prefetch, Prefetch::NOTHING),
             );
         }
     }

@@ -22,7 +22,7 @@ pub(crate) fn trace<const L: usize>(
     answers: Answers,
 ) {
     let plan = subject.plan;
-    let values = subject.question.needs_values().then(|| Stored::<L>::new(&tile.values, subject.layout));
+    let values = subject.request.needs_values().then(|| Stored::<L>::new(&tile.values, subject.layout));
     let chosen = &mut tile.notes.rows_mut::<u32, L>()[..plan.steps.len()];
     chosen.fill([OFF_PATH; L]);
     let mut next_edge = [1 + subject.variables.len(); L];
@@ -109,7 +109,7 @@ impl<const L: usize> Chooser<'_, L> {
         row: usize,
     ) -> (&'s Summand, usize) {
         let plan = self.subject.plan;
-        let (width, maximises) = (plan.steps[sum].width, self.subject.question.maximises());
+        let (width, maximises) = (plan.steps[sum].width, self.subject.request.maximises());
         let weights = |summand: &Summand| &self.subject.parameters.weights[summand.weights.clone()];
         let groups_of = |summand: &Summand| match summand.term {
             Term::Outer(left, _) => plan.steps[left].width,

@@ -9,12 +9,12 @@ use fearless_simd::Simd;
 use fearless_simd_macros::simd;
 
 use super::scorer::{self, Answers};
-use crate::backend::Focus;
+use crate::backend::ColumnLeaves;
 use crate::backend::cpu::passes::leaves;
 use crate::backend::cpu::passes::tile::{Buffer, Scratch, Stored, Subject, Tile};
 use crate::backend::cpu::simd::scaled::{Block, Row, Scale, lanes};
-use crate::model::Facts;
-use crate::numeric::bounds::LEAST_LOG;
+use crate::leaf::LeafSummary;
+use crate::numeric::bounds::MIN_LOG;
 use crate::numeric::math::{self, larger, power_of_two_f64};
 use crate::plan::{Factor, Op, Plan, StepId};
 
@@ -77,7 +77,7 @@ fn leaf_steps(plan: &Plan) -> impl Iterator<Item = (StepId, usize, &[Factor])> {
 pub(crate) fn shares<S: Simd, const L: usize>(
     _: S,
     subject: Subject,
-    focus: &Focus,
+    focus: &ColumnLeaves,
     tile: &Tile,
     scratch: &mut Scratch,
     mut answers: Answers,
@@ -102,7 +102,7 @@ pub(crate) fn shares<S: Simd, const L: usize>(
 pub(crate) fn moments<S: Simd, const L: usize>(
     _: S,
     subject: Subject,
-    facts: &[Facts],
+    summaries: &[LeafSummary],
     tile: &mut Tile,
     scratch: &mut Scratch,
     mut answers: Answers,
@@ -119,17 +119,17 @@ pub(crate) fn moments<S: Simd, const L: usize>(
             passes.flows(step, flows);
         }
         for factor in wanted {
-            add_moments(&mut columns[factor.column], flows, &facts[factor.first_leaf..][..width]);
+            add_moments(&mut columns[factor.column], flows, &summaries[factor.first_leaf..][..width]);
         }
     }
     let hidden = passes.hidden(0..subject.plan.steps.len());
-    for (column, [total, mean, squares, stake]) in columns.iter().enumerate() {
+    for (column, [total, mean, squares, variance_bound]) in columns.iter().enumerate() {
         let if_missing = |number: &dyn Fn(usize) -> f64| {
             lanes::<_, L>(|l| if cells[column][l].is_nan() { number(l) } else { 0.0 })
         };
         answers.write(1 + 3 * column, mean);
         answers.write(2 + 3 * column, &if_missing(&|l| squares[l] / total[l]));
-        answers.write(3 + 3 * column, &if_missing(&|l| hidden[l] * stake[l]));
+        answers.write(3 + 3 * column, &if_missing(&|l| hidden[l] * variance_bound[l]));
     }
 }
 
@@ -139,7 +139,7 @@ pub(crate) fn moments<S: Simd, const L: usize>(
 fn add_moments<const L: usize>(
     [total, mean, squares, stakes]: &mut [[f64; L]; 4],
     flows: &[[f64; L]],
-    leaves: &[Facts],
+    leaves: &[LeafSummary],
 ) {
     let (mut own, mut first, mut second) = ([0.0; L], [0.0; L], [0.0; L]);
     for (flow, leaf) in flows.iter().zip(leaves) {
@@ -150,13 +150,13 @@ fn add_moments<const L: usize>(
     for (flow, leaf) in flows.iter().zip(leaves) {
         second = lanes(|l| second[l] + flow[l] * (leaf.variance + (leaf.mean - centre[l]).powi(2)));
     }
-    let stake = leaves.iter().map(|leaf| leaf.stake).fold(0.0, larger);
+    let variance_bound = leaves.iter().map(|leaf| leaf.variance_bound).fold(0.0, larger);
     for l in 0..L {
         let (distance, both) = (centre[l] - mean[l], larger(total[l] + own[l], f64::MIN_POSITIVE));
         squares[l] += second[l] + total[l] * own[l] / both * distance * distance;
         mean[l] = (total[l] * mean[l] + first[l]) / both;
         total[l] += own[l];
-        stakes[l] = larger(stakes[l], stake);
+        stakes[l] = larger(stakes[l], variance_bound);
     }
 }
 
@@ -209,7 +209,7 @@ pub(crate) fn conditionals<S: Simd, const L: usize>(
     (1..).zip(sums).for_each(|(place, sums)| answers.write(place, sums));
 }
 
-/// Writes one leaf block's logs, raised to [`LEAST_LOG`].
+/// Writes one leaf block's logs, raised to [`MIN_LOG`].
 #[inline(always)]
 fn bounded_logs<S: Simd, const L: usize>(
     simd: S,
@@ -220,5 +220,5 @@ fn bounded_logs<S: Simd, const L: usize>(
     (logs, spare): (&mut [[f64; L]], &mut [[f64; L]]),
 ) {
     let base = leaves::sum_logs(simd, subject, std::slice::from_ref(factor), cells, raw, (logs, spare));
-    logs.iter_mut().for_each(|logs| *logs = lanes(|l| larger(logs[l] + base[l], LEAST_LOG)));
+    logs.iter_mut().for_each(|logs| *logs = lanes(|l| larger(logs[l] + base[l], MIN_LOG)));
 }

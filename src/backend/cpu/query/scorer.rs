@@ -12,11 +12,11 @@ use crate::backend::cpu::passes::tile::{NARROW, Scratch, Stored, Subject, Tile, 
 use crate::backend::cpu::passes::{downward, unobserved, upward};
 use crate::backend::cpu::simd::dispatch::dispatch;
 use crate::backend::cpu::simd::scaled::{Block, lanes};
-use crate::backend::{Quantity, Question};
+use crate::backend::{Quantity, Request};
 use crate::base::error::Result;
-use crate::base::threads::Workers;
+use crate::base::threads::ThreadPool;
 use crate::data::Batch;
-use crate::numeric::bounds::TRUSTED;
+use crate::numeric::bounds::TRUSTED_RATIO;
 use crate::numeric::math;
 
 /// Up to this many rows go faster one by one than in a mostly empty tile.
@@ -41,12 +41,12 @@ impl Scorer {
         routes: Routes,
         batch: &Batch,
         out: &mut [f64],
-        workers: &mut Workers,
+        pool: &mut ThreadPool,
     ) -> Result<()> {
         let (subject, rows) = (routes.usual, batch.len());
-        let threads = workers.worth(rows.saturating_mul(subject.plan.cost));
+        let threads = pool.threads_for(rows.saturating_mul(subject.plan.cost));
         // Lone observations round differently, and a sample must not depend on the size of its batch.
-        let least = if subject.question.is_random() && subject.question.needs_values() { NARROW } else { 1 };
+        let least = if subject.request.is_random() && subject.request.needs_values() { NARROW } else { 1 };
         let affordable = budget.lanes(Self::bytes_per_lane(subject), least)?;
         let largest = lanes_for(rows.div_ceil(threads), least);
         let lanes = [WIDE, NARROW]
@@ -71,7 +71,7 @@ impl Scorer {
         }
         let nodes = out.len() / rows;
         let tasks = batch.pieces(lanes).zip(out.chunks_mut(lanes * nodes));
-        workers.for_each(&mut self.desks[..threads], tasks, |desk, (piece, out)| {
+        pool.for_each(&mut self.desks[..threads], tasks, |desk, (piece, out)| {
             // The last piece may be short enough for smaller tiles.
             let lanes = lanes_for(piece.len(), least).min(lanes);
             let is_scattered =
@@ -106,26 +106,26 @@ fn score<S: Simd, const L: usize>(
     (tile, scratch): &mut (Tile, Scratch),
     out: &mut [f64],
 ) {
-    let Subject { question, plan, layout, .. } = subject;
+    let Subject { request, plan, layout, .. } = subject;
     let mut is_invalid = [false; L];
-    if question.needs_values() {
-        match question {
-            Question::Range { .. } => tile.load_ranges::<L>(batch),
+    if request.needs_values() {
+        match request {
+            Request::Range { .. } => tile.load_ranges::<L>(batch),
             _ => is_invalid = tile.load::<S, L>(simd, batch, subject.variables),
         }
         upward::run::<S, L>(simd, subject, tile, scratch);
     }
-    if question.needs_gradients() {
+    if request.needs_gradients() {
         let values = Stored::<L>::new(&tile.values, layout);
         downward::start::<S, L>(simd, subject, &mut tile.gradients);
         downward::run(simd, subject, values, &mut tile.gradients, scratch, |_, _| ());
     }
 
     let mut answers = Answers { len: out.len() / batch.len(), out };
-    let (found, blocks) = match question {
-        Question::Nodes { blocks, quantity: Quantity::Gradient, .. } => (&tile.gradients, blocks.len()),
-        Question::Nodes { blocks, .. } => (&tile.values, blocks.len()),
-        _ => (&tile.values, usize::from(question.needs_values())),
+    let (found, blocks) = match request {
+        Request::Nodes { blocks, quantity: Quantity::Gradient, .. } => (&tile.gradients, blocks.len()),
+        Request::Nodes { blocks, .. } => (&tile.values, blocks.len()),
+        _ => (&tile.values, usize::from(request.needs_values())),
     };
     let mut place = 0;
     for &step in &plan.outputs[..blocks] {
@@ -136,12 +136,16 @@ fn score<S: Simd, const L: usize>(
             place += 1;
         }
     }
-    match question {
-        Question::Conditionals => readout::conditionals::<S, L>(simd, subject, tile, scratch, answers),
-        Question::Moments(facts) => readout::moments::<S, L>(simd, subject, facts, tile, scratch, answers),
-        Question::Shares(focus) => readout::shares::<S, L>(simd, subject, focus, tile, scratch, answers),
-        Question::Path { choice, .. } => path::trace::<L>(subject, choice, batch, tile, scratch, answers),
-        Question::Nodes { .. } | Question::Flows | Question::Range { .. } => {}
+    match request {
+        Request::Conditionals => readout::conditionals::<S, L>(simd, subject, tile, scratch, answers),
+        Request::Moments(summaries) => {
+            readout::moments::<S, L>(simd, subject, summaries, tile, scratch, answers)
+        }
+        Request::LeafPosterior(focus) => {
+            readout::shares::<S, L>(simd, subject, focus, tile, scratch, answers)
+        }
+        Request::Path { choice, .. } => path::trace::<L>(subject, choice, batch, tile, scratch, answers),
+        Request::Nodes { .. } | Request::Flows | Request::Range { .. } => {}
     }
 }
 
@@ -165,6 +169,6 @@ pub(crate) fn logs<const L: usize>(block: &Block<L>, node: usize) -> [f64; L] {
     let (row, scale) = (&block.rows[node], &block.scale);
     lanes(|l| {
         let log = math::ln(row[l].into()) + f64::from(scale.exponent[l]) * LN_2;
-        if row[l] >= scale.loss[l] * TRUSTED { log } else { f64::NAN }
+        if row[l] >= scale.loss[l] * TRUSTED_RATIO { log } else { f64::NAN }
     })
 }

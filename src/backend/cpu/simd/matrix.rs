@@ -6,18 +6,18 @@
 use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
 
-use super::prefetch::Ahead;
+use super::prefetch::Prefetch;
 use super::scaled::Row;
 
 /// The most vectors of observations in a register tile.
-const MOST_VECTORS: usize = 4;
+const MAX_VECTORS: usize = 4;
 /// The most nodes in a register tile: with 4 vectors it takes 29 of 32 registers, with 2 it takes 15 of 16.
-const MOST_NODES: usize = 6;
+const MAX_NODES: usize = 6;
 /// Inputs that [`correlate`] takes together, and that [`correlate_panels`] does.
 pub(crate) const INPUT_GROUP: usize = 4;
 pub(crate) const PANEL_GROUP: usize = 6;
 
-type Strip<S> = [<S as Simd>::f32s; MOST_VECTORS];
+type Strip<S> = [<S as Simd>::f32s; MAX_VECTORS];
 
 #[inline(always)]
 const fn has_32_registers<S: Simd>() -> bool {
@@ -27,7 +27,7 @@ const fn has_32_registers<S: Simd>() -> bool {
 /// How many of a strip's vectors are in use.
 #[inline(always)]
 const fn vectors<S: Simd, const L: usize>() -> usize {
-    let most = if has_32_registers::<S>() { MOST_VECTORS } else { MOST_VECTORS / 2 };
+    let most = if has_32_registers::<S>() { MAX_VECTORS } else { MAX_VECTORS / 2 };
     if L / S::f32s::LEN < most { L / S::f32s::LEN } else { most }
 }
 
@@ -45,7 +45,7 @@ pub(crate) fn load<S: Simd>(simd: S, values: &[f32], at: usize) -> S::f32s {
 
 #[inline(always)]
 fn load_strip<S: Simd, const L: usize>(simd: S, row: &Row<L>, lane: usize) -> Strip<S> {
-    let mut strip = [S::f32s::splat(simd, 0.0); MOST_VECTORS];
+    let mut strip = [S::f32s::splat(simd, 0.0); MAX_VECTORS];
     for v in 0..vectors::<S, L>() {
         strip[v] = load(simd, row, lane + v * S::f32s::LEN);
     }
@@ -81,7 +81,7 @@ fn tile<S: Simd, const L: usize, const N: usize, const MAX: bool>(
     lane: usize,
     weights: impl Fn(usize) -> [f32; N],
 ) -> [Strip<S>; N] {
-    let mut sums = [[S::f32s::splat(simd, 0.0); MOST_VECTORS]; N];
+    let mut sums = [[S::f32s::splat(simd, 0.0); MAX_VECTORS]; N];
     for k in 0..rows.len() {
         let (strip, weights) = (load_strip(simd, &rows[k], lane), weights(k));
         for n in 0..N {
@@ -125,11 +125,11 @@ pub(crate) fn upward<S: Simd, const L: usize, const MAX: bool>(
     right: &[Row<L>],
     weights: &[f32],
     out: &mut [Row<L>],
-    ahead: Ahead<L>,
+    prefetch: Prefetch<L>,
 ) {
     let width = out.len();
-    let runs = runs(width, MOST_NODES);
-    let mut fetch = ahead.spread_over(left.len() * runs.len());
+    let runs = runs(width, MAX_NODES);
+    let mut fetch = prefetch.spread_over(left.len() * runs.len());
     for (left, weights) in left.iter().zip(weights.chunks(right.len() * width)) {
         for (first, len) in runs.clone() {
             fetch();
@@ -155,11 +155,11 @@ pub(crate) fn downward<S: Simd, const L: usize>(
     weights: &[f32],
     (left, to_left): (&[Row<L>], &mut [Row<L>]),
     (right, to_right): (&[Row<L>], &mut [Row<L>]),
-    ahead: Ahead<L>,
+    prefetch: Prefetch<L>,
 ) {
     let width = gradient.len();
-    let runs = runs(right.len(), MOST_NODES);
-    let mut fetch = ahead.spread_over(left.len() * runs.len());
+    let runs = runs(right.len(), MAX_NODES);
+    let mut fetch = prefetch.spread_over(left.len() * runs.len());
     for ((left, to_left), weights) in left.iter().zip(to_left).zip(weights.chunks(right.len() * width)) {
         for (first, len) in runs.clone() {
             fetch();
@@ -249,7 +249,7 @@ pub(crate) fn vector_runs<S: Simd>(len: usize, most: usize) -> impl Iterator<Ite
 /// The runs of a sum's nodes that [`correlate_panels`] takes together, as (start, length).
 #[inline(always)]
 pub(crate) fn panels<S: Simd>(width: usize) -> impl Iterator<Item = (usize, usize)> + Clone {
-    let most = if has_32_registers::<S>() { MOST_VECTORS } else { MOST_VECTORS / 2 };
+    let most = if has_32_registers::<S>() { MAX_VECTORS } else { MAX_VECTORS / 2 };
     vector_runs::<S>(width, most).map(|(first, count)| (first, count * S::f32s::LEN))
 }
 

@@ -7,9 +7,9 @@ use super::scaled::Row;
 
 /// Rows that will soon be read or written.
 #[derive(Clone, Copy)]
-pub(crate) struct Ahead<'a, const L: usize>(pub &'a [&'a [Row<L>]]);
+pub(crate) struct Prefetch<'a, const L: usize>(pub &'a [&'a [Row<L>]]);
 
-impl<const L: usize> Ahead<'_, L> {
+impl<const L: usize> Prefetch<'_, L> {
     pub const NOTHING: Self = Self(&[]);
 
     /// Returns the function for a kernel to call in each of so many rounds.

@@ -7,9 +7,9 @@
 use fearless_simd::Simd;
 use fearless_simd_macros::simd;
 
-use crate::numeric::bounds::{FORGOTTEN, LEAST_EXPONENT, TOP};
+use crate::numeric::bounds::{MANTISSA_LOG2, MIN_EXPONENT, NEGLIGIBLE_RATIO};
 use crate::numeric::math::{exponent_of, larger, power_of_two, shift_bits};
-use crate::plan::HEADER_ROWS;
+use crate::plan::HEADER_SLOTS;
 
 /// One number for each of a tile's `L` observations.
 pub(crate) type Row<const L: usize> = [f32; L];
@@ -39,7 +39,7 @@ impl<const L: usize> Scale<L> {
     pub fn times(&self, other: &Self) -> Self {
         Self {
             exponent: lanes(|l| self.exponent[l] + other.exponent[l]),
-            loss: lanes(|l| (self.loss[l] + other.loss[l]) * power_of_two(TOP + 2)),
+            loss: lanes(|l| (self.loss[l] + other.loss[l]) * power_of_two(MANTISSA_LOG2 + 2)),
         }
     }
 
@@ -68,7 +68,7 @@ impl<'a, const L: usize> Block<'a, L> {
     #[inline(always)]
     pub fn at(place: &'a [Row<L>]) -> Self {
         let scale = Scale { exponent: lanes(|l| place[0][l].to_bits() as i32), loss: place[1] };
-        Self { scale, rows: &place[HEADER_ROWS..] }
+        Self { scale, rows: &place[HEADER_SLOTS..] }
     }
 
     /// The bits of the least and of the greatest mantissa, which order as the numbers do.
@@ -88,13 +88,13 @@ impl<'a, const L: usize> Block<'a, L> {
         lanes(|l| is_negligible(self.scale.loss[l], least[l]))
     }
 
-    /// The exponent that brings the greatest mantissa, or a greater loss, to `2^TOP`.
+    /// The exponent that brings the greatest mantissa, or a greater loss, to `2^MANTISSA_LOG2`.
     #[inline(always)]
     fn fitting_exponent(&self, most: &[i32; L]) -> [i32; L] {
         lanes(|l| {
             let top = most[l].max(self.scale.loss[l].to_bits() as i32);
-            let fitting = self.scale.exponent[l] + exponent_of(top) - TOP;
-            if top == 0 { LEAST_EXPONENT } else { fitting.max(LEAST_EXPONENT) }
+            let fitting = self.scale.exponent[l] + exponent_of(top) - MANTISSA_LOG2;
+            if top == 0 { MIN_EXPONENT } else { fitting.max(MIN_EXPONENT) }
         })
     }
 
@@ -119,7 +119,7 @@ impl<'a, const L: usize> Block<'a, L> {
 /// Whether a loss is no worse than the rounding of the least mantissa, given its bits.
 #[inline(always)]
 fn is_negligible(loss: f32, least: i32) -> bool {
-    least >= (loss * FORGOTTEN).to_bits() as i32
+    least >= (loss * NEGLIGIBLE_RATIO).to_bits() as i32
 }
 
 /// `x * 2^shift`, or zero if the bits of `x` are below the threshold.
@@ -134,7 +134,7 @@ fn shifted(x: f32, shift: i32, threshold: i32) -> f32 {
 pub(crate) fn store<S: Simd, const L: usize>(_: S, raw: &Block<L>, place: &mut [Row<L>]) {
     let (mut least, most) = raw.extremes();
     let exponent = raw.fitting_exponent(&most);
-    let rows = &mut place[HEADER_ROWS..][..raw.rows.len()];
+    let rows = &mut place[HEADER_SLOTS..][..raw.rows.len()];
     let loss = raw.rescale(&exponent, |node, row| rows[node] = row);
     for l in 0..L {
         least[l] = if least[l] == 0 {

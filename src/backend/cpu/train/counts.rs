@@ -7,14 +7,15 @@ use super::flows::Normalizer;
 use crate::backend::cpu::passes::leaves::{FEW_VALUES, MISSING, codes};
 use crate::backend::cpu::passes::tile::{Buffer, Stored, Tile};
 use crate::backend::cpu::simd::matrix::{self, INPUT_GROUP, PANEL_GROUP};
-use crate::backend::cpu::simd::prefetch::Ahead;
+use crate::backend::cpu::simd::prefetch::Prefetch;
 use crate::backend::cpu::simd::scaled::{Row, lanes};
 use crate::backend::cpu::simd::transpose;
-use crate::circuit::{Block, Kind, Leaf};
-use crate::leaf::{Component, Moments};
+use crate::circuit::{Block, Kind};
+use crate::leaf::{Component, Leaf, Moments};
+use crate::model::BlockParameters;
 use crate::numeric::bounds::FLOW_SHIFT;
 use crate::numeric::math::mul_add_f64;
-use crate::optim::statistics::Tally;
+use crate::optim::statistics::BlockStatistics;
 use crate::plan::{Op, Plan, StepId, Summand, Term};
 
 /// Tiles that have been through both passes.
@@ -46,8 +47,8 @@ pub(crate) fn block<S: Simd, const L: usize>(
     simd: S,
     chunk: Chunk,
     (block, step, column): (&Block, StepId, usize),
-    (weights, leaves): (&[f32], &[Component]),
-    tally: &mut Tally,
+    BlockParameters { weights, components: leaves }: BlockParameters,
+    tally: &mut BlockStatistics,
     scratch: &mut Buffer,
 ) {
     let rows = scratch.rows_mut::<f32, L>();
@@ -122,7 +123,7 @@ fn edges<S: Simd, const L: usize, const GROUP: usize>(
     let buffers = chunk.tiles.iter().flat_map(|(tile, _)| [&tile.values, &tile.gradients]);
     let rows = chunk.plan.rows_after(sum);
     let next: Vec<_> = buffers.map(|buffer| &buffer.rows::<f32, L>()[rows.clone()]).collect();
-    let mut fetch = Ahead(&next).spread_over(groups.len());
+    let mut fetch = Prefetch(&next).spread_over(groups.len());
     let (mut i, mut j) = (0, 0);
     for (counts, weights) in groups {
         fetch();

@@ -8,12 +8,12 @@ use crate::backend::cpu::passes::tile::{Scratch, Stored, Subject, Tile, WIDE};
 use crate::backend::cpu::query::scorer;
 use crate::backend::cpu::simd::scaled::{Block, Row, lanes};
 use crate::data::Batch;
-use crate::numeric::bounds::{FLOW_SHIFT, MOST_HIDDEN, MOST_LEVERAGE, TOP};
+use crate::numeric::bounds::{FLOW_SHIFT, MANTISSA_LOG2, MAX_FLOW_FACTOR_LOG2, MAX_FLOW_UNDERFLOW_LOG2};
 use crate::numeric::math::{exponent_of, power_of_two};
 use crate::plan::Term;
 
 /// The most rows whose flows are summed in f32.
-pub(crate) const MOST_ROWS: usize = 4096;
+pub(crate) const MAX_ROWS: usize = 4096;
 
 /// What turns a tile's products of mantissas into flows.
 pub(crate) struct Normalizer {
@@ -107,10 +107,10 @@ pub(crate) fn descend<S: Simd, const L: usize>(
         #[inline(always)]
         |term, gradient| {
             let exponent = normalizer.exponent(values, term, gradient);
-            let tops = TOP * (2 + i32::from(term.operands().1.is_some()));
+            let tops = MANTISSA_LOG2 * (2 + i32::from(term.operands().1.is_some()));
             excess = lanes(|l| {
-                let hidden = exponent_of(gradient.scale.loss[l].to_bits() as i32) - TOP;
-                excess[l].max(exponent[l] + tops - MOST_LEVERAGE.min(MOST_HIDDEN - hidden))
+                let hidden = exponent_of(gradient.scale.loss[l].to_bits() as i32) - MANTISSA_LOG2;
+                excess[l].max(exponent[l] + tops - MAX_FLOW_FACTOR_LOG2.min(MAX_FLOW_UNDERFLOW_LOG2 - hidden))
             });
         },
     );

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use fearless_simd::{Level, Simd};
 use fearless_simd_macros::simd;
 
-use super::flows::{self, MOST_ROWS, Normalizer};
+use super::flows::{self, MAX_ROWS, Normalizer};
 use super::marginal_flow::{self, Priors};
 use super::phase::{Desk, Passed, Pending, Phase, desks};
 use super::states::States;
@@ -22,27 +22,27 @@ use crate::backend::cpu::query::scorer;
 use crate::backend::cpu::simd::dispatch::dispatch;
 use crate::base::error::Result;
 use crate::base::memory;
-use crate::base::threads::Workers;
+use crate::base::threads::ThreadPool;
 use crate::circuit::{Block, Circuit, Graph};
 use crate::data::Batch;
-use crate::model::Parameters;
-use crate::optim::Rule;
-use crate::optim::statistics::{Share, Statistics, sizes};
+use crate::model::{BlockParameters, Parameters};
+use crate::optim::UpdateRule;
+use crate::optim::statistics::{ParameterSlices, Statistics, sizes};
 use crate::plan::{Plan, Tabulation};
 
 /// Rows in a chunk for each thread, and for any number of threads: enough to repay a sweep over the
 /// statistics, and few enough to stay near the processor.
 const CHUNK_ROWS_PER_THREAD: usize = 128;
-const LEAST_CHUNK_ROWS: usize = 512;
+const MIN_CHUNK_ROWS: usize = 512;
 /// Once a table's flows were in doubt they soon will be again, so this many chunks do not try.
-const RESPITE: usize = 8;
+const COOLDOWN_CHUNKS: usize = 8;
 
 #[derive(Default)]
 pub(crate) struct Learner {
     passed: Passed,
     tabulations: Tabulations,
     /// Chunks that are still to do without tables.
-    respite: usize,
+    cooldown: usize,
     desks: Vec<Desk>,
     statistics: Option<Statistics>,
     /// Whether `statistics` holds anything but zeros.
@@ -63,9 +63,9 @@ impl Learner {
         level: Level,
         circuit: &Circuit,
         subject: Subject,
-        workers: &mut Workers,
+        pool: &mut ThreadPool,
     ) -> Result<()> {
-        self.settle(level, circuit, subject, workers)?;
+        self.settle(level, circuit, subject, pool)?;
         let (statistics, has_statistics) = (self.statistics.take(), self.has_statistics);
         *self = Self { statistics, has_statistics, ..Self::default() };
         Ok(())
@@ -76,20 +76,20 @@ impl Learner {
         level: Level,
         circuit: &Circuit,
         subject: Subject,
-        workers: &mut Workers,
+        pool: &mut ThreadPool,
     ) -> Result<Statistics> {
-        self.settle(level, circuit, subject, workers)?;
+        self.settle(level, circuit, subject, pool)?;
         self.has_statistics = false;
         self.statistics.take().map_or_else(|| Statistics::zeros(&circuit.graph), Ok)
     }
 
     /// Whether so many shares of a batch would each be too short for the tables that save most of its work.
     pub fn needs_whole(&mut self, subject: Subject, batch: &Batch, shares: usize) -> Result<bool> {
-        if batch.len() / shares >= LEAST_CHUNK_ROWS {
+        if batch.len() / shares >= MIN_CHUNK_ROWS {
             return Ok(false);
         }
         let tabulation =
-            self.tabulations.get(subject, batch.len().min(LEAST_CHUNK_ROWS), batch.has_gaps())?;
+            self.tabulations.get(subject, batch.len().min(MIN_CHUNK_ROWS), batch.has_missing())?;
         Ok(2 * tabulation.top.cost < subject.plan.cost)
     }
 
@@ -99,14 +99,14 @@ impl Learner {
         (circuit, subject): (&Circuit, Subject),
         batch: &Batch,
         out: &mut [f64],
-        workers: &mut Workers,
+        pool: &mut ThreadPool,
     ) -> Result<()> {
         let plan = subject.plan;
-        let threads = workers.worth(batch.len().saturating_mul(3 * plan.cost));
+        let threads = pool.threads_for(batch.len().saturating_mul(3 * plan.cost));
         let scratch = Scratch::bytes_per_lane(plan) + threads * counts::bytes_per_lane(plan);
         let bytes_per_lane = Tile::bytes_per_lane(subject) + scratch;
         let affordable = budget.lanes(bytes_per_lane, NARROW)?;
-        let most_rows = (threads * CHUNK_ROWS_PER_THREAD).clamp(LEAST_CHUNK_ROWS, MOST_ROWS).min(affordable);
+        let most_rows = (threads * CHUNK_ROWS_PER_THREAD).clamp(MIN_CHUNK_ROWS, MAX_ROWS).min(affordable);
         let is_wide =
             most_rows >= threads.min(2) * WIDE && scorer::lanes_for(batch.len() / threads, NARROW) == WIDE;
         let lanes = if is_wide { WIDE } else { NARROW };
@@ -121,14 +121,14 @@ impl Learner {
             .min(all_tiles);
 
         for (chunk, out) in batch.pieces(tiles * lanes).zip(out.chunks_mut(tiles * lanes)) {
-            self.settle(level, circuit, subject, workers)?;
+            self.settle(level, circuit, subject, pool)?;
             let spare_bytes = budget.spare(tiles * lanes * bytes_per_lane);
-            let tabulation = self.tabulations.get(subject, chunk.len(), chunk.has_gaps())?;
-            let is_tried = self.respite == 0 && States::bytes(subject, &tabulation) <= spare_bytes;
-            if !(is_tried && self.first_phase(level, (subject, tabulation), (&chunk, lanes), out, workers)?) {
-                self.respite = if is_tried { RESPITE } else { self.respite.saturating_sub(1) };
+            let tabulation = self.tabulations.get(subject, chunk.len(), chunk.has_missing())?;
+            let is_tried = self.cooldown == 0 && States::bytes(subject, &tabulation) <= spare_bytes;
+            if !(is_tried && self.first_phase(level, (subject, tabulation), (&chunk, lanes), out, pool)?) {
+                self.cooldown = if is_tried { COOLDOWN_CHUNKS } else { self.cooldown.saturating_sub(1) };
                 let whole = self.tabulations.get(subject, 0, true)?;
-                self.first_phase(level, (subject, whole), (&chunk, lanes), out, workers)?;
+                self.first_phase(level, (subject, whole), (&chunk, lanes), out, pool)?;
             }
         }
         Ok(())
@@ -142,28 +142,28 @@ impl Learner {
         (subject, tabulation): (Subject, Arc<Tabulation>),
         (chunk, lanes): (&Batch, usize),
         out: &mut [f64],
-        workers: &mut Workers,
+        pool: &mut ThreadPool,
     ) -> Result<bool> {
         let Passed { tiles, states, pending } = &mut self.passed;
         let own =
             Pending { tabulation, tiles: chunk.len().div_ceil(lanes), lanes, unit: chunk.greatest_weight() };
-        states.upward(level, subject, &own.tabulation, workers)?;
+        states.upward(level, subject, &own.tabulation, pool)?;
 
         let top = Subject { tables: &states.numbers, ..subject.running(&own.tabulation.top) };
         tiles.resize_with(own.tiles.max(tiles.len()), Default::default);
         tiles[..own.tiles].iter_mut().try_for_each(|(tile, _)| tile.reserve(top, lanes))?;
-        let threads = workers.worth(chunk.len().saturating_mul(3 * top.plan.cost));
+        let threads = pool.threads_for(chunk.len().saturating_mul(3 * top.plan.cost));
         let desks = desks(&mut self.desks, threads.min(own.tiles));
         desks.iter_mut().try_for_each(|desk| desk.scratch.reserve(top, lanes))?;
         let tasks = chunk.pieces(lanes).zip(out.chunks_mut(lanes)).zip(&mut *tiles);
-        workers.for_each(desks, tasks, |desk, ((rows, out), (tile, normalizer))| {
+        pool.for_each(desks, tasks, |desk, ((rows, out), (tile, normalizer))| {
             *normalizer = dispatch!(level, simd => with_lanes!(lanes, L => {
                 both_passes::<_, L>(simd, top, (&rows, own.unit), tile, &mut desk.scratch, out)
             }));
         });
 
         let rows = own.rows(subject.variables.len(), tiles);
-        *pending = states.downward(level, (subject, &own.tabulation), rows, workers).then_some(own);
+        *pending = states.downward(level, (subject, &own.tabulation), rows, pool).then_some(own);
         Ok(pending.is_some())
     }
 
@@ -173,18 +173,17 @@ impl Learner {
         level: Level,
         circuit: &Circuit,
         subject: Subject,
-        workers: &mut Workers,
+        pool: &mut ThreadPool,
     ) -> Result<()> {
         if self.passed.pending.is_none() {
             return Ok(());
         }
         let graph = &circuit.graph;
         self.statistics(graph)?;
-        let (phase, desks) =
-            Phase::new(level, circuit, subject.plan, &self.passed, &mut self.desks, workers)?;
-        let mut all = self.statistics.as_mut().expect("they were just made").share();
+        let (phase, desks) = Phase::new(level, circuit, subject.plan, &self.passed, &mut self.desks, pool)?;
+        let mut all = self.statistics.as_mut().expect("they were just made").slices();
         phase.for_each_owner(
-            workers,
+            pool,
             desks,
             |block| all.take(block),
             |desk, id, tally| {
@@ -201,33 +200,35 @@ impl Learner {
         level: Level,
         (circuit, plan): (&Circuit, &Plan),
         parameters: &mut Parameters,
-        rule: &Rule,
-        workers: &mut Workers,
+        rule: &UpdateRule,
+        pool: &mut ThreadPool,
     ) -> Result<()> {
         let graph = &circuit.graph;
-        if rule.needs_priors() {
+        if rule.needs_marginal_flows() {
             dispatch!(level, simd => marginal_flow::compute(simd, plan, &parameters.weights, &mut self.priors));
         }
-        let (phase, desks) = Phase::new(level, circuit, plan, &self.passed, &mut self.desks, workers)?;
-        let mut stored = self.statistics.as_mut().filter(|_| self.has_statistics).map(Statistics::share);
+        let (phase, desks) = Phase::new(level, circuit, plan, &self.passed, &mut self.desks, pool)?;
+        let mut stored = self.statistics.as_mut().filter(|_| self.has_statistics).map(Statistics::slices);
         if stored.is_none() {
             let larger = |a: (usize, usize), b: (usize, usize)| (a.0.max(b.0), a.1.max(b.1));
-            let (counts, moments) = graph.owners.iter().map(|&id| sizes(&graph[id])).fold((0, 0), larger);
+            let (counts, moments) =
+                graph.parameterized.iter().map(|&id| sizes(&graph[id])).fold((0, 0), larger);
             for desk in &mut *desks {
                 memory::reserve(&mut desk.counts, counts, "the statistics")?;
                 memory::reserve(&mut desk.moments, moments, "the statistics")?;
             }
         }
 
-        let mut all = Share { weights: &mut parameters.weights, components: &mut parameters.components };
+        let mut all =
+            ParameterSlices { weights: &mut parameters.weights, components: &mut parameters.components };
         let split = |block: &Block| (all.take(block), stored.as_mut().map(|stored| stored.take(block)));
         let priors = &self.priors;
-        phase.for_each_owner(workers, desks, split, |desk, id, (own, stored)| {
+        phase.for_each_owner(pool, desks, split, |desk, id, (own, stored)| {
             let block = &graph[id];
-            let mut local = Share { weights: &mut desk.counts, components: &mut desk.moments };
+            let mut local = ParameterSlices { weights: &mut desk.counts, components: &mut desk.moments };
             let mut tally = stored.take().unwrap_or_else(|| local.take(block));
-            phase.tally(id, (own.weights, own.components), &mut tally, &mut desk.rows);
-            let prior = |node| if rule.needs_priors() { priors.of(plan, id, node) } else { 0.0 };
+            phase.tally(id, BlockParameters { weights: own.weights, components: own.components }, &mut tally, &mut desk.rows);
+            let prior = |node| if rule.needs_marginal_flows() { priors.of(plan, id, node) } else { 0.0 };
             if let Some(family) = block.parametric() {
                 for (node, (leaf, moments)) in own.components.iter_mut().zip(tally.components).enumerate() {
                     rule.update_leaf(family, leaf, std::mem::take(moments), prior(node));

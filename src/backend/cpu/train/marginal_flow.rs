@@ -5,7 +5,7 @@ use fearless_simd_macros::simd;
 
 use crate::backend::cpu::simd::single_row;
 use crate::circuit::BlockId;
-use crate::plan::{HEADER_ROWS, Op, Plan, StepId, Term};
+use crate::plan::{HEADER_SLOTS, Op, Plan, StepId, Term};
 
 /// A flow this small counts as none, so that a deep circuit's flows never become subnormal.
 const NEGLIGIBLE: f32 = 1e-30;
@@ -20,7 +20,7 @@ pub(crate) struct Priors {
 }
 
 fn nodes(plan: &Plan, step: StepId) -> std::ops::Range<usize> {
-    plan.kept.places[step].start + HEADER_ROWS..plan.kept.places[step].end
+    plan.kept.places[step].start + HEADER_SLOTS..plan.kept.places[step].end
 }
 
 impl Priors {

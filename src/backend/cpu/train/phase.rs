@@ -11,10 +11,11 @@ use crate::backend::cpu::lookup::fill;
 use crate::backend::cpu::passes::tile::{Buffer, Scratch, Tile, WIDE, with_lanes};
 use crate::backend::cpu::simd::dispatch::dispatch;
 use crate::base::error::Result;
-use crate::base::threads::Workers;
+use crate::base::threads::ThreadPool;
 use crate::circuit::{Block, BlockId, Circuit};
-use crate::leaf::{Component, Moments};
-use crate::optim::statistics::Tally;
+use crate::leaf::Moments;
+use crate::model::BlockParameters;
+use crate::optim::statistics::BlockStatistics;
 use crate::plan::{Plan, Tabulation};
 
 /// Groups of blocks per thread in the second phase: enough to even out their costs.
@@ -80,7 +81,7 @@ impl<'a> Phase<'a> {
         plan: &'a Plan,
         passed: &'a Passed,
         all_desks: &'d mut Vec<Desk>,
-        workers: &Workers,
+        pool: &ThreadPool,
     ) -> Result<(Self, &'d mut [Desk])> {
         let (rows, work) =
             passed.pending.as_ref().map_or((0, 0), |Pending { tabulation, tiles, lanes, .. }| {
@@ -89,8 +90,9 @@ impl<'a> Phase<'a> {
                 let work = tabulation.top.cost.saturating_mul(tiles * lanes) + fill::work(&tabulation.tables);
                 (most_states.unwrap_or(0).max(tiles * lanes), work)
             });
-        let threads =
-            workers.worth(work.saturating_add(plan.cost * WIDE)).min(circuit.graph.owners.len().max(1));
+        let threads = pool
+            .threads_for(work.saturating_add(plan.cost * WIDE))
+            .min(circuit.graph.parameterized.len().max(1));
         let desks = desks(all_desks, threads);
         desks.iter_mut().try_for_each(|desk| desk.rows.reserve(rows * counts::bytes_per_lane(plan)))?;
         Ok((Self { level, circuit, plan, passed }, desks))
@@ -100,16 +102,17 @@ impl<'a> Phase<'a> {
     /// of their storage. They are visited in the plan's order, so a sum finds its leaves still in cache.
     pub fn for_each_owner<T: Send>(
         &self,
-        workers: &mut Workers,
+        pool: &mut ThreadPool,
         desks: &mut [Desk],
         mut split: impl FnMut(&Block) -> T,
         task: impl Fn(&mut Desk, BlockId, &mut T) + Sync,
     ) {
         let graph = &self.circuit.graph;
-        let mut owners: Vec<_> = graph.owners.iter().map(|&id| (id, split(&graph[id]))).collect();
-        owners.sort_by_cached_key(|(id, _)| self.plan.readers[*id].first());
-        let group_len = (owners.len() / (desks.len() * GROUPS_PER_THREAD)).max(1);
-        workers.for_each(desks, owners.chunks_mut(group_len), |desk, group| {
+        let mut parameterized: Vec<_> =
+            graph.parameterized.iter().map(|&id| (id, split(&graph[id]))).collect();
+        parameterized.sort_by_cached_key(|(id, _)| self.plan.readers[*id].first());
+        let group_len = (parameterized.len() / (desks.len() * GROUPS_PER_THREAD)).max(1);
+        pool.for_each(desks, parameterized.chunks_mut(group_len), |desk, group| {
             group.iter_mut().for_each(|(id, share)| task(desk, *id, share));
         });
     }
@@ -117,8 +120,8 @@ impl<'a> Phase<'a> {
     pub fn tally(
         &self,
         id: BlockId,
-        parameters: (&[f32], &[Component]),
-        tally: &mut Tally,
+        parameters: BlockParameters,
+        tally: &mut BlockStatistics,
         scratch: &mut Buffer,
     ) {
         let Passed { tiles, states, pending: Some(pending) } = self.passed else { return };

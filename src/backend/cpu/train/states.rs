@@ -16,9 +16,9 @@ use crate::backend::cpu::simd::scaled::{self, Block, Scale, lanes};
 use crate::backend::cpu::simd::transpose;
 use crate::base::error::Result;
 use crate::base::memory;
-use crate::base::threads::Workers;
+use crate::base::threads::ThreadPool;
 use crate::numeric::bounds::FLOW_SHIFT;
-use crate::plan::{HEADER_ROWS, Op, StepId, Table, Tabulation, Term};
+use crate::plan::{HEADER_SLOTS, LookupTable, Op, StepId, Tabulation, Term};
 
 /// The tables of one chunk of rows.
 #[derive(Default)]
@@ -55,7 +55,7 @@ impl States {
             tiles.resize_with(tiles_of(table), Default::default);
             for (index, (tile, _)) in tiles.iter_mut().enumerate() {
                 tile.reserve(subject.within(table), lanes_of(table))?;
-                fill::load(level, (table, tabulation.has_gaps), index, tile);
+                fill::load(level, (table, tabulation.has_missing), index, tile);
             }
             for (scratch, sums) in &mut self.desks {
                 // Its look-ups may be in wider tiles than its own.
@@ -72,16 +72,16 @@ impl States {
         level: Level,
         subject: Subject,
         tabulation: &Arc<Tabulation>,
-        workers: &mut Workers,
+        pool: &mut ThreadPool,
     ) -> Result<()> {
         if self.loaded.take().is_none_or(|loaded| !Arc::ptr_eq(&loaded, tabulation)) {
-            self.load(level, subject, tabulation, workers.worth(3 * fill::work(&tabulation.tables)))?;
+            self.load(level, subject, tabulation, pool.threads_for(3 * fill::work(&tabulation.tables)))?;
         }
         self.loaded = Some(tabulation.clone());
         for run in &tabulation.levels {
             let (before, own) = fill::split(&tabulation.tables[run.clone()], &mut self.numbers);
             let subject = Subject { tables: before, ..subject };
-            workers.for_each(
+            pool.for_each(
                 &mut self.desks,
                 own.zip(&mut self.tiles[run.clone()]),
                 |(scratch, _), ((table, numbers), tiles)| {
@@ -101,7 +101,7 @@ impl States {
         level: Level,
         (subject, tabulation): (Subject, &Tabulation),
         rows: Chunk,
-        workers: &mut Workers,
+        pool: &mut ThreadPool,
     ) -> bool {
         let is_trusted = AtomicBool::new(true);
         for run in tabulation.levels.iter().rev() {
@@ -112,7 +112,7 @@ impl States {
                     .map_or(rows, |tiles| chunk_of(&tabulation.tables[part], tiles, rows))
             };
             let tables = tabulation.tables[run.clone()].iter().zip(&mut own[run.start..]);
-            workers.for_each(&mut self.desks, tables, |(scratch, sums), (table, tiles)| {
+            pool.for_each(&mut self.desks, tables, |(scratch, sums), (table, tiles)| {
                 let width = table.plan.steps[table.plan.root()].width;
                 let sums = &mut sums[..tiles.len() * lanes_of(table) * width];
                 sums.fill(0.0);
@@ -138,7 +138,7 @@ impl States {
     }
 }
 
-fn chunk_of<'a>(table: &'a Table, tiles: &'a [(Tile, Normalizer)], rows: Chunk) -> Chunk<'a> {
+fn chunk_of<'a>(table: &'a LookupTable, tiles: &'a [(Tile, Normalizer)], rows: Chunk) -> Chunk<'a> {
     Chunk {
         plan: &table.plan,
         variables: table.variables.len(),
@@ -185,7 +185,7 @@ fn descend<S: Simd, const L: usize>(
     let scale = Scale { exponent: lanes(|l| -exponent[l] - FLOW_SHIFT), loss: [0.0; L] };
     let ([rows, ..], ..) = scratch.split::<L>(subject.plan);
     transpose::gather(simd, sums, &lanes(|l| l * width), &mut rows[..width]);
-    let place = &mut tile.gradients.rows_mut()[subject.layout.places[root].start..][..HEADER_ROWS + width];
+    let place = &mut tile.gradients.rows_mut()[subject.layout.places[root].start..][..HEADER_SLOTS + width];
     scaled::store(simd, &Block { scale, rows: &rows[..width] }, place);
     flows::descend::<S, L>(simd, subject, tile, scratch, &Normalizer::OF_STATES)
         .iter()

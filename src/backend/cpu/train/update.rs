@@ -3,9 +3,9 @@
 use fearless_simd::Simd;
 use fearless_simd_macros::simd;
 
-use crate::model::LEAST_TRAINED_WEIGHT;
+use crate::model::MIN_TRAINED_WEIGHT;
 use crate::numeric::math::{larger, mul_add_f64, smaller};
-use crate::optim::Rule;
+use crate::optim::UpdateRule;
 use crate::optim::em::Blend;
 
 /// Runs of this many weights keep the vector loops busy.
@@ -15,7 +15,7 @@ const RUN: usize = 64;
 #[simd]
 pub(crate) fn weights<S: Simd>(
     _: S,
-    rule: &Rule,
+    rule: &UpdateRule,
     (width, prior): (usize, &dyn Fn(usize) -> f64),
     weights: &mut [f32],
     counts: &mut [f64],
@@ -59,7 +59,7 @@ pub(crate) fn weights<S: Simd>(
                 mul_add_f64::<S>(gains[i], counts[i], smoothings[i]),
             );
             // The floor lifts no weight that was set below it, and a zero stays zero.
-            let least = smaller(weights[i], LEAST_TRAINED_WEIGHT);
+            let least = smaller(weights[i], MIN_TRAINED_WEIGHT);
             weights[i] = larger(blended, least.into()) as f32 * presence(weights[i]);
             counts[i] = 0.0;
         }

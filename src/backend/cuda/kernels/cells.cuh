@@ -24,6 +24,6 @@ KERNEL(load_cells, LANES) {
         const bool is_value =
             cell >= column.low && cell <= column.high && (!column.is_whole || rint(cell) == cell);
         lane.cell(index) = is_value ? cell : not_a_number();
-        if (!is_value && !isnan(cell)) atomicOr(&pass.verdicts[lane.position()].is_invalid, 1u);
+        if (!is_value && !isnan(cell)) atomicOr(&pass.statuses[lane.position()].is_invalid, 1u);
     }
 }

@@ -77,14 +77,14 @@ template <class Add> INLINE void store_exp(Block out, uint32_t width, double bas
     visit([&](uint32_t, double log) { most = fmax(most, log); });
 
     // The exponent is taken out in f64, so f32 sees only what is left.
-    const double whole = floor(fmax((most + base) * LOG2_E, double(LEAST_EXPONENT + TOP)));
+    const double whole = floor(fmax((most + base) * LOG2_E, double(MIN_EXPONENT + MANTISSA_LOG2)));
     bool has_flushed = false;
     visit([&](uint32_t node, double log) {
         const float rest = float((log + base) * LOG2_E - whole);
-        has_flushed |= rest < -TOP && log > log_zero();
-        out[node] = rest < -TOP ? 0 : exp2f(rest) * power_of_two(TOP);
+        has_flushed |= rest < -MANTISSA_LOG2 && log > log_zero();
+        out[node] = rest < -MANTISSA_LOG2 ? 0 : exp2f(rest) * power_of_two(MANTISSA_LOG2);
     });
-    out.set({int(whole) - TOP, float(has_flushed)});
+    out.set({int(whole) - MANTISSA_LOG2, float(has_flushed)});
 }
 
 // The element-wise product of leaf blocks, made in f64 log space; of none, it is all ones.
@@ -93,7 +93,7 @@ KERNEL(leaves, LANES) {
     const Job job = pass.jobs[own_record(pass, first)];
     const Factor *factors = pass.factors + job.first;
     const Block out{lane.at(job.target.place)};
-    if (job.count == 1 && factors[0].family <= CATEGORICAL && !pass.query.has_peaks)
+    if (job.count == 1 && factors[0].family <= CATEGORICAL && !pass.query.maximises_leaves)
         return store_lookup(lane, factors[0], job.width, out);
 
     double base = 0;
@@ -103,11 +103,11 @@ KERNEL(leaves, LANES) {
             const double cell = lane.cell(factors[f].column);
             if (!isnan(cell)) {
                 add_logs(pass, factors[f], job.width, cell, start, logs);
-            } else if (pass.query.has_peaks) {
-                const Facts *facts = pass.query.facts + factors[f].first_leaf;
+            } else if (pass.query.maximises_leaves) {
+                const LeafSummary *summaries = pass.query.summaries + factors[f].first_leaf;
 #pragma unroll
                 for (uint32_t i = 0; i < LEAF_GROUP; i++)
-                    logs[i] += facts[min(start + i, job.width - 1)].log_peak;
+                    logs[i] += summaries[min(start + i, job.width - 1)].log_mode_density;
             }
         }
     });

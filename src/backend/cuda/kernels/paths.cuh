@@ -81,7 +81,7 @@ KERNEL(trace_sums, LANES) {
     descend(lane, pass.summands[summand].term, input);
     const uint32_t first_edge = 1 + pass.num_columns;
     if (pass.row_len > first_edge) {
-        const uint32_t listed = atomicAdd(&pass.verdicts[lane.position()].edges, 1u);
+        const uint32_t listed = atomicAdd(&pass.statuses[lane.position()].edges, 1u);
         lane.answer()[first_edge + listed] = pass.summands[summand].weights + input * job.width + node;
     }
 }

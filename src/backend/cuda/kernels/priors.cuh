@@ -5,7 +5,7 @@
 #include "sums.cuh"
 
 INLINE float *priors_at(const Pass &pass, uint32_t place) {
-    return pass.priors + place + HEADER_ROWS;
+    return pass.priors + place + HEADER_SLOTS;
 }
 
 // A warp per node. A job's thread blocks, `pass.tiles` of them, take turns over its nodes.

@@ -17,7 +17,7 @@ KERNEL(add_hidden, LANES) {
     const Scale scale = values.scale().times(gradient.scale());
     if (scale.loss == 0) return;
     const float hidden = scale.loss * worth_of(lane, scale.exponent) * job.width;
-    atomicAdd(&pass.verdicts[lane.position()].hidden, fmaxf(hidden, power_of_two(-126)));
+    atomicAdd(&pass.statuses[lane.position()].hidden, fmaxf(hidden, power_of_two(-126)));
 }
 
 // Calls use(source, node, flow) for every leaf of a column.
@@ -39,7 +39,7 @@ KERNEL(read_shares, LANES) {
     double *shares = lane.answer() + 2;
     for_each_flow(lane, first,
                   [&](Source source, uint32_t node, double flow) { shares[source.offset + node] += flow; });
-    lane.answer()[1] = pass.verdicts[lane.position()].hidden;
+    lane.answer()[1] = pass.statuses[lane.position()].hidden;
 }
 
 // A record is a column. Squares are taken about the mean, so that an offset cannot cancel the variance.
@@ -47,22 +47,22 @@ KERNEL(read_moments, LANES) {
     const Lane lane = own_lane(pass);
     const uint32_t column = own_record(pass, first);
     if (lane.is_spare() || !isnan(lane.cell(column))) return;
-    double total = 0, sum = 0, squares = 0, stake = 0;
+    double total = 0, sum = 0, squares = 0, variance_bound = 0;
     for_each_flow(lane, column, [&](Source source, uint32_t node, double flow) {
         total += flow;
-        sum += flow * pass.query.facts[source.first_leaf + node].mean;
+        sum += flow * pass.query.summaries[source.first_leaf + node].mean;
     });
     const double mean = sum / total;
     for_each_flow(lane, column, [&](Source source, uint32_t node, double flow) {
-        const Facts &leaf = pass.query.facts[source.first_leaf + node];
+        const LeafSummary &leaf = pass.query.summaries[source.first_leaf + node];
         squares += flow * (leaf.variance + (leaf.mean - mean) * (leaf.mean - mean));
-        stake = fmax(stake, leaf.stake);
+        variance_bound = fmax(variance_bound, leaf.variance_bound);
     });
     double *out = lane.answer() + 1 + 3 * uint64_t(column);
-    out[0] = mean, out[1] = squares / total, out[2] = stake * pass.verdicts[lane.position()].hidden;
+    out[0] = mean, out[1] = squares / total, out[2] = variance_bound * pass.statuses[lane.position()].hidden;
 }
 
-// A leaf block's logs for a group of nodes, raised to LEAST_LOG.
+// A leaf block's logs for a group of nodes, raised to MIN_LOG.
 INLINE void bounded_logs(Lane lane, const Factor &factor, uint32_t width, uint32_t start,
                          double (&logs)[LEAF_GROUP]) {
     const double cell = lane.cell(factor.column), base = base_of(lane, factor);
@@ -70,7 +70,7 @@ INLINE void bounded_logs(Lane lane, const Factor &factor, uint32_t width, uint32
     for (uint32_t i = 0; i < LEAF_GROUP; i++) logs[i] = base;
     if (!isnan(cell)) add_logs(lane.pass, factor, width, cell, start, logs);
 #pragma unroll
-    for (uint32_t i = 0; i < LEAF_GROUP; i++) logs[i] = fmax(logs[i], LEAST_LOG);
+    for (uint32_t i = 0; i < LEAF_GROUP; i++) logs[i] = fmax(logs[i], MIN_LOG);
 }
 
 // A record is a job of leaves, which adds its gradients to each of its columns' sums.

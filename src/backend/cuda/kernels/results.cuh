@@ -5,7 +5,7 @@
 // NaN where the block's loss could show in it.
 INLINE double log_of(Block block, uint32_t node) {
     const Scale scale = block.scale();
-    return block[node] >= scale.loss * TRUSTED ? log(double(block[node])) + scale.exponent * LN_2
+    return block[node] >= scale.loss * TRUSTED_RATIO ? log(double(block[node])) + scale.exponent * LN_2
                                                : not_a_number();
 }
 
@@ -13,7 +13,7 @@ KERNEL(report, LANES) {
     const Lane lane = own_lane(pass);
     if (lane.is_spare()) return;
     const Output output = pass.outputs[own_record(pass, first)];
-    const bool is_invalid = pass.verdicts[lane.position()].is_invalid;
+    const bool is_invalid = pass.statuses[lane.position()].is_invalid;
     double *results = lane.answer() + output.first;
     for (uint32_t node = 0; node < output.width; node++) {
         results[node] = is_invalid ? not_a_number() : log_of(Block{lane.at(output.place)}, node);
@@ -32,8 +32,8 @@ INLINE int flow_exponent(Lane lane, const Patch &patch) {
 
 // What turns those products into flows, at 2^FLOW_SHIFT times their size.
 INLINE float flow_factor(Lane lane, const Patch &patch) {
-    const Verdict verdict = lane.pass.verdicts[lane.position()];
-    return verdict.gain * power_of_two(flow_exponent(lane, patch) - verdict.exponent + FLOW_SHIFT);
+    const RowStatus status = lane.pass.statuses[lane.position()];
+    return status.gain * power_of_two(flow_exponent(lane, patch) - status.exponent + FLOW_SHIFT);
 }
 
 // Doubts a row whose flows could overflow, or could hide in a gradient's loss.
@@ -42,10 +42,10 @@ KERNEL(check_flows, LANES) {
     const Patch patch = pass.patches[own_record(pass, first)];
     if (patch.first_input > 0 || patch.first_node > 0) return;
     const int leverage =
-        flow_exponent(lane, patch) - root_exponent(lane) + TOP * (patch.term.left == NOWHERE ? 2 : 3);
-    const int hidden = exponent_of(Block{lane.at(patch.gradient)}.scale().loss) - TOP;
-    if (leverage > min(MOST_LEVERAGE, MOST_HIDDEN - hidden)) {
-        atomicOr(&pass.verdicts[lane.position()].has_doubtful_flows, 1u);
+        flow_exponent(lane, patch) - root_exponent(lane) + MANTISSA_LOG2 * (patch.term.left == NOWHERE ? 2 : 3);
+    const int hidden = exponent_of(Block{lane.at(patch.gradient)}.scale().loss) - MANTISSA_LOG2;
+    if (leverage > min(MAX_FLOW_FACTOR_LOG2, MAX_FLOW_UNDERFLOW_LOG2 - hidden)) {
+        atomicOr(&pass.statuses[lane.position()].has_untrusted_flows, 1u);
     }
 }
 
@@ -53,14 +53,14 @@ KERNEL(check_flows, LANES) {
 KERNEL(weigh_rows, LANES) {
     const Lane lane = own_lane(pass);
     if (lane.is_spare()) return;
-    Verdict &verdict = pass.verdicts[lane.position()];
+    RowStatus &status = pass.statuses[lane.position()];
     const Block root{lane.at(pass.root)};
     const double found = log_of(root, 0);
     const bool is_possible = found > log_zero();
-    pass.results[lane.position()] = is_possible && verdict.has_doubtful_flows ? not_a_number() : found;
-    if (is_possible && !verdict.has_doubtful_flows) {
-        verdict.gain =
+    pass.results[lane.position()] = is_possible && status.has_untrusted_flows ? not_a_number() : found;
+    if (is_possible && !status.has_untrusted_flows) {
+        status.gain =
             pass.observations[lane.position()].weight * power_of_two(exponent_of(root[0])) / root[0];
-        verdict.exponent = root_exponent(lane);
+        status.exponent = root_exponent(lane);
     }
 }

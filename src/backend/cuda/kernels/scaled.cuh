@@ -9,7 +9,7 @@ struct Scale {
 
     // Of the products of two stored blocks' mantissas.
     INLINE Scale times(Scale other) const {
-        return {exponent + other.exponent, (loss + other.loss) * power_of_two(TOP + 2)};
+        return {exponent + other.exponent, (loss + other.loss) * power_of_two(MANTISSA_LOG2 + 2)};
     }
 
     // Of sums of `count` such numbers. None reaches 2^126, so a greater loss would say nothing.
@@ -20,7 +20,7 @@ struct Scale {
 
     // Their loss there. The constant covers products of two mantissas that the factor makes underflow.
     INLINE float loss_under(int common) const {
-        return loss * factor_under(common) + (exponent < common ? power_of_two(2 * TOP + 4 - 126) : 0);
+        return loss * factor_under(common) + (exponent < common ? power_of_two(2 * MANTISSA_LOG2 + 4 - 126) : 0);
     }
 };
 
@@ -29,7 +29,7 @@ struct Block {
     float *header;
 
     INLINE Scale scale() const { return {__float_as_int(header[0]), header[LANES]}; }
-    INLINE float &operator[](uint32_t node) const { return header[uint64_t(HEADER_ROWS + node) * LANES]; }
+    INLINE float &operator[](uint32_t node) const { return header[uint64_t(HEADER_SLOTS + node) * LANES]; }
     INLINE void set(Scale scale) const {
         header[0] = __int_as_float(scale.exponent);
         header[LANES] = scale.loss;
@@ -55,7 +55,7 @@ struct Operands {
 // The scale under which the terms of some summands or parts add up.
 template <class Item, class Join>
 INLINE Scale common_scale(Lane lane, const Item *items, uint32_t count, Join join) {
-    Scale common{2 * LEAST_EXPONENT, 0};
+    Scale common{2 * MIN_EXPONENT, 0};
     for (uint32_t i = 0; i < count; i++) {
         common.exponent = max(common.exponent, Operands(lane, items[i].term).scale().exponent);
     }
@@ -74,7 +74,7 @@ template <class Visit> INLINE void store(Block out, Scale raw, Visit visit) {
         most = fmaxf(most, value);
     });
     const int exponent =
-        most > 0 ? max(raw.exponent + exponent_of(most) - TOP, LEAST_EXPONENT) : LEAST_EXPONENT;
+        most > 0 ? max(raw.exponent + exponent_of(most) - MANTISSA_LOG2, MIN_EXPONENT) : MIN_EXPONENT;
 
     // The shift may be beyond the range of one factor.
     const int shift = raw.exponent - exponent;
@@ -87,8 +87,8 @@ template <class Visit> INLINE void store(Block out, Scale raw, Visit visit) {
     });
 
     // A loss must not underflow, or a tiny probability would pass for zero.
-    const float loss = (raw.loss > 0 ? fmaxf(raw.loss * low * high, power_of_two(-TOP)) : 0) + has_flushed;
-    out.set({exponent, least * low * high >= loss * FORGOTTEN ? 0 : loss});
+    const float loss = (raw.loss > 0 ? fmaxf(raw.loss * low * high, power_of_two(-MANTISSA_LOG2)) : 0) + has_flushed;
+    out.set({exponent, least * low * high >= loss * NEGLIGIBLE_RATIO ? 0 : loss});
 }
 
 template <class Load> INLINE void store(Block out, Scale raw, uint32_t width, Load load) {

@@ -24,21 +24,21 @@ constexpr static const uint32_t POISSON = 3;
 
 constexpr static const uint32_t GAUSSIAN = 4;
 
-constexpr static const int32_t TOP = 50;
+constexpr static const int32_t MANTISSA_LOG2 = 50;
 
-constexpr static const int32_t LEAST_EXPONENT = -(1 << 28);
+constexpr static const int32_t MIN_EXPONENT = -(1 << 28);
 
-constexpr static const float FORGOTTEN = (float)(1 << 23);
+constexpr static const float NEGLIGIBLE_RATIO = (float)(1 << 23);
 
-constexpr static const float TRUSTED = (float)(1 << 17);
+constexpr static const float TRUSTED_RATIO = (float)(1 << 17);
 
 constexpr static const int32_t FLOW_SHIFT = 72;
 
-constexpr static const int32_t MOST_LEVERAGE = 36;
+constexpr static const int32_t MAX_FLOW_FACTOR_LOG2 = 36;
 
-constexpr static const int32_t MOST_HIDDEN = -20;
+constexpr static const int32_t MAX_FLOW_UNDERFLOW_LOG2 = -20;
 
-constexpr static const double LEAST_LOG = -1e9;
+constexpr static const double MIN_LOG = -1e9;
 
 constexpr static const uint32_t NODE_BITS = 24;
 
@@ -46,11 +46,11 @@ constexpr static const int32_t PATH_RANGE = 800;
 
 constexpr static const uintptr_t RUN_INPUTS = 128;
 
-constexpr static const double LEAST_RATE = 1e-12;
+constexpr static const double MIN_RATE = 1e-12;
 
 constexpr static const double NEGLIGIBLE_TERM = 1e-17;
 
-constexpr static const double LEAST_DEVIATION = 1e-75;
+constexpr static const double MIN_DEVIATION = 1e-75;
 
 constexpr static const double LOG_NORMALIZER = 0.9189385332046727;
 
@@ -62,9 +62,9 @@ constexpr static const double MASS_SCALE = 2.5822498780869086e120;
 
 constexpr static const double LOG_MASS_SCALE = 277.25887222397813;
 
-constexpr static const float LEAST_TRAINED_WEIGHT = 1e-30;
+constexpr static const float MIN_TRAINED_WEIGHT = 1e-30;
 
-constexpr static const uintptr_t HEADER_ROWS = 2;
+constexpr static const uintptr_t HEADER_SLOTS = 2;
 
 enum class CellType : uint32_t {
     F32,
@@ -81,7 +81,7 @@ struct Column {
     double mean;
     double deviation;
     double least_deviation;
-    double local_share;
+    double local_variance_fraction;
 };
 
 struct Curve {
@@ -177,9 +177,9 @@ struct Observation {
     float weight;
 };
 
-struct Verdict {
+struct RowStatus {
     uint32_t is_invalid;
-    uint32_t has_doubtful_flows;
+    uint32_t has_untrusted_flows;
     float gain;
     int32_t exponent;
     uint32_t edges;
@@ -198,16 +198,16 @@ struct Update {
     double sparsity;
     double rows;
     bool blends_moments;
-    bool needs_priors;
+    bool needs_marginal_flows;
     bool is_pseudocount_chosen;
 };
 
-struct Facts {
+struct LeafSummary {
     double mean;
     double variance;
-    double stake;
+    double variance_bound;
     double mode;
-    double log_peak;
+    double log_mode_density;
 };
 
 struct Source {
@@ -218,7 +218,7 @@ struct Source {
 };
 
 struct Query {
-    const Facts *facts;
+    const LeafSummary *summaries;
     const Source *sources;
     const uint32_t *source_starts;
     uint32_t gradient_offset;
@@ -227,7 +227,7 @@ struct Query {
     uint64_t key;
     uint64_t first_row;
     bool has_values;
-    bool has_peaks;
+    bool maximises_leaves;
     bool maximises;
 };
 
@@ -256,7 +256,7 @@ struct Pass {
     const Observation *observations;
     double *cells;
     float *blocks;
-    Verdict *verdicts;
+    RowStatus *statuses;
     double *results;
     float *recent_counts;
     double worth;

@@ -66,8 +66,8 @@ template <class Tile> INLINE void tally(const Pass &pass, uint32_t first) {
 #pragma unroll
     for (uint32_t i = 0; i < 4; i++) {
         const uint32_t input = min(patch.first_input + own(i), inputs - 1);
-        lefts[i] = term.left + HEADER_ROWS + (term.is_pairwise ? input : input / term.b_count);
-        rights[i] = term.right + HEADER_ROWS + input % term.b_count;
+        lefts[i] = term.left + HEADER_SLOTS + (term.is_pairwise ? input : input / term.b_count);
+        rights[i] = term.right + HEADER_SLOTS + input % term.b_count;
     }
     // The order of the observations is free, and this one spreads the stores over the banks.
     const auto stage = [=](auto &rows, uint32_t column, float4 four) {
@@ -88,7 +88,7 @@ template <class Tile> INLINE void tally(const Pass &pass, uint32_t first) {
 #pragma unroll
         for (uint32_t i = 0; i < OWN_NODES; i++) {
             gradients[i] =
-                load(patch.gradient + HEADER_ROWS + min(patch.first_node + own(i), patch.width - 1));
+                load(patch.gradient + HEADER_SLOTS + min(patch.first_node + own(i), patch.width - 1));
         }
         __syncthreads();
 #pragma unroll

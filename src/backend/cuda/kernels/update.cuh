@@ -2,7 +2,7 @@
 #pragma once
 #include "priors.cuh"
 
-constexpr double LEAST_NORMAL = 2.2250738585072014e-308;
+constexpr double MIN_NORMAL = 2.2250738585072014e-308;
 
 INLINE double clamp(double value, double low, double high) {
     return fmin(fmax(value, low), high);
@@ -11,7 +11,7 @@ INLINE double clamp(double value, double low, double high) {
 // How far a node moves towards its estimate.
 INLINE double own_step(const Pass &pass, const Owner &owner, uint32_t node, double flow) {
     const Update &rule = pass.update;
-    if (!rule.needs_priors) return rule.step;
+    if (!rule.needs_marginal_flows) return rule.step;
     double prior = 0;
     for (uint32_t i = 0; i < owner.readers; i++)
         prior += priors_at(pass, pass.readers[owner.first_reader + i])[node];
@@ -54,7 +54,7 @@ KERNEL(update_weights, LANES) {
     const double step = own_step(pass, owner, node, sum.flow);
     const double pairs = owner.parameters.family == CATEGORICAL ? 0.5 * owner.inputs : 1;
     const double pseudocount = pass.update.pseudocount * clamp(pairs, 1, pass.update.sparsity);
-    const bool is_reached = sum.flow > 0 && sum.flow + pseudocount >= LEAST_NORMAL;
+    const bool is_reached = sum.flow > 0 && sum.flow + pseudocount >= MIN_NORMAL;
     const double keep = is_reached ? (1 - step) / sum.mass : 1,
                  gain = is_reached ? step / (sum.flow + pseudocount) : 0;
     const double smoothing = gain * pseudocount / sum.edges;
@@ -65,7 +65,7 @@ KERNEL(update_weights, LANES) {
     const auto blend = [&](uint32_t i) {
         const float old = pass.weights[edge_at(i)];
         // The floor lifts no weight that was set below it, and so no zero.
-        const float least = fminf(old, LEAST_TRAINED_WEIGHT);
+        const float least = fminf(old, MIN_TRAINED_WEIGHT);
         return old > 0 ? fmaxf(float(keep * old + gain * count(edge_at(i)) + smoothing), least) : 0;
     };
     for_each_loaded(divide_up(inputs - own_first, stride), blend, [&](uint32_t i, float weight) {
@@ -85,15 +85,15 @@ INLINE double variance_of(uint32_t family, const Column &column, const Component
 INLINE Component match_moments(uint32_t family, const Column &column, double mean, double deviation) {
     if (family == GAUSSIAN) {
         mean = clamp(mean, column.low, column.high);
-        deviation = clamp(deviation, LEAST_DEVIATION, column.high);
+        deviation = clamp(deviation, MIN_DEVIATION, column.high);
         return {{mean, deviation},
                 {mean, -log(deviation) - LOG_NORMALIZER, 0, -0.5 / (deviation * deviation)}};
     }
     if (family == POISSON) {
-        const double rate = clamp(mean, LEAST_RATE, column.high);
+        const double rate = clamp(mean, MIN_RATE, column.high);
         return {{rate, 0}, {rate, rate * log(rate) - rate, log(rate), 0}};
     }
-    const double trials = column.high, p = clamp(mean / fmax(trials, 1.0), LEAST_RATE, 1 - LEAST_RATE);
+    const double trials = column.high, p = clamp(mean / fmax(trials, 1.0), MIN_RATE, 1 - MIN_RATE);
     return {{p, 0},
             {trials * p, trials * p * log(p) + (trials - trials * p) * log(1 - p), log(p) - log(1 - p), 0}};
 }
@@ -105,11 +105,11 @@ KERNEL(update_leaves, WARP) {
     Component &leaf = pass.components[owner.parameters.first + node];
     const Moments seen = pass.moments[owner.parameters.first + node];
     pass.moments[owner.parameters.first + node] = {};
-    if (seen.flow < LEAST_NORMAL) return;
+    if (seen.flow < MIN_NORMAL) return;
 
     const Column column = pass.columns[owner.parameters.column];
     const Update &rule = pass.update;
-    const double pseudocount = rule.pseudocount * (rule.is_pseudocount_chosen ? column.local_share : 1);
+    const double pseudocount = rule.pseudocount * (rule.is_pseudocount_chosen ? column.local_variance_fraction : 1);
     const double offset = column.mean - leaf.curve.mean, flow = seen.flow + pseudocount;
     const double shift = (seen.first + pseudocount * offset) / flow;
     const double squares =

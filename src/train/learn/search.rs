@@ -7,14 +7,14 @@ use crate::structure::{Structure, StructureOptions};
 const FIRST_SMOOTHING: f64 = 0.4;
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) struct Recipe {
+pub(super) struct Hyperparameters {
     pub width: u32,
     /// The pseudocount per node and epoch, for binary variables.
     pub smoothing: f64,
     widest: u32,
 }
 
-impl Recipe {
+impl Hyperparameters {
     pub fn first(rows: usize, hints: &StructureOptions, variables: &[Variable]) -> Self {
         let is_cubic = hints.product == Product::Permute
             || (hints.structure == Structure::RandomTrees && hints.product == Product::Auto);
@@ -52,15 +52,15 @@ enum Axis {
 
 /// Steps along one axis after another for as long as that gains.
 pub(super) struct Search {
-    best: (Recipe, f64),
-    proposed: Option<Recipe>,
-    tried: Vec<Recipe>,
+    best: (Hyperparameters, f64),
+    proposed: Option<Hyperparameters>,
+    tried: Vec<Hyperparameters>,
     /// The directions still to follow, the current one last.
     directions: Vec<(Axis, bool)>,
 }
 
 impl Search {
-    pub fn new(first: Recipe, is_width_free: bool, is_smoothing_free: bool) -> Self {
+    pub fn new(first: Hyperparameters, is_width_free: bool, is_smoothing_free: bool) -> Self {
         let all =
             [(Axis::Width, false), (Axis::Smoothing, true), (Axis::Smoothing, false), (Axis::Width, true)];
         let is_free =
@@ -69,21 +69,22 @@ impl Search {
         Self { best: (first, f64::NEG_INFINITY), proposed: Some(first), tried: Vec::new(), directions }
     }
 
-    pub fn next(&self) -> Option<Recipe> {
+    pub fn next(&self) -> Option<Hyperparameters> {
         self.proposed
     }
 
     /// Takes the score of the recipe that was proposed, and how many times its work a member may take.
     pub fn tell(&mut self, score: f64, room: f64) {
-        let Some(mut recipe) = self.proposed.take() else { return };
+        let Some(mut hyperparameters) = self.proposed.take() else { return };
         // Work grows with nearly the square of the width.
-        recipe.widest = recipe.widest.min((f64::from(recipe.width) * room.max(1.0).powf(0.7)) as u32);
+        hyperparameters.widest =
+            hyperparameters.widest.min((f64::from(hyperparameters.width) * room.max(1.0).powf(0.7)) as u32);
         if score > self.best.1 || self.tried.is_empty() {
-            self.best = (recipe, score);
+            self.best = (hyperparameters, score);
         }
-        self.tried.push(recipe);
+        self.tried.push(hyperparameters);
         while let Some(&(axis, up)) = self.directions.last() {
-            let is_tried = |next: &Recipe| {
+            let is_tried = |next: &Hyperparameters| {
                 self.tried
                     .iter()
                     .any(|old| old.width == next.width && (old.smoothing / next.smoothing - 1.0).abs() < 0.1)

@@ -1,22 +1,22 @@
 //! Making and training one member.
 
 use super::monitor::Monitor;
-use super::recipe::Recipe;
+use super::search::Hyperparameters;
 use crate::backend::DeviceOptions;
 use crate::base::error::{Result, ensure};
 use crate::base::limits::{MAX_BLOCKS, MAX_PARAMETERS};
 use crate::base::random::{self, Purpose};
 use crate::base::team::{Shard, Team};
-use crate::base::threads::Workers;
+use crate::base::threads::ThreadPool;
 use crate::data::{Batch, Rows};
-use crate::engine::Totals;
+use crate::engine::ScoreSum;
 use crate::leaf::Variable;
 use crate::model::Model;
 use crate::optim::{Adam, Method};
-use crate::structure::{Lesson, Structure, StructureOptions};
+use crate::structure::{Structure, StructureData, StructureOptions};
+use crate::train::column_stats::ColumnStats;
 use crate::train::sampler::Sampler;
 use crate::train::schedule::{self, Schedule};
-use crate::train::survey::Survey;
 use crate::train::{BatchSize, EmOptions, FitOptions, Init, State, Trainer};
 
 /// A member's training: so many epochs, within these bounds on its updates.
@@ -24,14 +24,14 @@ const EPOCHS: usize = 10;
 const UPDATES: (usize, usize) = (60, 2000);
 const BATCH_ROWS: usize = 256;
 /// A recipe is tried on several splits of a small table, until so many rows have scored it.
-const LEAST_SCORED_ROWS: usize = 150;
-const MOST_FOLDS: usize = 4;
+const MIN_SCORED_ROWS: usize = 150;
+const MAX_FOLDS: usize = 4;
 /// Below this many rows, a trial holds out a fifth.
 const SMALL_TABLE: usize = 50;
 /// The shares of the remaining time that a member's structure, and then its updates, may take.
 const TIME_SHARES: (f64, f64) = (0.3, 0.9);
 
-pub(super) struct Workshop<'a, 'v> {
+pub(super) struct MemberTrainer<'a, 'v> {
     variables: &'a [Variable],
     table: &'a Batch<'a>,
     validation: Option<&'a Batch<'v>>,
@@ -41,8 +41,8 @@ pub(super) struct Workshop<'a, 'v> {
     pub members: Option<u32>,
     options: &'a FitOptions<'v>,
     device: &'a DeviceOptions,
-    survey: Survey,
-    workers: Workers,
+    stats: ColumnStats,
+    pool: ThreadPool,
     /// Members begun so far.
     count: usize,
     /// Spent on all of them, and on the latest.
@@ -51,7 +51,7 @@ pub(super) struct Workshop<'a, 'v> {
     pub latest_seconds: f64,
 }
 
-impl<'a, 'v> Workshop<'a, 'v> {
+impl<'a, 'v> MemberTrainer<'a, 'v> {
     pub fn new(
         variables: &'a [Variable],
         (table, validation): (&'a Batch<'a>, Option<&'a Batch<'v>>),
@@ -81,8 +81,8 @@ impl<'a, 'v> Workshop<'a, 'v> {
             members,
             options,
             device,
-            survey: Survey::new(Some(table), variables, &mut Team::default())?,
-            workers: Workers::new(device.threads)?,
+            stats: ColumnStats::new(Some(table), variables, &mut Team::default())?,
+            pool: ThreadPool::new(device.threads)?,
             count: 0,
             work: 0.0,
             latest_work: 0.0,
@@ -104,13 +104,17 @@ impl<'a, 'v> Workshop<'a, 'v> {
     }
 
     /// A recipe's validation score, and the members that earned it.
-    pub fn trial(&mut self, recipe: Recipe, monitor: &mut Monitor) -> Result<(f64, Vec<Model>)> {
+    pub fn trial(
+        &mut self,
+        hyperparameters: Hyperparameters,
+        monitor: &mut Monitor,
+    ) -> Result<(f64, Vec<Model>)> {
         let held_out = self.held_out();
-        let folds = if held_out > 0 { LEAST_SCORED_ROWS.div_ceil(held_out).min(MOST_FOLDS) } else { 1 };
-        let (mut totals, mut members) = (Totals::default(), Vec::new());
+        let folds = if held_out > 0 { MIN_SCORED_ROWS.div_ceil(held_out).min(MAX_FOLDS) } else { 1 };
+        let (mut totals, mut members) = (ScoreSum::default(), Vec::new());
         for fold in 0..folds {
             let split = (held_out, self.hints.seed ^ random::scramble(fold as u64));
-            let (mut trainer, sampler) = self.train(recipe, split, monitor)?;
+            let (mut trainer, sampler) = self.train(hyperparameters, split, monitor)?;
             if monitor.is_running() || members.is_empty() {
                 members.push(trainer.model()?);
             }
@@ -120,7 +124,7 @@ impl<'a, 'v> Workshop<'a, 'v> {
             match self.validation {
                 Some(all) => {
                     let rows: Vec<usize> =
-                        (0..all.len()).step_by(all.len().div_ceil(schedule::MOST_HELD_OUT)).collect();
+                        (0..all.len()).step_by(all.len().div_ceil(schedule::MAX_HELD_OUT)).collect();
                     trainer.score(&all.with_rows(Rows::List(&rows)), &mut totals)?;
                 }
                 None => sampler.held_out(|rows| trainer.score(rows, &mut totals))?,
@@ -130,13 +134,13 @@ impl<'a, 'v> Workshop<'a, 'v> {
     }
 
     /// A member that is trained on all the rows.
-    pub fn member(&mut self, recipe: Recipe, monitor: &mut Monitor) -> Result<Model> {
-        self.train(recipe, (0, 0), monitor)?.0.model()
+    pub fn member(&mut self, hyperparameters: Hyperparameters, monitor: &mut Monitor) -> Result<Model> {
+        self.train(hyperparameters, (0, 0), monitor)?.0.model()
     }
 
     fn train(
         &mut self,
-        recipe: Recipe,
+        hyperparameters: Hyperparameters,
         split: (usize, u64),
         monitor: &mut Monitor,
     ) -> Result<(Trainer, Sampler<'a>)> {
@@ -144,18 +148,21 @@ impl<'a, 'v> Workshop<'a, 'v> {
             (monitor.seconds(), random::key(self.hints.seed, Purpose::Members) ^ self.count as u64);
         self.count += 1;
         let until = began + TIME_SHARES.0 * monitor.seconds_left();
-        let lesson =
-            Lesson { table: self.table, bootstraps: true, may_go_on: &mut || monitor.may_prepare(until) };
-        let structure = StructureOptions { seed, width: Some(recipe.width), ..self.hints };
-        let model = structure.make(self.variables, Some(lesson), &mut self.workers)?;
+        let data_for_structure = StructureData {
+            table: self.table,
+            bootstraps: true,
+            may_go_on: &mut || monitor.may_prepare(until),
+        };
+        let structure = StructureOptions { seed, width: Some(hyperparameters.width), ..self.hints };
+        let model = structure.make(self.variables, Some(data_for_structure), &mut self.pool)?;
 
         let members = self.members.unwrap_or(1) as usize;
         ensure!(
             members * model.num_parameters() <= MAX_PARAMETERS
-                && members * model.circuit.graph.blocks.len() <= MAX_BLOCKS / 2,
+                && members * model.graph().blocks.len() <= MAX_BLOCKS / 2,
             Structure,
             "{members} repetitions of width {} would be too large a model",
-            recipe.width
+            hyperparameters.width
         );
 
         let (all, FitOptions { em, num_iter, batch, .. }) = (self.table.len(), self.options);
@@ -169,9 +176,9 @@ impl<'a, 'v> Workshop<'a, 'v> {
         let updates = num_iter.unwrap_or((EPOCHS * rows / batch_rows).clamp(UPDATES.0, UPDATES.1));
         // A new member has nothing to keep, and its structure has chosen its start.
         let em = EmOptions { seed, init: Init::Auto, ..*em };
-        let mut trainer = Trainer::start(&model, &self.survey, &em, self.device, Team::default())?;
+        let mut trainer = Trainer::start(&model, &self.stats, &em, self.device, Team::default())?;
         trainer.require_targets(self.table)?;
-        trainer.choose_pseudocount(recipe.smoothing * batch_rows as f64 / rows as f64);
+        trainer.choose_pseudocount(hyperparameters.smoothing * batch_rows as f64 / rows as f64);
 
         let schedule = Schedule::new(self.options, batch_rows == rows, self.variables);
         let (ready, allowed) = (monitor.seconds(), TIME_SHARES.1 * monitor.seconds_left());
@@ -184,14 +191,14 @@ impl<'a, 'v> Workshop<'a, 'v> {
             if !monitor.is_running() && iteration > 0 {
                 break;
             }
-            let totals = trainer.pool(Trainer::add, |visit| sampler.batch(iteration, visit))?;
+            let totals = trainer.sum_over_workers(Trainer::add, |visit| sampler.batch(iteration, visit))?;
             let done = (iteration as f64 / (updates - 1).max(1) as f64).max(lateness);
             trainer.step(schedule.step_after(done))?;
             if monitor.is_running() {
                 monitor.updated(totals.mean());
             }
         }
-        let rows = (model.plan.cost * batch_rows) as f64;
+        let rows = (model.plan().cost * batch_rows) as f64;
         let per_update = match em.method {
             // Two upward passes for every row, and both E steps for about half.
             Method::Discriminative => 5.0 * rows + (Adam::COST * model.num_parameters()) as f64,

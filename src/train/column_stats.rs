@@ -8,13 +8,13 @@ use crate::base::memory;
 use crate::base::random::{self, Rng};
 use crate::base::team::{Shard, Team};
 use crate::data::Batch;
-use crate::leaf::{Profile, SAMPLE_ROWS, Spread, Variable};
+use crate::leaf::{Profile, RunningMoments, SAMPLE_ROWS, Variable};
 
 /// Cells in the sample, unless that leaves very few rows.
-const MOST_CELLS: usize = 4 << 20;
-const LEAST_ROWS: usize = 64;
+const MAX_CELLS: usize = 4 << 20;
+const MIN_ROWS: usize = 64;
 
-pub(super) struct Survey {
+pub(super) struct ColumnStats {
     /// Per variable. It is unknown for look-up families and for wholly missing columns.
     pub profiles: Vec<Profile>,
     /// The parametric ones.
@@ -24,14 +24,14 @@ pub(super) struct Survey {
     pub rows: usize,
 }
 
-impl Survey {
+impl ColumnStats {
     pub fn new(table: Option<&Batch>, variables: &[Variable], team: &mut Team) -> Result<Self> {
         let shard = team.shard(table.map_or(0, Batch::len))?;
         let columns: Vec<usize> =
-            (0..variables.len()).filter(|&c| variables[c].parametric().is_some()).collect();
-        let rows = shard.total.min((MOST_CELLS / columns.len().max(1)).clamp(LEAST_ROWS, SAMPLE_ROWS));
+            (0..variables.len()).filter(|&c| variables[c].leaf().parametric().is_some()).collect();
+        let rows = shard.total.min((MAX_CELLS / columns.len().max(1)).clamp(MIN_ROWS, SAMPLE_ROWS));
         let mut sample = team.agree(memory::zeros(rows * columns.len(), "a sample of the rows"))?;
-        let mut spreads = vec![Spread::default(); columns.len()];
+        let mut spreads = vec![RunningMoments::default(); columns.len()];
         if let Some(table) = table.filter(|_| !columns.is_empty()) {
             for row in 0..table.len() {
                 let weight = table.weight(row);
@@ -52,9 +52,10 @@ impl Survey {
 
         let mut profiles = vec![Profile::default(); variables.len()];
         for (index, &column) in columns.iter().enumerate() {
-            let parts = cast_slice::<f64, Spread>(&spreads)[index..].iter().step_by(columns.len());
+            let parts = cast_slice::<f64, RunningMoments>(&spreads)[index..].iter().step_by(columns.len());
             let cells = sample.iter().skip(index).step_by(columns.len()).copied();
-            profiles[column] = Profile::measure(&parts.fold(Spread::default(), Spread::merge), cells);
+            profiles[column] =
+                Profile::measure(&parts.fold(RunningMoments::default(), RunningMoments::merge), cells);
         }
         Ok(Self { profiles, columns, sample, rows })
     }
