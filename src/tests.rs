@@ -1,4 +1,4 @@
-//! Each backend alone, and the CPU's at every instruction set, against the exact path.
+//! Each backend alone, and the CPU's at every instruction set, against the f64 path.
 //!
 //! The engine redoes whatever the backend declines, so a backend that declined every row would pass the
 //! tests of the public API. Here it must answer.
@@ -9,13 +9,17 @@ use rand::{RngExt, SeedableRng};
 
 use crate::backend::cpu::Cpu;
 use crate::backend::cuda::Cuda;
-use crate::backend::{Backend, Choice, ColumnLeaves, Device, DeviceOptions, Quantity, Request, reference};
+use crate::backend::reference::RowPass;
+use crate::backend::request::{
+    Choice, ConditionalMoments, Conditionals, LeafPosterior, Path, Quantity, Request, TypedRequest,
+};
+use crate::backend::{Backend, Device, DeviceOptions, answer};
 use crate::base::random::Rng;
 use crate::base::threads::ThreadPool;
 use crate::circuit::{BlockId, Product};
 use crate::data::Batch;
 use crate::engine::rounding_bound::RoundingBound;
-use crate::engine::self_test;
+use crate::engine::{check, self_test};
 use crate::leaf::Variable;
 use crate::model::Model;
 use crate::optim::{Method, UpdateRule};
@@ -64,7 +68,10 @@ fn table(variables: &[Variable], rows: usize) -> Array2<f64> {
         match variables[column] {
             _ if rng.random_bool(0.1) => f64::NAN,
             Variable::Gaussian => level as f64 + rng.random::<f64>(),
-            variable => (level % variable.num_values().unwrap_or(u32::MAX) as usize) as f64,
+            variable @ (Variable::Indicator(_)
+            | Variable::Categorical(_)
+            | Variable::Binomial(_)
+            | Variable::Poisson) => (level % variable.num_values().unwrap_or(u32::MAX) as usize) as f64,
         }
     })
 }
@@ -100,17 +107,13 @@ fn ordinary_models() -> Vec<Model> {
     shapes.map(train).into()
 }
 
-/// Calls `visit` with the exact pass over each row.
-fn for_each_exact_pass(
-    model: &Model,
-    batch: &Batch,
-    mut visit: impl FnMut(reference::Subject, &reference::Pass),
-) {
-    let subject = reference::Subject { circuit: model.circuit(), parameters: model.flat_parameters() };
-    let mut pass = reference::Pass::new(model.circuit()).unwrap();
+/// Calls `visit` with the f64 pass over each row.
+fn for_each_f64_pass(model: &Model, batch: &Batch, mut visit: impl FnMut(&RowPass)) {
+    let mut pass = RowPass::new(model.circuit()).unwrap();
     for row in 0..batch.len() {
-        pass.gradients(subject, &batch.data, row);
-        visit(subject, &pass);
+        pass.load(&batch.data, row);
+        pass.compute_gradients(model);
+        visit(&pass);
     }
 }
 
@@ -127,7 +130,7 @@ fn check_logs(model: &Model, blocks: &[BlockId], quantity: Quantity, rows: usize
     let (graph, data) = (model.graph(), table(model.variables(), rows));
     let batch = Batch::new((&data).into(), model.variables()).unwrap();
     let mut expected: Vec<f64> = Vec::new();
-    for_each_exact_pass(model, &batch, |_, pass| {
+    for_each_f64_pass(model, &batch, |pass| {
         expected.extend(blocks.iter().flat_map(|&block| pass.logs(&graph[block], quantity)));
     });
     let plan = Plan::new(graph, &[blocks, &[model.circuit().root]].concat());
@@ -156,31 +159,32 @@ fn every_backend_differentiates_ordinary_rows_itself() {
     }
 }
 
-/// Every backend's answers stand the engine's judgement, in all but a few rows, and are the exact path's.
+/// Every backend's answers pass the engine's check, in all but a few rows, and are the f64 path's. `numbers` lists what
+/// is to be compared in a row's answer, beside the root.
 fn check_answers(
     model: &Model,
     request: Request,
     data: &Array2<f64>,
-    compared: impl Fn(usize, usize) -> bool,
+    numbers: impl Fn(usize, &mut [f64]) -> Vec<f64>,
 ) {
     let (batch, len) = (Batch::whole(data.into()), request.answer_len(model.circuit()));
-    let subject = reference::Subject { circuit: model.circuit(), parameters: model.flat_parameters() };
-    let (mut pass, mut expected) =
-        (reference::Pass::new(model.circuit()).unwrap(), vec![0.0; batch.len() * len]);
+    let (mut pass, mut expected) = (RowPass::new(model.circuit()).unwrap(), vec![0.0; batch.len() * len]);
     for (row, answer) in expected.chunks_mut(len).enumerate() {
-        pass.answer(subject, request, &batch.data, row, answer);
+        pass.answer(model, request, &batch.data, row, answer);
     }
     for (name, mut backend) in backends(model) {
         let (mut found, mut pool) = (vec![f64::NAN; expected.len()], ThreadPool::new(Some(2)).unwrap());
         backend.answer(request, &batch, &mut found, &mut pool).unwrap();
         let mut declined = 0;
-        for (row, (found, expected)) in found.chunks_mut(len).zip(expected.chunks(len)).enumerate() {
-            if !request.judge(found, 0.0) {
+        for (row, (found, expected)) in found.chunks_mut(len).zip(expected.chunks_mut(len)).enumerate() {
+            if !check::accept(request, found, 0.0) {
                 declined += 1;
                 continue;
             }
-            for place in (0..len).filter(|&place| place == 0 || compared(row, place - 1)) {
-                assert_close(found[place], expected[place], &format!("{name}, row {row}, place {place}"));
+            let what = format!("{name}, row {row}");
+            assert_close(answer::log_root(found), answer::log_root(expected), &what);
+            for (found, expected) in numbers(row, found).into_iter().zip(numbers(row, expected)) {
+                assert_close(found, expected, &what);
             }
         }
         assert!(declined * 20 <= batch.len(), "{name} declined {declined} of {} rows", batch.len());
@@ -190,21 +194,27 @@ fn check_answers(
 #[test]
 fn every_backend_answers_queries_on_ordinary_rows_itself() {
     for model in ordinary_models() {
-        let (mut data, summaries) = (table(model.variables(), 70), model.leaf_summaries().unwrap());
+        let (mut data, summaries) = (table(model.variables(), 70), &model.leaf_summaries().unwrap());
         data.column_mut(1).fill(f64::NAN);
-        check_answers(&model, Request::Conditionals, &data, |_, place| place % 2 == 0);
-        check_answers(&model, Request::Moments(&summaries), &data, |row, place| {
-            place % 3 < 2 && data[(row, place / 3)].is_nan()
+        check_answers(&model, Conditionals.request(), &data, |_, words| {
+            Conditionals.answer(words).cells.iter().map(|cell| cell.log_probability()).collect()
         });
-        let focus = ColumnLeaves::new(model.circuit(), model.plan(), 1);
-        check_answers(&model, Request::LeafPosterior(&focus), &data, |_, place| place > 0);
-        // Paths may part where two inputs tie, but their values may not.
-        let choice = Choice::Best { summed_out: None, peaks: Some(&summaries) };
-        check_answers(&model, Request::Path { choice, edges: 0 }, &data, |_, _| false);
+        let moments = ConditionalMoments { summaries };
+        check_answers(&model, moments.request(), &data, |row, words| {
+            let missing =
+                moments.answer(words).cells.iter().zip(data.row(row)).filter(|(_, cell)| cell.is_nan());
+            missing.flat_map(|(cell, _)| [cell.mean, cell.variance]).collect()
+        });
+        let posterior = &LeafPosterior::new(&model, 1);
+        check_answers(&model, posterior.request(), &data, |_, words| posterior.answer(words).flows.to_vec());
+        // Paths may differ where two inputs tie, but their values may not.
+        let choice = Choice::Best { summed_out: None, modes: Some(summaries) };
+        let path = Path { choice, variables: model.variables().len(), edges: 0 };
+        check_answers(&model, path.request(), &data, |_, _| Vec::new());
         // From 0 up to each cell that is at least 1.
         let highs = data.mapv(|cell| if cell >= 1.0 { cell } else { f64::NAN });
         let ranges = ndarray::concatenate![ndarray::Axis(1), &highs * 0.0, highs];
-        check_answers(&model, Request::Range { weight_starts: None }, &ranges, |_, _| false);
+        check_answers(&model, Request::Range { weight_starts: None }, &ranges, |_, _| Vec::new());
     }
 }
 
@@ -216,7 +226,7 @@ fn every_backend_trains_on_ordinary_rows_itself() {
         let (graph, data) = (model.graph(), table(model.variables(), rows));
         let batch = Batch::new((&data).into(), model.variables()).unwrap();
         let updated = |backend: &mut dyn Backend, pool: &mut ThreadPool| {
-            let (rows, profiles) = (rows as f64, &model.profiles()[..]);
+            let (rows, profiles) = (rows as f64, model.profiles());
             let rule = UpdateRule {
                 method: Method::Em,
                 step: 0.5,
@@ -227,21 +237,21 @@ fn every_backend_trains_on_ordinary_rows_itself() {
                 profiles,
             };
             backend.update(&rule, pool).unwrap();
-            let parameters = backend.parameters().unwrap();
+            let parameters = backend.model().unwrap().flat_parameters();
             let weights = parameters.weights.iter().map(|&weight| f64::from(weight));
             weights.chain(parameters.components.iter().flat_map(|leaf| leaf.parameters)).collect::<Vec<_>>()
         };
 
-        let (mut plain, mut scores) = (Cpu::new(model, Level::baseline(), None), Vec::new());
-        for_each_exact_pass(model, &batch, |subject, pass| {
-            scores.push(pass.log_likelihood(subject));
-            let mut statistics = plain.host_statistics().unwrap().slices();
+        let (mut host, mut scores) = (Cpu::new(model, Level::baseline(), None), Vec::new());
+        for_each_f64_pass(model, &batch, |pass| {
+            scores.push(pass.log_root(model));
+            let mut statistics = host.host_statistics().unwrap().slices();
             for block in graph.parameterized_blocks() {
-                pass.tally(subject, block, 1.0, &mut statistics.take(block));
+                pass.add_statistics(model, block, 1.0, &mut statistics.take(block));
             }
         });
         let mut pool = ThreadPool::new(Some(2)).unwrap();
-        let expected = updated(&mut plain, &mut pool);
+        let expected = updated(&mut host, &mut pool);
 
         for (name, mut backend) in backends(model) {
             let mut found = vec![f64::NAN; rows];
@@ -258,11 +268,11 @@ fn every_backend_trains_on_ordinary_rows_itself() {
 }
 
 #[test]
-fn tables_are_made_only_where_they_repay() {
+fn tables_are_made_only_where_they_save_work() {
     let top_cost = |variable, width, rows, has_missing| {
         let options = StructureOptions { width: Some(width), ..Default::default() };
         let model = Model::new(&[variable; 64], &options).unwrap();
-        let tabulation = Tabulation::new(model.plan(), model.variables(), rows, has_missing);
+        let tabulation = Tabulation::new(model.plan(), model.variables(), rows, has_missing).unwrap();
         assert!(tabulation.tables.iter().all(|table| table.states < rows));
         tabulation.top.cost as f64 / model.plan().cost as f64
     };
@@ -275,12 +285,12 @@ fn tables_are_made_only_where_they_repay() {
 }
 
 #[test]
-fn ordinary_models_drift_less_than_any_rows_tolerance() {
+fn ordinary_models_round_less_than_any_rows_tolerance() {
     let options = StructureOptions { width: Some(16), ..Default::default() };
     let large = Model::new(&[Variable::Gaussian; 100], &options).unwrap();
     for model in ordinary_models().into_iter().chain([large]) {
-        let drift = RoundingBound::new(&model).of(model.plan(), Quantity::Gradient);
-        assert!(drift < 1e-4, "{drift}");
+        let bound = RoundingBound::new(&model).unwrap().of_gradients(model.plan()).unwrap();
+        assert!(bound < 1e-4, "{bound}");
     }
 }
 
@@ -291,9 +301,7 @@ fn an_outlier_is_answered_until_its_exponent_would_overflow() {
     let batch = Batch::new((&data).into(), model.variables()).unwrap();
     for (name, mut backend) in backends(&model) {
         let (mut found, mut pool) = ([0.0; 3], ThreadPool::new(Some(1)).unwrap());
-        backend
-            .answer(Request::log_likelihood(model.circuit(), model.plan()), &batch, &mut found, &mut pool)
-            .unwrap();
+        backend.answer(Request::LogLikelihood, &batch, &mut found, &mut pool).unwrap();
         assert_eq!(found.map(f64::is_nan), [false, true, true], "{name}");
     }
 }

@@ -15,15 +15,15 @@ pub(crate) fn staging_bytes(memory_limit: Option<usize>) -> usize {
 pub(crate) enum Budget {
     /// The user's.
     Limit(usize),
-    /// Ours, which a circuit too large for it may exceed.
-    Aim(usize),
+    /// The library's, which a circuit too large for it may exceed.
+    Target(usize),
 }
 
 impl Budget {
     /// What else may be taken once so many bytes are.
-    pub fn spare(self, taken: usize) -> usize {
+    pub fn remaining(self, taken: usize) -> usize {
         match self {
-            Self::Aim(bytes) => bytes,
+            Self::Target(bytes) => bytes,
             Self::Limit(bytes) => (bytes - staging_bytes(Some(bytes))).saturating_sub(taken),
         }
     }
@@ -35,10 +35,10 @@ impl Budget {
         Self::Limit(bytes.saturating_sub(taken + staging))
     }
 
-    /// How many observations can be in flight, which must be at least `least`.
+    /// How many rows can be in flight, which must be at least `least`.
     pub fn lanes(self, bytes_per_lane: usize, least: usize) -> Result<usize> {
         match self {
-            Self::Aim(bytes) => Ok((bytes / bytes_per_lane).max(least)),
+            Self::Target(bytes) => Ok((bytes / bytes_per_lane).max(least)),
             Self::Limit(bytes) => {
                 let needed = least * bytes_per_lane;
                 ensure!(
@@ -48,7 +48,7 @@ impl Budget {
                     needed + needed.div_ceil(STAGING_PARTS - 1).min(MAX_STAGING_BYTES)
                 );
                 // A limit that holds the passes alone is not refused.
-                Ok((self.spare(0) / bytes_per_lane).max(least))
+                Ok((self.remaining(0) / bytes_per_lane).max(least))
             }
         }
     }

@@ -1,5 +1,6 @@
-//! Where passes run. A [`Backend`] runs them fast in f32, and [`reference`] runs them slowly in f64.
+//! Where passes run. A [`Backend`] runs them fast in f32, and [`mod@reference`] runs them slowly in f64.
 
+pub(crate) mod answer;
 pub(crate) mod budget;
 pub(crate) mod cpu;
 pub(crate) mod cuda;
@@ -10,8 +11,8 @@ pub(crate) mod request;
 use std::sync::Arc;
 
 pub use options::{Device, DeviceOptions, Precision};
-pub(crate) use request::{Choice, ColumnLeaves, Quantity, Request, leaf_of};
 
+use self::request::Request;
 use crate::base::error::Result;
 use crate::base::threads::ThreadPool;
 use crate::data::Batch;
@@ -20,8 +21,8 @@ use crate::optim::{Statistics, UpdateRule};
 
 /// Whole passes in f32 over one model, whose parameters the backend holds.
 ///
-/// A backend never reports a wrong number. Where it cannot vouch for a row, because a cell is invalid or
-/// because too much was flushed to zero, it writes NaN and leaves the row to the engine.
+/// A backend never reports a wrong number. It *declines* a row that has an invalid cell, or in which too much was
+/// flushed to zero: it writes NaN, and leaves the row to the engine.
 pub(crate) trait Backend: Send {
     /// Names the device for users.
     fn describe(&self, pool: &ThreadPool) -> String;
@@ -29,9 +30,10 @@ pub(crate) trait Backend: Send {
     /// Takes another model, and forgets any statistics.
     fn load(&mut self, model: &Model) -> Result<()>;
 
-    fn parameters(&mut self) -> Result<Arc<Parameters>>;
+    /// The model, with the latest parameters.
+    fn model(&mut self) -> Result<&Model>;
 
-    /// Writes an answer for each row.
+    /// Writes an [answer] for each row.
     fn answer(
         &mut self,
         request: Request,

@@ -14,6 +14,7 @@ pub enum Device {
 
 /// How much accuracy a device may trade for speed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Precision {
     /// The exactness contract holds.
     #[default]

@@ -2,6 +2,7 @@
 
 /// What went wrong, broadly.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum ErrorKind {
     /// An argument or option is out of range.
     Argument,
@@ -35,14 +36,21 @@ impl ErrorKind {
 }
 
 /// A failed call.
-#[derive(Clone, Debug, thiserror::Error)]
-#[error("{message}")]
+#[derive(Clone, Debug)]
 pub struct Error {
     kind: ErrorKind,
     message: String,
     row: Option<usize>,
     column: Option<usize>,
 }
+
+impl std::fmt::Display for Error {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Error {}
 
 /// The result of every call that can fail.
 pub type Result<T> = std::result::Result<T, Error>;
@@ -52,7 +60,7 @@ impl Error {
         Self { kind, message: message.into(), row: None, column: None }
     }
 
-    /// Blames a row of the data, or one of its cells.
+    /// Names the row of the data, or the cell, that is at fault.
     pub(crate) fn at(self, row: usize, column: Option<usize>) -> Self {
         let place = match column {
             Some(column) => format!("row {row}, column {column}"),

@@ -26,7 +26,7 @@ pub(crate) fn stay_loaded() {
     }
 }
 
-/// Runs code that starts threads. They are born with the signals that are meant for the host's threads blocked.
+/// Runs code that starts threads. They start with the signals that are meant for the host's threads blocked.
 #[cfg(target_os = "linux")]
 pub(crate) fn without_signals<T>(start: impl FnOnce() -> T) -> T {
     use libc::{SIGBUS, SIGFPE, SIGILL, SIGPROF, SIGSEGV, SIGSYS, SIGTRAP};

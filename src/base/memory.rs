@@ -1,7 +1,8 @@
 //! Large buffers, allocated so that running out of memory is an error rather than an abort.
 //!
-//! Rust aborts when an ordinary allocation fails. So a large buffer must also leave room for the ordinary ones
-//! that follow it, and work that makes many of those asks for [room](ensure_room) or a [`Headroom`] first.
+//! Rust aborts when an ordinary allocation fails. So each entry point probes once for the [`Headroom`] that its
+//! ordinary allocations need, and each large buffer is refused unless it leaves that headroom free. A structure that
+//! is large but made of small allocations, such as a parsed file, first asks for its size with [`ensure_room`].
 
 use std::cell::Cell;
 
@@ -9,14 +10,14 @@ use bytemuck::Zeroable;
 
 use super::error::{Error, Result, error};
 
-/// What must be left for ordinary allocations.
-const SPARE_BYTES: usize = 1 << 20;
+/// The headroom of any call, whatever its model.
+const BASE_HEADROOM_BYTES: usize = 1 << 20;
 /// From this size on, a buffer could use up much of that.
 const LARGE_BYTES: usize = 32 << 10;
 
 thread_local! {
-    /// What the thread's present work needs beyond [`SPARE_BYTES`].
-    static SPARED: Cell<usize> = const { Cell::new(0) };
+    /// The headroom that the thread's present call needs beyond [`BASE_HEADROOM_BYTES`].
+    static EXTRA_HEADROOM: Cell<usize> = const { Cell::new(0) };
 }
 
 /// While this lives, the thread's buffers leave room for so many bytes of ordinary allocations.
@@ -26,15 +27,25 @@ pub(crate) struct Headroom {
 }
 
 impl Headroom {
-    /// It does not ask whether there is such room at present; [`ensure_room`] does.
-    pub fn new(bytes: usize) -> Self {
-        Self { outer: SPARED.replace(bytes.max(SPARED.get())) }
+    /// Refuses a call unless so many bytes are free now.
+    pub fn probe(bytes: usize) -> Result<Self> {
+        let headroom = Self::assume(bytes);
+        // A small model's calls are too short for a probe, and need little more than any call does.
+        if EXTRA_HEADROOM.get() > BASE_HEADROOM_BYTES / 4 {
+            ensure_room(0, "working memory")?;
+        }
+        Ok(headroom)
+    }
+
+    /// For a call that makes no ordinary allocation in proportion to its model, and so needs no probe.
+    pub fn assume(bytes: usize) -> Self {
+        Self { outer: EXTRA_HEADROOM.replace(bytes.max(EXTRA_HEADROOM.get())) }
     }
 }
 
 impl Drop for Headroom {
     fn drop(&mut self) {
-        SPARED.set(self.outer);
+        EXTRA_HEADROOM.set(self.outer);
     }
 }
 
@@ -97,20 +108,14 @@ pub(crate) fn collect<T>(items: impl IntoIterator<Item = T>, purpose: &str) -> R
     Ok(list)
 }
 
-/// Refuses to go on unless the thread's [`Headroom`] is there.
-pub(crate) fn ensure_spare() -> Result<()> {
-    // A small model's calls are too short to ask.
-    if SPARED.get() > SPARE_BYTES / 4 { ensure_room(0, "working memory") } else { Ok(()) }
-}
-
-/// Refuses work whose ordinary allocations, of so many bytes, would not fit at present.
+/// Refuses a structure of so many bytes, unless it would fit and leave the headroom free.
 pub(crate) fn ensure_room(bytes: usize, purpose: &str) -> Result<()> {
-    let bytes = bytes.saturating_add(SPARE_BYTES + SPARED.get());
+    let bytes = bytes.saturating_add(BASE_HEADROOM_BYTES + EXTRA_HEADROOM.get());
     if can_allocate(bytes) { Ok(()) } else { Err(refusal(bytes, purpose)) }
 }
 
 fn leaves_room(bytes: usize) -> bool {
-    bytes < LARGE_BYTES || can_allocate(SPARE_BYTES + SPARED.get())
+    bytes < LARGE_BYTES || can_allocate(BASE_HEADROOM_BYTES + EXTRA_HEADROOM.get())
 }
 
 /// Touches no page, and bypasses a Rust host's allocator, which may count what is taken.

@@ -41,7 +41,7 @@ pub(crate) fn uniform(key: u64, row: u64, draw: u64) -> f64 {
     (scramble(scramble(key ^ row) ^ scramble(draw)) >> 11) as f64 / (1u64 << 53) as f64
 }
 
-/// The index that a number in [0, 1) falls on, when each takes its share of the masses.
+/// The index that a number in [0, 1) falls on, when the masses are laid end to end and scaled to a total of 1.
 #[inline]
 pub(crate) fn pick(masses: impl Iterator<Item = f64> + Clone, uniform: f64) -> usize {
     let mut rest = uniform * masses.clone().sum::<f64>();

@@ -10,7 +10,7 @@ use super::limits::MAX_WORKERS;
 
 /// Numbers summed in one call, so that their count, and that of their bytes, fits a C `int`.
 const MAX_NUMBERS: usize = 1 << 27;
-/// How much of a failed worker's message the others hear.
+/// How much of a failed worker's message the others receive.
 const MESSAGE_BYTES: usize = 400;
 
 /// Replaces each value by its sum over all workers, which must all get the same bits, or gives a reason.
@@ -31,6 +31,12 @@ impl Default for Team {
     }
 }
 
+/// Something that all workers must have in common.
+pub(crate) struct Checksum {
+    pub name: &'static str,
+    pub value: u32,
+}
+
 /// Where a worker's rows lie among all the rows, which are taken in the order of the ranks.
 #[derive(Clone)]
 pub(crate) struct Shard {
@@ -39,6 +45,11 @@ pub(crate) struct Shard {
 }
 
 impl Shard {
+    /// Of a worker on its own.
+    pub fn whole(rows: usize) -> Self {
+        Self { own: 0..rows, total: rows }
+    }
+
     /// A row's number in this worker's table, if it is there.
     pub fn find(&self, row: usize) -> Option<usize> {
         self.own.contains(&row).then(|| row - self.own.start)
@@ -59,19 +70,17 @@ impl Team {
         self.allreduce.is_none()
     }
 
-    /// The first exchange, whose length does not rest on what the workers believe. Fails everywhere if any
-    /// has failed so far, or if they differ in their number or in their `terms`: names with checksums.
-    pub(crate) fn meet<T>(
+    /// The first exchange, whose length does not depend on `size`. Fails on every worker if any has failed so far,
+    /// or if they differ in their number or in their `checksums`.
+    pub(crate) fn handshake<T>(
         &mut self,
         own: Result<T>,
-        terms: impl FnOnce() -> Result<Vec<(&'static str, u32)>>,
+        checksums: impl FnOnce() -> Result<Vec<Checksum>>,
     ) -> Result<T> {
         if self.is_alone() {
             return own;
         }
-        let mut count = [1.0];
-        self.sum(&mut count)?;
-        let (rank, size, [count]) = (self.rank, self.size, count);
+        let (rank, size, count) = (self.rank, self.size, self.count_workers()?);
         let checked = own.and_then(|own| {
             ensure!(
                 f64::from(size) == count,
@@ -80,13 +89,15 @@ impl Team {
             );
             ensure!(size <= MAX_WORKERS, Argument, "{size} workers exceed the limit of {MAX_WORKERS}");
             ensure!(rank < size, Argument, "rank is {rank}, but there are {size} workers");
-            Ok((own, terms()?))
+            Ok((own, checksums()?))
         });
-        let (own, terms) = self.agree(checked)?;
-        if let Some(rank) = self.gather(&[1.0])?.iter().position(|&takers| takers > 1.0) {
+        let (own, checksums) = self.agree(checked)?;
+        if let Some(rank) = self.gather(&[1.0])?.iter().position(|&workers| workers > 1.0) {
             return Err(error!(Argument, "several workers have rank {rank}"));
         }
-        terms.into_iter().try_for_each(|(name, checksum)| self.require_equal(name, checksum.into()))?;
+        checksums
+            .into_iter()
+            .try_for_each(|Checksum { name, value }| self.require_equal(name, value.into()))?;
         Ok(own)
     }
 
@@ -97,27 +108,33 @@ impl Team {
         if self.is_alone() || failures == [0.0] {
             return own;
         }
-        // The failed workers bid for the floor bit by bit, and the lowest rank tells the others why.
-        let mut speaker = own.as_ref().err();
-        for place in (0..u32::BITS).rev() {
-            let bit = self.rank >> place & 1;
-            let mut lower = [f64::from(speaker.is_some() && bit == 0)];
-            self.sum(&mut lower)?;
-            speaker = speaker.filter(|_| bit == 0 || lower == [0.0]);
-        }
+        // The failed worker of lowest rank sends its message to the others. The failure may be a wrong `size` or
+        // `rank`, so the flags' length comes from the count, and ranks beyond it use one last flag.
+        let workers = (self.count_workers()? as usize).min(MAX_WORKERS as usize);
+        let (mut has_failed, slot) = (vec![0.0; workers + 1], workers.min(self.rank as usize));
+        has_failed[slot] = f64::from(own.is_err());
+        self.sum(&mut has_failed)?;
+        let is_lowest = has_failed.iter().position(|&count| count > 0.0) == Some(slot);
+        // The number of senders, the kind of error, and the bytes of its message.
         let mut report = [0.0; 2 + MESSAGE_BYTES];
-        if let Some(error) = speaker {
+        if let Some(error) = own.as_ref().err().filter(|_| is_lowest) {
             let text = error.clone().within(format_args!("worker {}", self.rank)).to_string();
             report[..2].copy_from_slice(&[1.0, f64::from(error.kind() as u8)]);
             report[2..].iter_mut().zip(text.bytes()).for_each(|(number, byte)| *number = byte.into());
         }
         self.sum(&mut report)?;
         own?;
-        ensure!(report[0] == 1.0, Argument, "several workers have one rank");
+        ensure!(report[0] == 1.0, Argument, "several workers have one rank, or ranks beyond their number");
         let text: Vec<u8> =
             report[2..].iter().map(|&byte| byte as u8).take_while(|&byte| byte != 0).collect();
         let kind = ErrorKind::ALL.get(report[1] as usize).copied().unwrap_or(ErrorKind::Callback);
         Err(Error::new(kind, String::from_utf8_lossy(&text)))
+    }
+
+    /// How many workers `allreduce` really sums over.
+    fn count_workers(&mut self) -> Result<f64> {
+        let mut count = [1.0];
+        self.sum(&mut count).map(|()| count[0])
     }
 
     /// Every worker's numbers, in the order of the ranks.
@@ -137,18 +154,18 @@ impl Team {
     }
 
     pub(crate) fn shard(&mut self, rows: usize) -> Result<Shard> {
-        let (own, total) = self.stretch(rows as f64)?;
+        let (own, total) = self.interval(rows as f64)?;
         Ok(Shard { own: own.start as usize..own.end as usize, total: total as usize })
     }
 
     /// Where this worker's length lies when all are laid end to end, and their total.
-    pub(crate) fn stretch(&mut self, length: f64) -> Result<(Range<f64>, f64)> {
+    pub(crate) fn interval(&mut self, length: f64) -> Result<(Range<f64>, f64)> {
         let all = self.gather(&[length])?;
         let start: f64 = all[..self.rank as usize].iter().sum();
         Ok((start..start + length, all.iter().sum()))
     }
 
-    /// For each flag, whether any worker raises it.
+    /// For each flag, whether any worker sets it.
     pub(crate) fn any<const N: usize>(&mut self, flags: [bool; N]) -> Result<[bool; N]> {
         let mut counts = flags.map(f64::from);
         self.sum(&mut counts)?;
@@ -156,7 +173,7 @@ impl Team {
     }
 
     /// Makes every later exchange fail with an error that all workers have had.
-    pub(crate) fn disband(&mut self, error: &Error) {
+    pub(crate) fn poison(&mut self, error: &Error) {
         self.failure.get_or_insert_with(|| error.clone().within("an earlier update failed"));
     }
 

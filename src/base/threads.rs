@@ -13,9 +13,9 @@ use super::{host, memory, panics};
 
 /// Arithmetic operations that take about as long as waking a thread.
 const WORK_PER_THREAD: usize = 2_000_000;
-/// How long a thread looks out for more work before it sleeps. Waking it can take longer than a small
+/// How long a thread polls for more work before it sleeps. Waking it can take longer than a small
 /// model's whole pass.
-const PATIENCE: Duration = Duration::from_micros(300);
+const POLLING_TIME: Duration = Duration::from_micros(300);
 
 /// A thread's stack, as the standard library makes it.
 const STACK_BYTES: usize = 2 << 20;
@@ -30,8 +30,8 @@ struct Helpers {
     /// `None` if the system would not start the threads.
     pool: Option<rayon::ThreadPool>,
     handles: Vec<JoinHandle<()>>,
-    /// The threads that are looking out for work.
-    watchers: Arc<AtomicUsize>,
+    /// The threads that are polling for work.
+    polling: Arc<AtomicUsize>,
     /// Threads do not survive `fork`, so a pool serves only the process that started it.
     process: u32,
 }
@@ -51,7 +51,7 @@ impl ThreadPool {
         self.threads
     }
 
-    /// How many threads so many arithmetic operations repay.
+    /// How many threads so many arithmetic operations are worth waking.
     pub fn threads_for(&self, work: usize) -> usize {
         (work / WORK_PER_THREAD).clamp(1, self.threads)
     }
@@ -65,7 +65,7 @@ impl ThreadPool {
         task: impl Fn(&mut S, I::Item) + Sync,
     ) {
         let (own, others) = states.split_first_mut().expect("the caller's thread needs a state");
-        let Some(Helpers { pool: Some(pool), watchers, .. }) = (!others.is_empty()).then(|| self.helpers())
+        let Some(Helpers { pool: Some(pool), polling, .. }) = (!others.is_empty()).then(|| self.helpers())
         else {
             return items.for_each(|item| task(own, item));
         };
@@ -83,16 +83,16 @@ impl ThreadPool {
             }
             drain(own);
             let since = Instant::now();
-            while finished.load(Ordering::Relaxed) < count && since.elapsed() < PATIENCE {
+            while finished.load(Ordering::Relaxed) < count && since.elapsed() < POLLING_TIME {
                 thread::yield_now();
             }
         });
-        for _ in watchers.load(Ordering::Relaxed)..count {
-            watchers.fetch_add(1, Ordering::Relaxed);
-            let watchers = watchers.clone();
+        for _ in polling.load(Ordering::Relaxed)..count {
+            polling.fetch_add(1, Ordering::Relaxed);
+            let polling = polling.clone();
             pool.spawn(move || {
-                watch();
-                watchers.fetch_sub(1, Ordering::Relaxed);
+                poll();
+                polling.fetch_sub(1, Ordering::Relaxed);
             });
         }
     }
@@ -104,9 +104,9 @@ impl ThreadPool {
 }
 
 /// Runs a pool's tasks until there have been none for a while.
-fn watch() {
+fn poll() {
     let mut since = Instant::now();
-    while since.elapsed() < PATIENCE {
+    while since.elapsed() < POLLING_TIME {
         match rayon::yield_now() {
             Some(rayon::Yield::Executed) => since = Instant::now(),
             _ => thread::yield_now(),
@@ -128,7 +128,7 @@ impl Helpers {
         Self {
             pool: host::without_signals(|| pool.build().ok()),
             handles,
-            watchers: Arc::default(),
+            polling: Arc::default(),
             process: std::process::id(),
         }
     }

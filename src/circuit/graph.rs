@@ -28,6 +28,17 @@ pub(crate) enum Kind {
     },
 }
 
+impl Kind {
+    /// How many numbers users set and read for each node.
+    pub(super) fn parameters_per_node(self) -> usize {
+        match self {
+            Self::Leaf { leaf, .. } => leaf.parameters_per_node(),
+            Self::Sum { inputs } => inputs,
+            Self::Dummy | Self::Permute | Self::Reduce | Self::Concat => 0,
+        }
+    }
+}
+
 /// A group of nodes with one scope.
 #[derive(Debug)]
 pub(crate) struct Block {
@@ -46,7 +57,7 @@ pub(crate) struct Block {
 /// Where a block's parameters are.
 pub(crate) enum Storage {
     None,
-    /// A row-major matrix with one column per node. Each column sums to 1.
+    /// `[input, node]`. Each node's weights sum to 1.
     Weights(Range<usize>),
     /// One component per node.
     Components(Range<usize>),
@@ -68,8 +79,8 @@ impl Block {
     pub fn storage(&self) -> Storage {
         let span = |len: usize| self.first_parameter..self.first_parameter + len;
         match self.kind {
-            Kind::Sum { inputs: rows } | Kind::Leaf { leaf: Leaf::Categorical { values: rows }, .. } => {
-                Storage::Weights(span(rows * self.width))
+            Kind::Sum { inputs } | Kind::Leaf { leaf: Leaf::Categorical { values: inputs }, .. } => {
+                Storage::Weights(span(inputs * self.width))
             }
             Kind::Leaf { leaf: Leaf::Parametric(_), .. } => Storage::Components(span(self.width)),
             Kind::Leaf { leaf: Leaf::Indicator { .. }, .. }
@@ -106,7 +117,7 @@ impl Block {
 
     /// How many numbers users set and read for this block.
     pub fn num_parameters(&self) -> usize {
-        self.parameters().len() * self.parametric().map_or(1, |leaves| leaves.family.arity())
+        self.width * self.kind.parameters_per_node()
     }
 }
 
@@ -194,7 +205,7 @@ impl Graph {
         Ok(self.blocks.len() - 1)
     }
 
-    /// Gives a block the next stretch of parameter storage, if it needs any.
+    /// Gives a block the next range of parameter storage, if it needs any.
     pub(super) fn allot_parameters(&mut self, id: BlockId) -> Result<()> {
         let block = &mut self.blocks[id];
         let (used, len) = match block.storage() {

@@ -35,6 +35,7 @@ pub struct BlockRef {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case", deny_unknown_fields)]
 #[expect(missing_docs, reason = "each variant explains its fields")]
+#[non_exhaustive]
 pub enum Layer {
     /// One block of `num_components` leaves per column; an indicator has one per value instead.
     Leaves { columns: Vec<u32>, num_components: u32 },
@@ -112,6 +113,14 @@ impl Layer {
         format!("layer {id} ({})", self.name())
     }
 
+    /// Whether its parameters are the weights of sums.
+    pub(crate) fn has_sums(&self) -> bool {
+        matches!(
+            self,
+            Self::Sum { .. } | Self::RootSum { .. } | Self::ClassRoot { .. } | Self::Mixture { .. }
+        )
+    }
+
     /// The kind of layer, in words.
     pub(crate) fn name(&self) -> &'static str {
         match self {
@@ -131,7 +140,7 @@ impl Layer {
     }
 
     /// Checks what needs no knowledge of the inputs' grids. The layer's number is to be `id`.
-    pub(crate) fn check_arguments(&self, id: usize, variables: &[Variable]) -> Result<()> {
+    pub(super) fn check_arguments(&self, id: usize, variables: &[Variable]) -> Result<()> {
         for input in self.inputs() {
             ensure!((input as usize) < id, Argument, "input layer {input} does not exist");
         }

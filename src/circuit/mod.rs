@@ -1,18 +1,21 @@
 //! The circuit: a checked graph of blocks, which every way of describing a model is lowered to.
 
+mod decompositions;
 mod graph;
-mod headroom;
+pub(crate) mod headroom;
 mod layer;
-pub(crate) mod lower;
-pub(crate) mod outline;
-mod padding;
+mod lower;
+mod partial;
 pub(crate) mod scope;
+mod shape;
+mod size;
 
 pub(crate) use graph::{Block, BlockId, Graph, Kind, ParametricColumn, Storage};
 pub use layer::{BlockRef, Layer, LayerId, Product};
 pub(crate) use lower::Grid;
+pub(crate) use partial::PartialCircuit;
 
-use self::outline::Outline;
+use self::size::SizeBound;
 use crate::base::error::{Result, ensure, error};
 use crate::leaf::Variable;
 
@@ -46,15 +49,16 @@ impl Circuit {
             layer.check_arguments(id, &variables).map_err(|error| error.within(layer.label(id)))?;
         }
 
-        let factors_above = padding::factors_above(&layers, root_layer)?;
-        let mut outlines = Vec::with_capacity(layers.len());
+        let factors_above = decompositions::factors_above(&layers, root_layer)?;
+        let mut sizes = Vec::with_capacity(layers.len());
         for (layer, &factors) in layers.iter().zip(&factors_above) {
-            outlines.push(match factors {
-                Some(factors) => Outline::of(layer, &outlines, &variables, factors)?,
-                None => Outline::skipping(&outlines),
+            sizes.push(match factors {
+                Some(factors) => SizeBound::of(layer, &sizes, &variables, factors)?,
+                None => SizeBound::skipping(&sizes),
             });
         }
-        drop(outlines);
+        sizes.last().map(SizeBound::ensure_room).transpose()?;
+        drop(sizes);
 
         let mut lowering = lower::Lowering::default();
         for (layer, factors) in layers.iter_mut().zip(factors_above) {
@@ -70,9 +74,10 @@ impl Circuit {
         ensure!(
             nodes == 1,
             Structure,
-            "{}: the root must be a single node, but this is a {top} grid of {nodes} nodes; \
+            "{}: the root must be a single node, but this is a {} grid of {nodes} nodes; \
              multiply its scopes together and add a root sum",
-            layers[root_layer as usize].label(root_layer as usize)
+            layers[root_layer as usize].label(root_layer as usize),
+            top.shape
         );
         let circuit = Self { variables, layers, grids, graph, root_layer, root };
         scope::check(&circuit)?;

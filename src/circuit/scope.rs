@@ -3,7 +3,7 @@
 //! A set of variables per block would take quadratic memory on a chain. Instead each block gets a
 //! fingerprint of the *multiset* of variables under it. If the children of every sum agree, and the root
 //! holds each variable exactly once, then no product can have overlapping factors. Real sets are made
-//! only to word an error.
+//! only to write an error message.
 
 use std::collections::HashSet;
 
@@ -32,18 +32,18 @@ impl Fingerprint {
 pub(super) fn check(circuit: &Circuit) -> Result<()> {
     let mut fingerprints: Vec<Fingerprint> = Vec::with_capacity(circuit.graph.blocks.len());
     for block in &circuit.graph.blocks {
-        let print = match block.kind {
-            Kind::Leaf { column, .. } => Fingerprint::of(column),
-            _ => factors(block)
+        let joined = || {
+            factors(block)
                 .iter()
-                .fold(Fingerprint::default(), |print, &factor| print.join(fingerprints[factor])),
+                .fold(Fingerprint::default(), |fingerprint, &factor| fingerprint.join(fingerprints[factor]))
         };
+        let fingerprint = block.column().map_or_else(joined, Fingerprint::of);
         if let Kind::Sum { .. } | Kind::Concat = block.kind
-            && let Some(&odd) = block.children.iter().find(|&&child| fingerprints[child] != print)
+            && let Some(&odd) = block.children.iter().find(|&&child| fingerprints[child] != fingerprint)
         {
             return Err(incomplete(circuit, block, of(circuit, block.children[0])?, of(circuit, odd)?));
         }
-        fingerprints.push(print);
+        fingerprints.push(fingerprint);
     }
     let all: Vec<u32> = (0..circuit.variables.len() as u32).collect();
     let absent = difference(&all, &of(circuit, circuit.root)?);
@@ -56,7 +56,7 @@ pub(super) fn check(circuit: &Circuit) -> Result<()> {
 fn factors(block: &Block) -> &[BlockId] {
     match block.kind {
         Kind::Sum { .. } | Kind::Concat => &block.children[..1],
-        _ => &block.children,
+        Kind::Leaf { .. } | Kind::Dummy | Kind::Permute | Kind::Reduce => &block.children,
     }
 }
 
@@ -96,10 +96,10 @@ pub(super) fn of(circuit: &Circuit, top: BlockId) -> Result<Vec<u32>> {
     }
 }
 
-/// Blames the lowest of the `suspects` that has `variable` under two of its factors.
-fn overlap(circuit: &Circuit, suspects: &HashSet<BlockId>, variable: u32) -> Error {
+/// Names the lowest of the `candidates` that has `variable` under two of its factors.
+fn overlap(circuit: &Circuit, candidates: &HashSet<BlockId>, variable: u32) -> Error {
     let mut holds = vec![false; circuit.graph.blocks.len()];
-    for (id, block) in circuit.graph.blocks.iter().enumerate().filter(|(id, _)| suspects.contains(id)) {
+    for (id, block) in circuit.graph.blocks.iter().enumerate().filter(|(id, _)| candidates.contains(id)) {
         let holders: Vec<BlockId> = factors(block).iter().copied().filter(|&factor| holds[factor]).collect();
         if let [left, right, ..] = holders[..] {
             let [mut both, right] = [left, right].map(|factor| descend(circuit, vec![factor]).columns);

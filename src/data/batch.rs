@@ -131,7 +131,7 @@ impl<'a> Batch<'a> {
     }
 
     /// The same rows, all with one weight.
-    pub fn weighing(self, common_weight: f64) -> Self {
+    pub fn with_common_weight(self, common_weight: f64) -> Self {
         Self { weights: None, common_weight, ..self }
     }
 

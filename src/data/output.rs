@@ -65,10 +65,10 @@ impl DataMut<'_> {
         with_view!(self, view => view.view_mut().into())
     }
 
-    pub(crate) fn check_shape(&self, name: &str, shape: (usize, usize)) -> Result<()> {
-        let (own, (rows, columns)) = (with_view!(self, view => view.dim()), shape);
+    pub(crate) fn check_shape(&self, name: &str, rows: usize, columns: usize) -> Result<()> {
+        let own = with_view!(self, view => view.dim());
         ensure!(
-            own == shape,
+            own == (rows, columns),
             Argument,
             "{name} has {} rows and {} columns, not {rows} and {columns}",
             own.0,

@@ -7,10 +7,11 @@ use std::sync::Arc;
 
 use super::self_test;
 use crate::backend::cpu::Cpu;
+use crate::backend::cuda::driver::Gpu;
 use crate::backend::cuda::{self, Cuda};
-use crate::backend::{Backend, DeviceOptions, Request};
+use crate::backend::request::Request;
+use crate::backend::{Backend, DeviceOptions};
 use crate::base::error::{Error, Result};
-use crate::base::memory;
 use crate::base::threads::ThreadPool;
 use crate::data::Batch;
 use crate::model::{Model, Parameters};
@@ -24,14 +25,14 @@ const PER_BYTE: usize = 10;
 
 pub(super) struct Auto {
     cpu: Cpu,
-    gpu: Gpu,
+    gpu: GpuState,
     options: DeviceOptions,
     /// What a GPU would have saved so far.
-    forgone: usize,
+    missed_gain: usize,
     cpu_has_statistics: bool,
 }
 
-enum Gpu {
+enum GpuState {
     Untried,
     /// It has the same parameters as the CPU.
     Ready(Box<Cuda>),
@@ -42,44 +43,43 @@ enum Gpu {
 
 impl Auto {
     pub fn new(cpu: Cpu, options: &DeviceOptions) -> Self {
-        Self { cpu, gpu: Gpu::Untried, options: *options, forgone: 0, cpu_has_statistics: false }
+        Self { cpu, gpu: GpuState::Untried, options: *options, missed_gain: 0, cpu_has_statistics: false }
     }
 
     /// Whether so many passes over a batch should run on the GPU, which is then ready.
     fn gains(&mut self, request: Request, passes: usize, batch: &Batch, pool: &ThreadPool) -> bool {
-        let plan = request.plan(self.cpu.model().plan());
+        let plan = request.plan(self.cpu.current_model());
         let on_cpu = batch.len().saturating_mul(passes * plan.cost) / pool.threads();
         let transfer = batch.len() * batch.data.row_bytes() * PER_BYTE;
         let gain = on_cpu.saturating_sub(PER_CALL + passes * plan.depth() * PER_LEVEL + transfer);
-        if gain > 0 && matches!(self.gpu, Gpu::Untried) {
-            self.forgone = self.forgone.saturating_add(gain);
-            let model = self.cpu.model();
-            let start = if cuda::driver::Gpu::is_started(self.options.cuda_index) { 0 } else { START };
-            if self.forgone > start + size_of_val(&model.flat_parameters().weights[..]) * PER_BYTE {
-                let cuda = memory::ensure_spare()
-                    .and_then(|()| self_test::usable_gpu(self.options.cuda_index))
+        if gain > 0 && matches!(self.gpu, GpuState::Untried) {
+            self.missed_gain = self.missed_gain.saturating_add(gain);
+            let model = self.cpu.current_model();
+            let start = if Gpu::is_started(self.options.cuda_index) { 0 } else { START };
+            if self.missed_gain > start + size_of_val(&model.flat_parameters().weights[..]) * PER_BYTE {
+                let cuda = self_test::usable_gpu(self.options.cuda_index)
                     .and_then(|gpu| Cuda::new(gpu, model, &self.options).map(Box::new));
-                self.gpu = cuda.map_or_else(Gpu::Unusable, Gpu::Ready);
+                self.gpu = cuda.map_or_else(GpuState::Unusable, GpuState::Ready);
             }
         }
-        gain > 0 && matches!(self.gpu, Gpu::Ready(_))
+        gain > 0 && matches!(self.gpu, GpuState::Ready(_))
     }
 
     /// Ends a step of training by changing the parameters.
     fn change(&mut self, change: impl FnOnce(&mut dyn Backend) -> Result<()>) -> Result<()> {
-        if let Gpu::Ready(_) = self.gpu {
-            self.gpu = Gpu::Untried;
+        if let GpuState::Ready(_) = self.gpu {
+            self.gpu = GpuState::Untried;
         }
-        change(self.home())?;
+        change(self.holder())?;
         self.cpu_has_statistics = false;
         Ok(())
     }
 
-    /// Where the latest parameters are.
-    fn home(&mut self) -> &mut dyn Backend {
+    /// The backend that has the latest parameters.
+    fn holder(&mut self) -> &mut dyn Backend {
         match &mut self.gpu {
-            Gpu::Training(cuda) => &mut **cuda,
-            _ => &mut self.cpu,
+            GpuState::Training(cuda) => &mut **cuda,
+            GpuState::Untried | GpuState::Ready(_) | GpuState::Unusable(_) => &mut self.cpu,
         }
     }
 }
@@ -87,8 +87,10 @@ impl Auto {
 impl Backend for Auto {
     fn describe(&self, pool: &ThreadPool) -> String {
         let gpu = match &self.gpu {
-            Gpu::Unusable(reason) => Err(reason.clone()),
-            _ => self_test::usable_gpu(self.options.cuda_index).map(cuda::name),
+            GpuState::Unusable(reason) => Err(reason.clone()),
+            GpuState::Untried | GpuState::Ready(_) | GpuState::Training(_) => {
+                self_test::usable_gpu(self.options.cuda_index).map(cuda::name)
+            }
         };
         let cpu = self.cpu.describe(pool);
         match gpu {
@@ -99,12 +101,12 @@ impl Backend for Auto {
 
     fn load(&mut self, model: &Model) -> Result<()> {
         self.cpu.load(model)?;
-        (self.gpu, self.forgone, self.cpu_has_statistics) = (Gpu::Untried, 0, false);
+        (self.gpu, self.missed_gain, self.cpu_has_statistics) = (GpuState::Untried, 0, false);
         Ok(())
     }
 
-    fn parameters(&mut self) -> Result<Arc<Parameters>> {
-        self.home().parameters()
+    fn model(&mut self) -> Result<&Model> {
+        self.holder().model()
     }
 
     fn answer(
@@ -117,55 +119,57 @@ impl Backend for Auto {
         // The devices round differently, and a sample must not depend on the size of its batch.
         if !request.is_random()
             && self.gains(request, 1 + usize::from(request.needs_gradients()), batch, pool)
-            && let Gpu::Ready(cuda) = &mut self.gpu
+            && let GpuState::Ready(cuda) = &mut self.gpu
         {
             match cuda.answer(request, batch, out, pool) {
                 Ok(()) => return Ok(()),
-                Err(reason) => self.gpu = Gpu::Unusable(reason),
+                Err(reason) => self.gpu = GpuState::Unusable(reason),
             }
         }
-        self.home().answer(request, batch, out, pool)
+        self.holder().answer(request, batch, out, pool)
     }
 
     fn accumulate(&mut self, batch: &Batch, out: &mut [f64], pool: &mut ThreadPool) -> Result<()> {
         if self.gains(Request::Flows, 3, batch, pool)
             && !self.cpu_has_statistics
-            && let Gpu::Ready(mut cuda) = std::mem::replace(&mut self.gpu, Gpu::Untried)
+            && let GpuState::Ready(mut cuda) = std::mem::replace(&mut self.gpu, GpuState::Untried)
         {
             match cuda.accumulate(batch, out, pool) {
                 Ok(()) => {
-                    self.gpu = Gpu::Training(cuda);
+                    self.gpu = GpuState::Training(cuda);
                     return Ok(());
                 }
-                Err(reason) => self.gpu = Gpu::Unusable(reason),
+                Err(reason) => self.gpu = GpuState::Unusable(reason),
             }
         }
         self.cpu_has_statistics = true;
-        self.home().accumulate(batch, out, pool)
+        self.holder().accumulate(batch, out, pool)
     }
 
     fn host_statistics(&mut self) -> Result<&mut Statistics> {
         // Hard EM has no other statistics, and follows its passes to the GPU.
-        self.gpu = match std::mem::replace(&mut self.gpu, Gpu::Untried) {
-            Gpu::Ready(mut cuda) if !self.cpu_has_statistics => match cuda.host_statistics() {
-                Ok(_) => Gpu::Training(cuda),
-                Err(reason) => Gpu::Unusable(reason),
-            },
-            other => other,
-        };
+        if matches!(self.gpu, GpuState::Ready(_))
+            && !self.cpu_has_statistics
+            && let GpuState::Ready(mut cuda) = std::mem::replace(&mut self.gpu, GpuState::Untried)
+        {
+            self.gpu = match cuda.host_statistics() {
+                Ok(_) => GpuState::Training(cuda),
+                Err(reason) => GpuState::Unusable(reason),
+            };
+        }
         self.cpu_has_statistics = true;
-        self.home().host_statistics()
+        self.holder().host_statistics()
     }
 
     fn take_statistics(&mut self, pool: &mut ThreadPool) -> Result<Statistics> {
-        self.home().take_statistics(pool)
+        self.holder().take_statistics(pool)
     }
 
     fn set_parameters(&mut self, parameters: Arc<Parameters>) -> Result<()> {
-        self.change(|home| home.set_parameters(parameters))
+        self.change(|holder| holder.set_parameters(parameters))
     }
 
     fn update(&mut self, rule: &UpdateRule, pool: &mut ThreadPool) -> Result<()> {
-        self.change(|home| home.update(rule, pool))
+        self.change(|holder| holder.update(rule, pool))
     }
 }

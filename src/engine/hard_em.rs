@@ -1,44 +1,75 @@
-//! Hard EM's statistics. A path touches few parameters, so the host counts them for every backend.
+//! Hard EM's E step. A path touches few parameters, so the host counts them for every backend.
 
-use crate::backend::reference::Subject;
-use crate::backend::request::most_edges;
-use crate::backend::{Choice, Request, leaf_of};
+use super::{Engine, ScoreSum};
+use crate::backend::answer::{LeafId, NO_EDGE};
+use crate::backend::request::{Choice, Path, TypedRequest};
+use crate::base::error::Result;
+use crate::base::memory;
 use crate::data::Batch;
 use crate::model::SummedOut;
-use crate::optim::Statistics;
-use crate::plan::Plan;
+use crate::plan::{Op, Plan, Term};
 
-/// Missing cells are summed out. Taking their modes would favour narrow leaves.
-pub(super) fn request<'a>(plan: &Plan, summed_out: Option<&'a SummedOut>) -> Request<'a> {
-    let summed_out = summed_out.map(|summed_out| &summed_out.parameters);
-    Request::Path { choice: Choice::Best { summed_out, peaks: None }, edges: most_edges(plan) }
-}
+impl Engine {
+    /// Like [`Self::accumulate`], but a row counts only along its max-product path.
+    pub fn accumulate_hard(&mut self, batch: &Batch, scores: &mut ScoreSum) -> Result<()> {
+        let model = self.backend.model()?.clone();
+        let (graph, parameters) = (model.graph(), model.flat_parameters());
+        let summed_out = SummedOut::new(graph, parameters)?;
+        // Missing cells are summed out. Taking their modes would favour narrow leaves.
+        let choice = Choice::Best { summed_out: summed_out.as_ref().map(|own| &own.parameters), modes: None };
+        let path = Path { choice, variables: model.variables().len(), edges: most_edges(model.plan()) };
+        let len = path.request().answer_len(model.circuit());
+        let rows = self.rows_for(len).min(batch.len().max(1));
+        let mut answers = memory::zeros(rows * len, "the paths")?;
+        let mut cells = vec![0.0; path.variables];
+        self.score(batch, scores)?;
 
-/// Counts the answers to [`request`].
-pub(super) fn tally(
-    Subject { circuit, parameters }: Subject,
-    summed_out: Option<&SummedOut>,
-    batch: &Batch,
-    paths: &[f64],
-    statistics: &mut Statistics,
-) {
-    let mut cells = vec![0.0; circuit.variables.len()];
-    let paths = paths.chunks(paths.len() / batch.len()).enumerate();
-    for (position, path) in paths.filter(|(_, path)| path[0] > f64::NEG_INFINITY) {
-        let (flow, (leaves, edges)) = (batch.weight(position), path[1..].split_at(cells.len()));
-        batch.data.read_row(batch.row(position), &mut cells);
-        for (&cell, &leaf) in cells.iter().zip(leaves).filter(|(cell, _)| !cell.is_nan()) {
-            let (block, node) = leaf_of(leaf);
-            let block = &circuit.graph[block];
-            let own = statistics.of(block);
-            parameters.leaves(block).observe(node, cell, flow, own.weights, own.components);
-        }
-        let counts = &mut statistics.counts;
-        for &edge in edges.iter().take_while(|&&edge| edge >= 0.0) {
-            match summed_out {
-                Some(summed_out) => summed_out.spread(edge as usize, flow, &parameters.weights, counts),
-                None => counts[edge as usize] += flow,
+        for piece in batch.pieces(rows) {
+            let answers = &mut answers[..piece.len() * len];
+            self.ask(path.request(), &piece, answers)?;
+            let statistics = self.backend.host_statistics()?;
+            let answers = answers.chunks_mut(len).map(|words| path.answer(words)).enumerate();
+            for (position, answer) in answers.filter(|(_, answer)| *answer.log_root > f64::NEG_INFINITY) {
+                let flow = piece.weight(position);
+                piece.data.read_row(piece.row(position), &mut cells);
+                for (&cell, &LeafId { block, node }) in
+                    cells.iter().zip(&*answer.leaves).filter(|(cell, _)| !cell.is_nan())
+                {
+                    let block = &graph[block as usize];
+                    let own = statistics.of(block);
+                    parameters.leaves(block).observe(node as usize, cell, flow, own.weights, own.components);
+                }
+                for edge in
+                    answer.edges.iter().take_while(|&&edge| edge != NO_EDGE).map(|&edge| edge as usize)
+                {
+                    match &summed_out {
+                        Some(summed_out) => {
+                            summed_out.distribute(edge, flow, &parameters.weights, &mut statistics.counts)
+                        }
+                        None => statistics.counts[edge] += flow,
+                    }
+                }
             }
         }
+        Ok(())
     }
+}
+
+/// The most sums on any path.
+fn most_edges(plan: &Plan) -> usize {
+    let mut edges: Vec<usize> = Vec::with_capacity(plan.steps.len());
+    for step in &plan.steps {
+        let of_term = |term: Term| {
+            let (left, right) = term.operands();
+            edges[left] + right.map_or(0, |right| edges[right])
+        };
+        let most = match &step.op {
+            Op::Ones | Op::Leaves(_) | Op::Lookup(_) => None,
+            Op::Product(term) => Some(of_term(*term)),
+            Op::Concat(parts) => parts.iter().map(|&part| edges[part]).max(),
+            Op::Sum { summands, .. } => summands.iter().map(|summand| 1 + of_term(summand.term)).max(),
+        };
+        edges.push(most.unwrap_or(0).min(plan.steps.len()));
+    }
+    edges[plan.root()]
 }

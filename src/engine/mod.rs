@@ -1,33 +1,32 @@
-//! A backend's passes, with the rows that it cannot vouch for checked and redone in log space.
+//! Exact answers from fast passes: the engine picks a backend, checks what it answers, and redoes in f64 the rows
+//! that fail.
 
 mod auto;
+pub(crate) mod check;
 mod hard_em;
 mod redo;
 pub(crate) mod rounding_bound;
 mod scores;
 pub(crate) mod self_test;
-
-use std::sync::Arc;
-
-pub(crate) use scores::ScoreSum;
+mod training;
 
 use fearless_simd::Level;
+pub(crate) use scores::ScoreSum;
 
 use self::auto::Auto;
-use self::redo::Redoer;
+use self::check::tolerance;
 use self::rounding_bound::RoundingBound;
 use crate::backend::cpu::Cpu;
 use crate::backend::cuda::Cuda;
-use crate::backend::request::tolerance;
-use crate::backend::{Backend, Device, DeviceOptions, Quantity, Request, budget, reference};
+use crate::backend::reference::RowPass;
+use crate::backend::request::{Quantity, Request};
+use crate::backend::{Backend, Device, DeviceOptions, budget};
 use crate::base::error::Result;
 use crate::base::memory;
-use crate::base::team::Team;
 use crate::base::threads::ThreadPool;
 use crate::circuit::BlockId;
 use crate::data::Batch;
-use crate::model::{Definition, Model, Parameters, SummedOut};
-use crate::optim::{Adam, Statistics, UpdateRule};
+use crate::model::{Definition, Model};
 use crate::plan::Plan;
 
 /// Rows handed to the backend at a time, which bounds the buffers here and finds a bad cell early.
@@ -37,13 +36,13 @@ const NUMBERS_PER_ROW: usize = 8;
 
 /// One model on one device.
 pub(crate) struct Engine {
+    /// The backend holds the parameters.
     definition: Definition,
-    drift: RoundingBound,
-    /// Of the model's own gradients, once a query has needed it.
-    gradient_drift: Option<f64>,
     backend: Box<dyn Backend>,
     pool: ThreadPool,
-    redoer: Redoer,
+    rounding_bound: RoundingBound,
+    /// One per thread that has redone a row.
+    row_passes: Vec<RowPass>,
     log_likelihoods: Vec<f64>,
     staging_bytes: usize,
 }
@@ -59,11 +58,10 @@ impl Engine {
         };
         Ok(Self {
             definition: model.definition().clone(),
-            drift: RoundingBound::new(model),
-            gradient_drift: None,
-            pool,
             backend,
-            redoer: Redoer::default(),
+            pool,
+            rounding_bound: RoundingBound::new(model)?,
+            row_passes: Vec::new(),
             log_likelihoods: Vec::new(),
             staging_bytes: budget::staging_bytes(options.memory_limit),
         })
@@ -74,15 +72,16 @@ impl Engine {
     }
 
     pub fn load(&mut self, model: &Model) -> Result<()> {
+        let rounding_bound = RoundingBound::new(model)?;
         self.backend.load(model)?;
-        self.definition = model.definition().clone();
-        (self.drift, self.gradient_drift) = (RoundingBound::new(model), None);
-        self.redoer = Redoer::default();
+        (self.definition, self.rounding_bound) = (model.definition().clone(), rounding_bound);
+        self.row_passes = Vec::new();
         Ok(())
     }
 
-    pub fn parameters(&mut self) -> Result<Arc<Parameters>> {
-        self.backend.parameters()
+    /// The model, with the latest parameters.
+    pub fn model(&mut self) -> Result<&Model> {
+        self.backend.model()
     }
 
     pub fn pool(&mut self) -> &mut ThreadPool {
@@ -98,40 +97,19 @@ impl Engine {
 
     /// Writes an exact answer for each row.
     pub fn ask(&mut self, request: Request, batch: &Batch, out: &mut [f64]) -> Result<()> {
-        let drift = match request {
-            Request::Nodes { plan, quantity, .. } => self.drift.of(plan, quantity),
-            Request::Conditionals | Request::LeafPosterior(_) => {
-                let find = || {
-                    memory::ensure_spare().map(|()| self.drift.of(&self.definition.plan, Quantity::Gradient))
-                };
-                *self.gradient_drift.insert(self.gradient_drift.map_or_else(find, Ok)?)
-            }
-            _ => self.drift.of_root,
-        };
+        let rounding_bound = self.rounding_bound_of(request)?;
         self.backend.answer(request, batch, out, &mut self.pool)?;
-        self.redoer.redo(
-            (&self.definition.circuit, &self.definition.plan),
-            (request, drift),
-            (batch, out),
-            &mut *self.backend,
-            &mut self.pool,
-        )
+        self.redo(request, rounding_bound, batch, out)
     }
 
+    /// Like [`Self::ask`] for log-likelihoods, but takes any number of rows.
     pub fn log_likelihood(&mut self, batch: &Batch, out: &mut [f64]) -> Result<()> {
-        let rows = self.rows_for(0);
-        let Self { definition: Definition { circuit, plan, .. }, drift, backend, pool, redoer, .. } = self;
-        let request = Request::log_likelihood(circuit, plan);
+        let (rows, rounding_bound) = (self.rows_for(0), self.rounding_bound_of(Request::LogLikelihood)?);
         for (piece, out) in batch.pieces(rows).zip(out.chunks_mut(rows)) {
-            backend.answer(request, &piece, out, pool)?;
-            if !out.iter().fold(true, |all, &log| all & (tolerance(log) >= drift.of_root)) {
-                redoer.redo(
-                    (circuit, plan),
-                    (request, drift.of_root),
-                    (&piece, out),
-                    &mut **backend,
-                    pool,
-                )?;
+            self.backend.answer(Request::LogLikelihood, &piece, out, &mut self.pool)?;
+            // Unlike the check row by row, this loop vectorises.
+            if !out.iter().fold(true, |all, &log| all & (tolerance(log) >= rounding_bound)) {
+                self.redo(Request::LogLikelihood, rounding_bound, &piece, out)?;
             }
         }
         Ok(())
@@ -139,13 +117,12 @@ impl Engine {
 
     /// Log-likelihoods of pairs of rows, whose difference keeps to the tolerance of the first.
     pub fn log_likelihood_pairs(&mut self, batch: &Batch, out: &mut [f64]) -> Result<()> {
-        let Self { definition: Definition { circuit, plan, .. }, drift, backend, pool, redoer, .. } = self;
-        let request = Request::log_likelihood(circuit, plan);
-        backend.answer(request, batch, out, pool)?;
+        let rounding_bound = self.rounding_bound_of(Request::LogLikelihood)?;
+        self.backend.answer(Request::LogLikelihood, batch, out, &mut self.pool)?;
         let declined =
-            out.chunks_mut(2).filter(|pair| pair[0].is_nan() || tolerance(pair[0]) < 2.0 * drift.of_root);
+            out.chunks_mut(2).filter(|pair| pair[0].is_nan() || tolerance(pair[0]) < 2.0 * rounding_bound);
         declined.for_each(|pair| pair.fill(f64::NAN));
-        redoer.redo((circuit, plan), (request, 0.0), (batch, out), &mut **backend, pool)
+        self.redo(Request::LogLikelihood, 0.0, batch, out)
     }
 
     /// Calls `sink` with consecutive rows of the logs of some blocks' nodes, as `[row, node]`.
@@ -156,10 +133,10 @@ impl Engine {
         batch: &Batch,
         mut sink: impl FnMut(&[f64]),
     ) -> Result<()> {
-        let graph = &self.definition.circuit.graph;
-        let root = (quantity == Quantity::Gradient).then_some(self.definition.circuit.root);
-        let plan = Plan::new(graph, &[blocks, root.as_slice()].concat());
-        let nodes = graph.total_width(blocks);
+        let circuit = &self.definition.circuit;
+        let root = (quantity == Quantity::Gradient).then_some(circuit.root);
+        let plan = Plan::new(&circuit.graph, &[blocks, root.as_slice()].concat());
+        let nodes = circuit.graph.total_width(blocks);
         let rows = self.rows_for(nodes);
         let mut logs = memory::zeros(rows.min(batch.len()) * nodes, "a layer's nodes")?;
         for piece in batch.pieces(rows) {
@@ -170,91 +147,17 @@ impl Engine {
         Ok(())
     }
 
-    /// Adds the rows' log-likelihoods to `totals`.
-    pub fn score(&mut self, batch: &Batch, totals: &mut ScoreSum) -> Result<()> {
-        self.add_up(batch, totals, Self::log_likelihood)
-    }
-
-    /// The E step over checked rows. It adds their log-likelihoods to `totals`.
-    pub fn accumulate(&mut self, batch: &Batch, totals: &mut ScoreSum) -> Result<()> {
-        self.add_up(batch, totals, |engine, piece, out| {
-            engine.backend.accumulate(piece, out, &mut engine.pool)?;
-            engine.redoer.redo_statistics(
-                (&engine.definition.circuit, &engine.definition.plan),
-                (piece, out),
-                &mut *engine.backend,
-                &mut engine.pool,
-            )
-        })
-    }
-
-    /// Like [`Self::accumulate`], but a row counts only along its max-product path.
-    pub fn accumulate_hard(&mut self, batch: &Batch, totals: &mut ScoreSum) -> Result<()> {
-        let (circuit, parameters) = (self.definition.circuit.clone(), self.backend.parameters()?);
-        let summed_out = SummedOut::new(&circuit.graph, &parameters)?;
-        let request = hard_em::request(&self.definition.plan, summed_out.as_ref());
-        let len = request.answer_len(&circuit);
-        let rows = self.rows_for(len).min(batch.len().max(1));
-        let mut paths = memory::zeros(rows * len, "the paths")?;
-        self.score(batch, totals)?;
-        for piece in batch.pieces(rows) {
-            let paths = &mut paths[..piece.len() * len];
-            self.ask(request, &piece, paths)?;
-            let model = reference::Subject { circuit: &circuit, parameters: &parameters };
-            hard_em::tally(model, summed_out.as_ref(), &piece, paths, self.backend.host_statistics()?);
+    /// How far rounding may move the logs of a request's answer, in nats.
+    fn rounding_bound_of(&mut self, request: Request) -> Result<f64> {
+        let bound = &mut self.rounding_bound;
+        match request {
+            Request::Nodes { plan, quantity, .. } => bound.of_plan(plan, quantity),
+            Request::Conditionals(_) | Request::LeafPosterior(_) => bound.of_gradients(&self.definition.plan),
+            Request::LogLikelihood
+            | Request::Flows
+            | Request::Range { .. }
+            | Request::Moments(_)
+            | Request::Path(_) => Ok(bound.of_root),
         }
-        Ok(())
-    }
-
-    pub fn update(&mut self, rule: &UpdateRule) -> Result<()> {
-        let _spare = self.definition.circuit.graph.spare()?;
-        self.backend.update(rule, &mut self.pool)
-    }
-
-    /// The M step on all workers' statistics. It runs on the host with no optional instruction, so that
-    /// workers on any mix of devices keep equal parameters.
-    pub fn update_together(&mut self, rule: &UpdateRule, team: &mut Team) -> Result<()> {
-        let (statistics, _spare) = self.pooled_statistics(team)?;
-        let updated = self.backend.parameters().and_then(|parameters| {
-            let mut host = Cpu::new(&self.definition.clone().with(parameters), Level::baseline(), None);
-            *host.host_statistics()? = statistics;
-            host.update(rule, &mut self.pool)?;
-            self.backend.set_parameters(host.parameters()?)
-        });
-        team.agree(updated)
-    }
-
-    /// A step of Adam on all workers' statistics.
-    pub fn adam_step(&mut self, adam: &mut Adam, rule: &UpdateRule, team: &mut Team) -> Result<()> {
-        let parameters = team.agree(self.backend.parameters().and_then(|shared| shared.try_clone()));
-        let (mut parameters, (statistics, _spare)) = (parameters?, self.pooled_statistics(team)?);
-        adam.adam_step(&self.definition.circuit.graph, (&mut parameters, statistics), rule, &mut self.pool);
-        team.agree(self.backend.set_parameters(Arc::new(parameters)))
-    }
-
-    /// With room for the update that follows.
-    fn pooled_statistics(&mut self, team: &mut Team) -> Result<(Statistics, memory::Headroom)> {
-        let take = |spare| Ok((self.backend.take_statistics(&mut self.pool)?, spare));
-        let (mut statistics, spare) = team.agree(self.definition.circuit.graph.spare().and_then(take))?;
-        team.sum(&mut statistics.counts)?;
-        team.sum(bytemuck::cast_slice_mut(&mut statistics.moments))?;
-        Ok((statistics, spare))
-    }
-
-    fn add_up(
-        &mut self,
-        batch: &Batch,
-        totals: &mut ScoreSum,
-        pass: impl Fn(&mut Self, &Batch, &mut [f64]) -> Result<()>,
-    ) -> Result<()> {
-        let mut buffer = std::mem::take(&mut self.log_likelihoods);
-        for piece in batch.pieces(self.rows_for(0)) {
-            memory::reserve(&mut buffer, piece.len(), "working memory")?;
-            let buffer = &mut buffer[..piece.len()];
-            pass(self, &piece, buffer)?;
-            totals.add(&piece, buffer);
-        }
-        self.log_likelihoods = buffer;
-        Ok(())
     }
 }

@@ -1,12 +1,17 @@
 //! How far f32 rounding may move a log value, so that rows whose tolerance is less can be redone.
 //!
-//! Most blocks round now up and now down, and their errors add up like a random walk. Blocks with equal
-//! parameters can all round the same way, as do sums whose weights are too small to register, and those get
-//! their worst case. Charging every block that would send most rows of a large model down the slow path.
+//! The relative error of `n` roundings is modelled as `bias + DEVIATIONS × sqrt(n / 3)` units, where `n / 3` is the
+//! variance of errors that are uniform and independent. The bias is `n` for blocks that can round all one way: those
+//! with equal parameters, and sums whose weights are too small to register. It is `n × MIN_BIAS` for the others,
+//! since the worst case for every block would send most rows of a large model to the f64 path.
 
 use std::collections::HashMap;
 
-use crate::backend::Quantity;
+use bytemuck::Zeroable;
+
+use crate::backend::request::Quantity;
+use crate::base::error::Result;
+use crate::base::memory;
 use crate::circuit::BlockId;
 use crate::model::{BlockParameters, Model};
 use crate::numeric::bounds::RUN_INPUTS;
@@ -14,31 +19,33 @@ use crate::plan::{Factor, Op, Plan, Step, Summand, Term};
 
 /// The most that one f32 operation is off by, and the unit of the errors below.
 const ROUNDING: f64 = f32::EPSILON as f64 / 2.0;
-/// What a sum's multiplications and its forgotten loss add to the errors of its additions.
+/// What a sum's multiplications and its dropped underflow bound add to the errors of its additions.
 const BESIDE_ADDITIONS: usize = 4;
 /// An `exp` whose argument is rounded at the bottom of a block's range.
 const WORST_EXP: f64 = 25.0;
 /// With more additions than this, one sum's worst case matters by itself.
 const MANY_ADDITIONS: usize = 256;
-/// The share of any block's worst case that is taken to go one way.
+/// The fraction of any block's worst case that is taken to go one way.
 const MIN_BIAS: f64 = 0.01;
 /// The standard deviations that are allowed for roundings that go either way.
 const DEVIATIONS: f64 = 4.0;
 /// A block is judged by its last so many parameters, which keeps evaluators cheap to make.
 const SAMPLED: usize = 64;
 
-/// What is known of how a model's blocks round.
+/// What is known of how a model's blocks round. Bounds are in nats.
 pub(crate) struct RoundingBound {
-    /// Per block, the share of its worst case that it is charged.
+    /// Per block, the fraction of its roundings that are taken to go one way.
     biases: Vec<f64>,
-    /// The drift of a log-likelihood, in nats.
+    /// Of a log-likelihood.
     pub of_root: f64,
+    /// Of the model's own gradients, once a request has needed it.
+    of_gradients: Option<f64>,
 }
 
 impl RoundingBound {
-    pub fn new(model: &Model) -> Self {
+    pub fn new(model: &Model) -> Result<Self> {
         let graph = model.graph();
-        let mut biases = vec![0.0; graph.blocks.len()];
+        let mut biases = memory::zeros(graph.blocks.len(), "working memory")?;
         let mut first_with: HashMap<[&[u8]; 2], BlockId> = HashMap::with_capacity(graph.parameterized.len());
         for &id in &graph.parameterized {
             let BlockParameters { weights, components } = model.flat_parameters().of(&graph[id]);
@@ -46,30 +53,37 @@ impl RoundingBound {
             let bytes = [bytemuck::cast_slice(weights), bytemuck::cast_slice(components)];
             let first = *first_with.entry(bytes).or_insert(id);
             if first == id {
-                biases[id] = swallowed_share(weights);
+                biases[id] = bias_of_small_weights(weights);
             } else {
                 (biases[first], biases[id]) = (1.0, 1.0);
             }
         }
-        let blocks = Self { biases, of_root: 0.0 };
-        Self { of_root: blocks.of(model.plan(), Quantity::Value), ..blocks }
+        let blocks = Self { biases, of_root: 0.0, of_gradients: None };
+        Ok(Self { of_root: blocks.of_plan(model.plan(), Quantity::Value)?, ..blocks })
     }
 
-    /// The greatest drift of any node of a plan, in nats.
-    pub fn of(&self, plan: &Plan, quantity: Quantity) -> f64 {
-        ROUNDING
-            * (self.upward(plan) + if quantity == Quantity::Gradient { self.downward(plan) } else { 0.0 })
+    /// The greatest over the gradients of the model's own plan.
+    pub fn of_gradients(&mut self, plan: &Plan) -> Result<f64> {
+        let bound = self.of_gradients.map_or_else(|| self.of_plan(plan, Quantity::Gradient), Ok)?;
+        Ok(*self.of_gradients.insert(bound))
+    }
+
+    /// The greatest over the nodes of any plan.
+    pub fn of_plan(&self, plan: &Plan, quantity: Quantity) -> Result<f64> {
+        let mut errors = memory::zeros(plan.steps.len(), "working memory")?;
+        let upward = self.upward(plan, &mut errors);
+        let downward = if quantity == Quantity::Gradient { self.downward(plan, &mut errors) } else { 0.0 };
+        Ok(ROUNDING * (upward + downward))
     }
 
     /// Errors add up over a product's factors, while a sum has at worst the largest of its children's.
-    fn upward(&self, plan: &Plan) -> f64 {
-        let mut errors: Vec<Rounding> = Vec::with_capacity(plan.steps.len());
-        for step in &plan.steps {
+    fn upward(&self, plan: &Plan, errors: &mut [Rounding]) -> f64 {
+        for (id, step) in plan.steps.iter().enumerate() {
             let of_term = |term: Term| {
                 let (left, right) = term.operands();
                 errors[left] + right.map_or(Rounding::NONE, |right| errors[right])
             };
-            errors.push(match &step.op {
+            errors[id] = match &step.op {
                 Op::Ones | Op::Lookup(_) => Rounding::NONE,
                 Op::Leaves(factors) => self.of_leaves(factors),
                 Op::Product(term) => of_term(*term) + Rounding::new(1.0, 0.0),
@@ -81,19 +95,19 @@ impl RoundingBound {
                     let each = summands.iter().map(|summand| of_term(summand.term) + own(summand));
                     each.fold(Rounding::NONE, Rounding::max) + Rounding::new(summands.len() as f64 - 1.0, 1.0)
                 }
-            });
+            };
         }
-        errors.into_iter().map(Rounding::bound).fold(0.0, f64::max)
+        errors.iter().copied().map(Rounding::bound).fold(0.0, f64::max)
     }
 
     /// The errors along a path from the root, which a gradient suffers beside those of the values.
-    fn downward(&self, plan: &Plan) -> f64 {
-        let mut errors = vec![Rounding::NONE; plan.steps.len()];
+    fn downward(&self, plan: &Plan, errors: &mut [Rounding]) -> f64 {
+        errors.fill(Rounding::NONE);
         for (id, step) in plan.steps.iter().enumerate().rev() {
             // An outer product's factor adds up the nodes of the other.
             let of_term = |term: Term| match term {
                 Term::Outer(left, right) => plan.steps[left].width.max(plan.steps[right].width),
-                _ => 1,
+                Term::Plain(_) | Term::Pairwise(..) => 1,
             };
             let (additions, bias) = match &step.op {
                 Op::Sum { block, summands } => {
@@ -101,15 +115,15 @@ impl RoundingBound {
                     (step.width + most, self.biases[*block])
                 }
                 Op::Product(term) => (of_term(*term), 1.0),
-                _ => (0, 0.0),
+                Op::Ones | Op::Leaves(_) | Op::Lookup(_) | Op::Concat(_) => (0, 0.0),
             };
             let own = Rounding::new(additions as f64, if additions > MANY_ADDITIONS { 1.0 } else { bias });
             // Every reader of a step adds its part to that step's gradient.
-            for input in step.inputs() {
-                errors[input] = errors[input].max(errors[id] + own) + Rounding::new(1.0, 1.0);
-            }
+            step.for_each_input(|input| {
+                errors[input] = errors[input].max(errors[id] + own) + Rounding::new(1.0, 1.0)
+            });
         }
-        errors.into_iter().map(Rounding::bound).fold(0.0, f64::max)
+        errors.iter().copied().map(Rounding::bound).fold(0.0, f64::max)
     }
 
     fn of_leaves(&self, factors: &[Factor]) -> Rounding {
@@ -123,7 +137,7 @@ impl RoundingBound {
 }
 
 /// The errors of some operations: those that may all go one way, and the variance of the others.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Zeroable)]
 struct Rounding {
     bias: f64,
     variance: f64,
@@ -132,9 +146,9 @@ struct Rounding {
 impl Rounding {
     const NONE: Self = Self { bias: 0.0, variance: 0.0 };
 
-    /// Of so many roundings, of which a share goes one way.
-    fn new(count: f64, share: f64) -> Self {
-        Self { bias: count * share.max(MIN_BIAS), variance: count / 3.0 }
+    /// Of so many roundings, of which a fraction goes one way.
+    fn new(count: f64, fraction: f64) -> Self {
+        Self { bias: count * fraction.max(MIN_BIAS), variance: count / 3.0 }
     }
 
     fn max(self, other: Self) -> Self {
@@ -158,8 +172,9 @@ fn sample<T>(parameters: &[T]) -> &[T] {
     &parameters[parameters.len().saturating_sub(SAMPLED)..]
 }
 
-/// How much of a rounding each addition loses to weights that cannot change a sum between 1/2 and 1.
-fn swallowed_share(weights: &[f32]) -> f64 {
+/// A weight below `ROUNDING` cannot change a sum between 1/2 and 1, so all of it is lost, and always downward.
+/// This is the mean loss per addition, in units of half `ROUNDING`.
+fn bias_of_small_weights(weights: &[f32]) -> f64 {
     let lost: f64 = weights.iter().map(|&weight| f64::from(weight)).filter(|&weight| weight < ROUNDING).sum();
     (2.0 * lost / ROUNDING / weights.len().max(1) as f64).min(1.0)
 }
@@ -168,7 +183,7 @@ fn of_summand(plan: &Plan, sum: &Step, summand: &Summand, bias: f64) -> Rounding
     let inputs = summand.weights.len() / sum.width;
     let additions = match summand.term {
         Term::Outer(left, right) => plan.steps[left].width + plan.steps[right].width,
-        _ => inputs.min(RUN_INPUTS) + inputs / RUN_INPUTS,
+        Term::Plain(_) | Term::Pairwise(..) => inputs.min(RUN_INPUTS) + inputs / RUN_INPUTS,
     };
     let bias = if additions > MANY_ADDITIONS { 1.0 } else { bias };
     Rounding::new((additions + BESIDE_ADDITIONS) as f64, bias)

@@ -32,7 +32,7 @@ impl ScoreSum {
     }
 
     /// The sums over all workers' rows.
-    pub fn pooled(&self, team: &mut Team) -> Result<Self> {
+    pub fn summed_over(&self, team: &mut Team) -> Result<Self> {
         let mut sums = [self.rows as f64, self.weight, self.log_likelihood, self.has_impossible_row.into()];
         team.sum(&mut sums)?;
         let [rows, weight, log_likelihood, impossible] = sums;

@@ -6,7 +6,8 @@ use ndarray::Array2;
 use crate::backend::cpu::Cpu;
 use crate::backend::cuda::Cuda;
 use crate::backend::cuda::driver::Gpu;
-use crate::backend::{Backend, DeviceOptions, Request};
+use crate::backend::request::Request;
+use crate::backend::{Backend, DeviceOptions};
 use crate::base::error::{Result, ensure};
 use crate::base::threads::ThreadPool;
 use crate::data::Batch;
@@ -46,7 +47,7 @@ fn agrees(gpu: &'static Gpu) -> Result<bool> {
         let (mut out, pool) = ([0.0; ROWS], &mut ThreadPool::new(Some(1))?);
         backend.accumulate(&batch, &mut out, pool)?;
         backend.update(&rule, pool)?;
-        backend.answer(Request::log_likelihood(model.circuit(), model.plan()), &batch, &mut out, pool)?;
+        backend.answer(Request::LogLikelihood, &batch, &mut out, pool)?;
         Ok(out)
     };
     let expected = scores(&mut Cpu::new(&model, Level::new(), None))?;

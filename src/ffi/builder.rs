@@ -5,7 +5,7 @@ use safer_ffi::prelude::repr_c;
 
 use super::data::{bspn_variable, read_variables};
 use super::error::{bspn_error, guard, guard_or, unknown};
-use super::model::bspn_model;
+use super::model::{bspn_layer, bspn_model};
 use super::pointer::{new_handle, optional_slice, put, required, slice};
 use crate::base::error::{Result, ensure};
 use crate::base::limits::MAX_VARIABLES;
@@ -23,9 +23,6 @@ pub const BSPN_PRODUCT_REDUCE: u32 = 2;
 
 /// A structure under construction. A refused call leaves it as it was.
 pub struct bspn_builder(Builder);
-
-/// A grid of `[scopes, decompositions]` blocks of nodes. Layers are numbered from 0 as they are added.
-pub type bspn_layer = u32;
 
 /// One block of a layer.
 #[repr(C)]

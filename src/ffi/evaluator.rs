@@ -6,11 +6,10 @@ use std::ffi::CString;
 use libc::{c_char, size_t};
 use safer_ffi::prelude::repr_c;
 
-use super::builder::bspn_layer;
 use super::data::bspn_matrix;
 use super::device::{bspn_device_options, read_device};
 use super::error::{bspn_error, c_string, guard, guard_or, unknown};
-use super::model::{bspn_model, read_model};
+use super::model::{bspn_layer, bspn_model, read_model};
 use super::pointer::{Output, new_handle, required};
 use super::table::Table;
 use crate::base::error::Result;

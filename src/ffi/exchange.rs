@@ -19,7 +19,7 @@ pub unsafe extern "C" fn bspn_model_summary(
 ) -> Option<repr_c::Box<bspn_error>> {
     guard(|| {
         let model = read_model(model)?;
-        let _spare = model.graph().spare()?;
+        let _headroom = model.graph().probe_headroom()?;
         let text = model.summary() + "\0";
         // SAFETY: `out` has room for `capacity` bytes, and `needed` is writable.
         unsafe { put_all(text.as_bytes(), out.cast(), capacity, needed) }

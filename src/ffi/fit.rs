@@ -187,7 +187,7 @@ impl bspn_fit_options {
         let mut team = Team::new(rank, num_workers, Box::new(sum));
         match read() {
             Ok(arguments) => Ok((arguments, team)),
-            failed => team.meet(failed, || Ok(Vec::new())).map(|arguments| (arguments, team)),
+            failed => team.handshake(failed, || Ok(Vec::new())).map(|arguments| (arguments, team)),
         }
     }
 
@@ -209,9 +209,10 @@ impl bspn_fit_options {
         // A NaN is passed on, to be refused.
         let given = |value: f64| if value < 0.0 { None } else { Some(value) };
         let (method, init) = (method?, init?);
-        let (target_column, dropout) = match method {
-            Method::Discriminative => (column("target_column", self.target_column)?, given(self.dropout)),
-            _ => (None, None),
+        let (target_column, dropout) = if method == Method::Discriminative {
+            (column("target_column", self.target_column)?, given(self.dropout))
+        } else {
+            (None, None)
         };
         Ok(EmOptions {
             seed: self.seed,
@@ -230,7 +231,8 @@ impl bspn_fit_options {
     /// and change no input.
     pub(super) unsafe fn train<T>(
         &self,
-        (data, device): (*const bspn_matrix, *const bspn_device_options),
+        data: *const bspn_matrix,
+        device: *const bspn_device_options,
         read_rest: impl FnOnce() -> Result<T>,
         train: impl FnOnce(T, Data, FitOptions, &DeviceOptions) -> Result<Model>,
     ) -> Result<bspn_model> {
@@ -313,7 +315,8 @@ pub unsafe extern "C" fn bspn_fit(
         new_handle_if(out, |can_begin| {
             let run = |model, data: Data, options: FitOptions, device: &_| fit(model, data, options, device);
             bspn_fit_options::read_for_team(options, can_begin)?.train(
-                (data, device),
+                data,
+                device,
                 || read_model(model),
                 run,
             )

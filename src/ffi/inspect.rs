@@ -3,9 +3,8 @@
 use libc::size_t;
 use safer_ffi::prelude::repr_c;
 
-use super::builder::bspn_layer;
 use super::error::{bspn_error, guard};
-use super::model::{bspn_model, read_model};
+use super::model::{bspn_layer, bspn_model, read_model};
 use super::pointer::{put, put_all};
 use crate::base::error::{Result, error};
 use crate::circuit::Layer;
@@ -137,7 +136,7 @@ pub unsafe extern "C" fn bspn_model_block_scope(
 ) -> Option<repr_c::Box<bspn_error>> {
     guard(|| {
         let model = read_model(model)?;
-        let _spare = model.graph().spare()?;
+        let _headroom = model.graph().probe_headroom()?;
         let columns = model.block_scope(layer, scope, decomposition)?;
         // SAFETY: `out` has room for `capacity` elements, and `needed` is writable.
         unsafe { put_all(&columns, out, capacity, needed) }

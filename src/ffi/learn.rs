@@ -58,7 +58,7 @@ pub unsafe extern "C" fn bspn_learn(
             let run = |(variables, hints): (Vec<_>, _), data: Data, options: FitOptions, device: &_| {
                 learn(&variables, data, &hints, options, device)
             };
-            options.train((data, device), read, run)
+            options.train(data, device, read, run)
         })
     }
 }

@@ -3,13 +3,15 @@
 use libc::size_t;
 use safer_ffi::prelude::repr_c;
 
-use super::builder::bspn_layer;
 use super::data::bspn_variable;
 use super::error::{bspn_error, guard, guard_or};
 use super::pointer::{Output, Text, new_handle, put_all, required, slice, utf8};
 use crate::base::error::Result;
 use crate::base::memory;
 use crate::model::Model;
+
+/// A grid of `[scopes, decompositions]` blocks of nodes. Layers are numbered from 0 as they are added.
+pub type bspn_layer = u32;
 
 /// Variables, structure and parameters.
 pub struct bspn_model(pub(super) Model);

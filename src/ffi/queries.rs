@@ -7,7 +7,7 @@ use super::data::{bspn_matrix, bspn_matrix_mut};
 use super::error::{bspn_error, guard};
 use super::evaluator::bspn_evaluator;
 use super::pointer::{Output, required};
-use super::table::{Table, for_filling};
+use super::table::{Argument, Table, for_filling};
 use crate::base::error::Result;
 use crate::data::{DataMut, Input};
 use crate::query::Evaluator;
@@ -75,7 +75,7 @@ pub unsafe extern "C" fn bspn_posterior(
 ) -> Option<repr_c::Box<bspn_error>> {
     // SAFETY: the matrices describe their cells.
     guard(|| unsafe {
-        fill(evaluator, ("data", data), out, |own, data, out| {
+        fill(evaluator, Argument { name: "data", matrix: data }, out, |own, data, out| {
             own.posterior(required("data", data)?, column as usize, out)
         })
     })
@@ -92,9 +92,11 @@ pub unsafe extern "C" fn bspn_moments(
 ) -> Option<repr_c::Box<bspn_error>> {
     guard(|| {
         let evaluator = &mut required("evaluator", evaluator)?.inner;
-        let outputs = &[("mean", mean), ("variance", variance)][..2 - usize::from(variance.is_null())];
+        let outputs =
+            &[Argument { name: "mean", matrix: mean }, Argument { name: "variance", matrix: variance }]
+                [..2 - usize::from(variance.is_null())];
         // SAFETY: the matrices describe their cells.
-        let (data, mut outputs) = unsafe { for_filling(("data", data), outputs) }?;
+        let (data, mut outputs) = unsafe { for_filling(Argument { name: "data", matrix: data }, outputs) }?;
         evaluator.moments(required("data", data)?, outputs.remove(0), outputs.pop())
     })
 }
@@ -109,7 +111,7 @@ pub unsafe extern "C" fn bspn_cell_log_conditionals(
 ) -> Option<repr_c::Box<bspn_error>> {
     // SAFETY: the matrices describe their cells.
     guard(|| unsafe {
-        fill(evaluator, ("data", data), out, |own, data, out| {
+        fill(evaluator, Argument { name: "data", matrix: data }, out, |own, data, out| {
             own.cell_log_conditionals(required("data", data)?, out)
         })
     })
@@ -125,7 +127,9 @@ pub unsafe extern "C" fn bspn_mpe(
 ) -> Option<repr_c::Box<bspn_error>> {
     // SAFETY: the matrices describe their cells.
     guard(|| unsafe {
-        fill(evaluator, ("data", data), out, |own, data, out| own.mpe(required("data", data)?, out))
+        fill(evaluator, Argument { name: "data", matrix: data }, out, |own, data, out| {
+            own.mpe(required("data", data)?, out)
+        })
     })
 }
 
@@ -141,7 +145,7 @@ pub unsafe extern "C" fn bspn_sample(
 ) -> Option<repr_c::Box<bspn_error>> {
     // SAFETY: the matrices describe their cells.
     guard(|| unsafe {
-        fill(evaluator, ("evidence", evidence), out, |own, evidence, out| {
+        fill(evaluator, Argument { name: "evidence", matrix: evidence }, out, |own, evidence, out| {
             own.sample(evidence, seed, first_row, out)
         })
     })
@@ -153,12 +157,12 @@ pub unsafe extern "C" fn bspn_sample(
 /// As for [`for_filling`].
 unsafe fn fill(
     evaluator: Option<&mut bspn_evaluator>,
-    input: (&str, *const bspn_matrix),
+    input: Argument<bspn_matrix>,
     out: *const bspn_matrix_mut,
     query: impl FnOnce(&mut Evaluator, Option<Input>, DataMut) -> Result<()>,
 ) -> Result<()> {
     let evaluator = &mut required("evaluator", evaluator)?.inner;
     // SAFETY: the caller's promise is the same.
-    let (input, mut outputs) = unsafe { for_filling(input, &[("out", out)]) }?;
+    let (input, mut outputs) = unsafe { for_filling(input, &[Argument { name: "out", matrix: out }]) }?;
     query(evaluator, input, outputs.remove(0))
 }

@@ -50,22 +50,28 @@ impl<'a> Table<'a> {
     }
 }
 
-/// A query's input and its named outputs, which are checked against each other. `input` may be NULL.
+/// A matrix as the caller passed it, with its parameter's name for messages.
+pub(super) struct Argument<T> {
+    pub name: &'static str,
+    pub matrix: *const T,
+}
+
+/// A query's input and its outputs, which are checked against each other. `input` may be NULL.
 ///
 /// # Safety
 /// As for [`Table::new`], except that the outputs' cells are writable, and only through these views.
 pub(super) unsafe fn for_filling<'a>(
-    (name, input): (&str, *const bspn_matrix),
-    outputs: &[(&str, *const bspn_matrix_mut)],
+    input: Argument<bspn_matrix>,
+    outputs: &[Argument<bspn_matrix_mut>],
 ) -> Result<(Option<Input<'a>>, Vec<DataMut<'a>>)> {
     let read = |name, matrix: *const bspn_matrix_mut| {
         // SAFETY: the caller vouches for the structs, and the two kinds have one layout.
         required(name, unsafe { Cells::optional(name, matrix.cast()) }?)
     };
     let outputs: Vec<Cells> =
-        outputs.iter().map(|&(name, matrix)| read(name, matrix)).collect::<Result<_>>()?;
+        outputs.iter().map(|output| read(output.name, output.matrix)).collect::<Result<_>>()?;
     // SAFETY: as above.
-    let input = unsafe { Cells::optional(name, input) }?;
+    let input = unsafe { Cells::optional(input.name, input.matrix) }?;
     let place = input.as_ref().and_then(|input| outputs.iter().position(|output| output.is(input)));
     for (index, output) in outputs.iter().enumerate() {
         ensure!(output.has_distinct_cells(), Argument, "{}: its strides make cells overlap", output.name);

@@ -5,9 +5,7 @@ use std::collections::BTreeMap;
 use super::{Model, values};
 use crate::base::error::{Result, ensure, error};
 use crate::base::memory;
-use crate::circuit::lower::{Lowering, check_permutations};
-use crate::circuit::outline::Outline;
-use crate::circuit::{BlockRef, Circuit, Layer, LayerId, Product};
+use crate::circuit::{BlockRef, Circuit, Layer, LayerId, PartialCircuit, Product};
 use crate::leaf::Variable;
 
 /// Builds a model from layers. A refused call leaves the builder as it was.
@@ -32,41 +30,22 @@ pub struct Builder {
     seed: u64,
     layers: Vec<Layer>,
     values: BTreeMap<LayerId, Vec<f64>>,
-    /// The layers with no decomposition beneath them. Their shapes do not depend on the root, so their
-    /// mistakes are reported by the call that makes them.
-    settled: Lowering,
-    /// Per layer; only the settled ones count.
-    outlines: Vec<Outline>,
+    checked: PartialCircuit,
 }
 
 impl Builder {
     /// An empty structure. The seed decides random decompositions and parameters that are not set.
     pub fn new(variables: &[Variable], seed: u64) -> Result<Self> {
         Variable::check_all(variables)?;
-        let (layers, values, settled, outlines) = Default::default();
-        Ok(Self { variables: variables.to_vec(), seed, layers, values, settled, outlines })
+        let (layers, values, checked) = Default::default();
+        Ok(Self { variables: variables.to_vec(), seed, layers, values, checked })
     }
 
     /// Adds any layer.
     pub fn add(&mut self, mut layer: Layer) -> Result<LayerId> {
-        let id = self.layers.len();
-        layer.check_arguments(id, &self.variables).map_err(|error| error.within(layer.label(id)))?;
-        if let Layer::Decompositions { input, num_decomps, permutations: Some(permutations) } = &layer {
-            let scopes = self.is_settled(*input).then(|| self.settled.grids[*input as usize].scopes);
-            check_permutations(permutations, *num_decomps as usize, scopes)
-                .map_err(|error| error.within(layer.label(id)))?;
-        }
-        let is_decomposition = matches!(layer, Layer::Decompositions { .. });
-        if !is_decomposition && layer.inputs().into_iter().all(|input| self.is_settled(input)) {
-            let outline = Outline::of(&layer, &self.outlines, &self.variables, 1)?;
-            self.settled.add(&mut layer, &self.variables, 1, self.seed)?;
-            self.outlines.push(outline);
-        } else {
-            self.settled.skip();
-            self.outlines.push(Outline::skipping(&self.outlines));
-        }
+        self.checked.add(&mut layer, &self.variables)?;
         self.layers.push(layer);
-        Ok(id as LayerId)
+        Ok(self.layers.len() as LayerId - 1)
     }
 
     /// Adds a [`Layer::Leaves`].
@@ -144,15 +123,11 @@ impl Builder {
         let id = layer as usize;
         let described =
             self.layers.get(id).ok_or_else(|| error!(Argument, "layer {layer} does not exist"))?;
-        let checked = if self.is_settled(layer) {
-            values::check(&self.settled.graph, &self.settled.grids[id], values)
+        let checked = if let Some(grid) = self.checked.grid(layer) {
+            values::check(self.checked.graph(), grid, values)
         } else {
-            let has_weights = matches!(
-                described,
-                Layer::Sum { .. } | Layer::RootSum { .. } | Layer::ClassRoot { .. } | Layer::Mixture { .. }
-            );
             ensure!(
-                has_weights || values.is_empty(),
+                described.has_sums() || values.is_empty(),
                 Argument,
                 "{}: it has no parameters",
                 described.label(id)
@@ -167,12 +142,8 @@ impl Builder {
     /// The model with this root. Checks completeness and decomposability, and draws the parameters that
     /// were not set. Layers that are not under the root keep their numbers but get no blocks.
     pub fn build(&self, root: LayerId) -> Result<Model> {
-        drop(self.settled.graph.spare()?);
+        let _headroom = self.checked.graph().probe_headroom()?;
         let circuit = Circuit::new(self.variables.clone(), self.layers.clone(), root, self.seed)?;
         Model::from_values(circuit, &self.values, self.seed)
-    }
-
-    fn is_settled(&self, layer: LayerId) -> bool {
-        !self.settled.grids[layer as usize].is_empty()
     }
 }

@@ -1,4 +1,4 @@
-//! What scoring works out from a model's parameters alone. All its evaluators share it.
+//! What the CPU's scoring derives from a model's parameters alone. All the model's evaluators share it.
 
 use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, OnceLock};
@@ -8,13 +8,14 @@ use crate::plan::Tabulation;
 /// Each part is made by the first call that needs it.
 #[derive(Debug, Default)]
 pub(crate) struct ScoringCache {
-    /// For complete rows, and for rows with missing cells.
-    pub tables: [Tiers; 2],
+    /// The look-up tables for complete rows, and for rows with missing cells.
+    pub complete: Tiers,
+    pub with_missing: Tiers,
     /// For each sum over an outer product, its weights added up over the right factor, and then over the left.
-    pub margins: OnceLock<Vec<f32>>,
+    pub marginal_weights: OnceLock<Vec<f32>>,
 }
 
-/// Small tables, and larger ones for when many rows have been scored. Either is `None` if no table gains.
+/// Small look-up tables, and larger ones for when many rows have been scored. Either is `None` if none would gain.
 #[derive(Debug, Default)]
 pub(crate) struct Tiers {
     pub small: OnceLock<Option<FilledTables>>,

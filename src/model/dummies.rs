@@ -65,8 +65,8 @@ impl SummedOut {
         Ok(Some(Self { parameters, sums }))
     }
 
-    /// Shares a flow through one of these weights among the original ones that it stands for.
-    pub fn spread(&self, edge: usize, flow: f64, originals: &[f32], counts: &mut [f64]) {
+    /// Divides a flow through one of these weights among the original ones that it stands for, in proportion to them.
+    pub fn distribute(&self, edge: usize, flow: f64, originals: &[f32], counts: &mut [f64]) {
         let found = self.sums.get(self.sums.partition_point(|sum| sum.weights.end <= edge));
         let Some(sum) = found.filter(|sum| sum.weights.contains(&edge)) else { return counts[edge] += flow };
         let (input, node) = ((edge - sum.weights.start) / sum.width, (edge - sum.weights.start) % sum.width);
@@ -87,7 +87,9 @@ fn merged_sums(graph: &Graph) -> Vec<Merged> {
             _ if children().all(|child| matches!(child, Likeness::Distinct)) => Likeness::Distinct,
             _ if children().all(|child| matches!(child, Likeness::Empty)) => Likeness::Empty,
             Kind::Permute | Kind::Reduce => Likeness::Firsts(of_product(graph, block, &likenesses)),
-            _ => Likeness::Firsts(of_concatenation(graph, block, &likenesses)),
+            Kind::Leaf { .. } | Kind::Concat | Kind::Sum { .. } => {
+                Likeness::Firsts(of_concatenation(graph, block, &likenesses))
+            }
         };
         let Kind::Sum { inputs } = block.kind else {
             likenesses.push(own);

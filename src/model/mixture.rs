@@ -19,7 +19,7 @@ impl Model {
         layers.push(Layer::Mixture { inputs: roots, num_sums: 1 });
         let (root, drawn) = (layers.len() as LayerId - 1, vec![false; layers.len()]);
         let circuit = Circuit::new(members[0].variables().to_vec(), layers, root, 0)?;
-        let _spare = circuit.graph.spare()?;
+        let _headroom = circuit.graph.probe_headroom()?;
 
         // Parameters are stored in the order of their layers.
         let mut parameters = Parameters::blank(&circuit.graph)?;

@@ -105,7 +105,7 @@ impl Model {
         seed: u64,
     ) -> Result<Self> {
         let graph = &circuit.graph;
-        let _spare = graph.spare()?;
+        let _headroom = graph.probe_headroom()?;
         let mut parameters = Parameters::blank(graph)?;
         let mut drawn = vec![false; circuit.layers.len()];
         for (layer, grid) in (0..).zip(&circuit.grids).filter(|(_, grid)| !grid.parameterized.is_empty()) {
@@ -144,7 +144,7 @@ impl Model {
 
     /// A layer's `(scopes, decompositions)`, or `(0, 0)` if it is not under the root.
     pub fn grid(&self, layer: LayerId) -> Result<(usize, usize)> {
-        self.circuit().grid(layer).map(|grid| (grid.scopes, grid.decomps))
+        self.circuit().grid(layer).map(|grid| (grid.shape.scopes, grid.shape.decomps))
     }
 
     /// How many nodes a layer has.
@@ -189,10 +189,11 @@ impl Model {
     fn block(&self, layer: LayerId, scope: usize, decomposition: usize) -> Result<BlockId> {
         let grid: &Grid = self.circuit().grid(layer)?;
         ensure!(
-            scope < grid.scopes && decomposition < grid.decomps,
+            scope < grid.shape.scopes && decomposition < grid.shape.decomps,
             Argument,
-            "{} is a {grid} grid and has no block [{scope}, {decomposition}]",
-            self.circuit().label(layer)
+            "{} is a {} grid and has no block [{scope}, {decomposition}]",
+            self.circuit().label(layer),
+            grid.shape
         );
         Ok(grid.at(scope, decomposition))
     }

@@ -69,15 +69,18 @@ impl Parameters {
         } else if let Storage::Weights(range) = block.storage() {
             let weights = &mut self.weights[range];
             let mut totals = vec![0.0; block.width];
-            for row in weights.chunks_mut(block.width) {
-                for (weight, total) in row.iter_mut().zip(&mut totals).filter(|(weight, _)| **weight > 0.0) {
+            for of_input in weights.chunks_mut(block.width) {
+                for (weight, total) in
+                    of_input.iter_mut().zip(&mut totals).filter(|(weight, _)| **weight > 0.0)
+                {
                     // Sharp, because near-uniform weights leave EM on a plateau.
                     *weight = libm::expf(2.0 * rng.sample::<f32, _>(StandardNormal));
                     *total += f64::from(*weight);
                 }
             }
-            for row in weights.chunks_mut(block.width) {
-                row.iter_mut()
+            for of_input in weights.chunks_mut(block.width) {
+                of_input
+                    .iter_mut()
                     .zip(&totals)
                     .for_each(|(weight, total)| *weight = (f64::from(*weight) / total) as f32);
             }

@@ -31,7 +31,7 @@ fn check_block(block: &Block, values: &[f64]) -> Result<()> {
     check_weights(values)?;
     for node in 0..block.width {
         ensure!(
-            column(block, node).any(|(_, i)| values[i] > 0.0),
+            weight_indices(block, node).any(|(_, i)| values[i] > 0.0),
             Argument,
             "every weight of node {node} is zero"
         );
@@ -52,9 +52,9 @@ pub(super) fn write(graph: &Graph, grid: &Grid, values: &[f64], parameters: &mut
         let weights = &mut parameters.weights[block.parameters()];
         for node in 0..block.width {
             // Dividing by the largest first keeps the total finite.
-            let largest = column(block, node).map(|(_, i)| values[i]).fold(0.0, f64::max);
-            let total: f64 = column(block, node).map(|(_, i)| values[i] / largest).sum();
-            for (stored, i) in column(block, node) {
+            let largest = weight_indices(block, node).map(|(_, i)| values[i]).fold(0.0, f64::max);
+            let total: f64 = weight_indices(block, node).map(|(_, i)| values[i] / largest).sum();
+            for (stored, i) in weight_indices(block, node) {
                 let least = if values[i] > 0.0 { f32::MIN_POSITIVE } else { 0.0 };
                 weights[stored] = ((values[i].abs() / largest / total) as f32).max(least);
             }
@@ -76,13 +76,13 @@ pub(super) fn read(graph: &Graph, grid: &Grid, parameters: &Parameters, mut out:
             continue;
         }
         let weights = &parameters.weights[block.parameters()];
-        for (stored, i) in (0..block.width).flat_map(|node| column(block, node)) {
+        for (stored, i) in (0..block.width).flat_map(|node| weight_indices(block, node)) {
             values[i] = weights[stored].into();
         }
     }
 }
 
-/// Each block of the layer that has parameters, with its share of the values.
+/// Each block of the layer that has parameters, with its part of the values.
 fn split<'a>(
     graph: &'a Graph,
     grid: &Grid,
@@ -96,11 +96,11 @@ fn split<'a>(
 }
 
 /// Where each weight of a node is stored, and where users have it: leaves are `[node, value]` for them.
-fn column(block: &Block, node: usize) -> impl Iterator<Item = (usize, usize)> {
-    let rows = block.parameters().len() / block.width;
-    (0..rows).map(move |row| {
-        let stored = row * block.width + node;
-        (stored, if let Kind::Leaf { .. } = block.kind { node * rows + row } else { stored })
+fn weight_indices(block: &Block, node: usize) -> impl Iterator<Item = (usize, usize)> {
+    let inputs = block.parameters().len() / block.width;
+    (0..inputs).map(move |input| {
+        let stored = input * block.width + node;
+        (stored, if let Kind::Leaf { .. } = block.kind { node * inputs + input } else { stored })
     })
 }
 

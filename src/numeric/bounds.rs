@@ -1,28 +1,27 @@
-//! The ranges of scaled linear values, which every backend's kernels keep to. `docs/exactness.md` explains.
+//! The ranges of scaled linear values, which every backend's kernels keep to. `docs/architecture.md` derives the
+//! underflow bound from them.
 
-/// A block's largest mantissa is scaled to about `2^MANTISSA_LOG2`, and any below 1 is flushed to zero. Two
-/// mantissas and a weight then multiply with neither overflow nor a subnormal result.
+/// A block's greatest mantissa is scaled into `[2^50, 2^51)`, and any below 1 is flushed to zero. Two mantissas and
+/// a weight then multiply with neither overflow nor a subnormal result.
 pub const MANTISSA_LOG2: i32 = 50;
-/// Exponents stop here, so that sums of a few of them fit an i32. Smaller values become loss.
+/// Exponents stop here, so that sums of a few of them fit an i32. Smaller values are flushed.
 pub const MIN_EXPONENT: i32 = -(1 << 28);
-/// A loss this many times smaller than every mantissa is no worse than rounding, and is forgotten.
+/// An underflow bound this many times smaller than every mantissa is no worse than rounding, and is dropped.
 pub const NEGLIGIBLE_RATIO: f32 = (1 << 23) as f32;
-/// A mantissa must be this many times its block's loss to be reported, which costs under 1e-5 nats.
+/// A number is reported only if it is this many times its underflow bound: `ln(1 + 2^-17)` is under 1e-5 nats.
 pub const TRUSTED_RATIO: f32 = (1 << 17) as f32;
 
 /// Flows are summed in f32 at `2^FLOW_SHIFT` times their size, which keeps the factors on the way normal.
 pub const FLOW_SHIFT: i32 = 72;
-/// A term's *leverage* is log2 of its greatest value times the greatest gradient, over the root. Beyond
-/// this, the sums of 4096 rows could overflow. It takes a weight below 1e-10 to get there.
+/// The most that `log2(greatest value of a term × greatest gradient of its sum / root)` may be. Beyond it, sums
+/// over 4096 rows could overflow: `36 + FLOW_SHIFT + 12` is near 127. It takes a weight below 1e-10 to get there.
 pub const MAX_FLOW_FACTOR_LOG2: i32 = 36;
-/// log2 of the flow that a gradient's loss may hide at one step.
+/// log2 of the most flow that a gradient's flushed nodes may have carried at one step.
 pub const MAX_FLOW_UNDERFLOW_LOG2: i32 = -20;
 
 /// When a cell is left out of a product, another leaf's log counts as at least this, so that it can be
 /// subtracted again. No root is that small.
 pub const MIN_LOG: f64 = -1e9;
-/// The bits of a node's number within its block.
-pub const NODE_BITS: u32 = 24;
 /// When a path picks a sum's input, exponents are kept this near the sum's, so that masses stay finite.
 pub const PATH_RANGE: i32 = 800;
 

@@ -1,7 +1,7 @@
 //! Matrix products of logarithms.
 
 use ndarray::linalg::general_mat_mul;
-use ndarray::{ArrayView1, ArrayView2, ArrayView3, ArrayViewMut2, ArrayViewMut3, Axis, s};
+use ndarray::{ArrayView1, ArrayView2, ArrayView3, ArrayViewMut2, ArrayViewMut3, Axis, Ix2, s};
 
 use super::{bounds, math};
 use crate::base::error::{Result, ensure, error};
@@ -85,7 +85,7 @@ impl Scaled {
 
     fn fill(&mut self, logs: ArrayView2<f32>) -> (ArrayView2<'_, f32>, &[f32]) {
         let mantissas = &mut self.mantissas[..logs.len()];
-        matrix(mantissas, logs.dim()).assign(&logs);
+        matrix(mantissas, logs.raw_dim()).assign(&logs);
         math::exp_lines(mantissas, &mut self.shifts[..logs.nrows()]);
         (ArrayView2::from_shape(logs.dim(), &*mantissas).expect("it was just filled"), &self.shifts)
     }
@@ -111,12 +111,13 @@ impl Scratch {
         for (left, right) in
             left.axis_chunks_iter(Axis(1), PANEL_TERMS).zip(right.axis_chunks_iter(Axis(1), PANEL_TERMS))
         {
-            general_mat_mul(1.0, &left, &right.t(), 0.0, &mut matrix(partial, out.dim()));
+            general_mat_mul(1.0, &left, &right.t(), 0.0, &mut matrix(partial, out.raw_dim()));
             sums.iter_mut().zip(&*partial).for_each(|(sum, &part)| *sum += f64::from(part));
         }
         math::ln_all(sums);
 
-        // Each term that was flushed is below 2^TOP; a sum must dwarf them all to be trusted.
+        // Each of the k terms loses less than 2^MANTISSA_LOG2 to flushing, so a sum above e^14 times k such losses
+        // is off by under 1e-6 nats.
         let log_top = f64::from(bounds::MANTISSA_LOG2) * std::f64::consts::LN_2;
         let trusted = log_top + (a.ncols() as f64).ln() + 14.0;
         for (((row, mut out), sums), &row_shift) in
@@ -134,7 +135,7 @@ impl Scratch {
     }
 }
 
-fn matrix(values: &mut [f32], shape: (usize, usize)) -> ArrayViewMut2<'_, f32> {
+fn matrix(values: &mut [f32], shape: Ix2) -> ArrayViewMut2<'_, f32> {
     ArrayViewMut2::from_shape(shape, values).expect("the buffer was cut to this shape")
 }
 

@@ -1,6 +1,7 @@
 //! Adam (Kingma and Ba, ICLR 2015) on statistics that are the difference of two flows. It runs on the host, with
 //! no optional instruction, so that workers on any mix of devices keep equal parameters.
 
+use bytemuck::Zeroable;
 use fearless_simd::{Level, dispatch};
 
 use super::statistics::ParameterSlices;
@@ -13,24 +14,36 @@ use crate::leaf::{Component, Moments};
 use crate::model::Parameters;
 use crate::numeric::math::{self, larger, smaller};
 
-/// How much of the gradient's running mean, and of its square's, an update keeps.
-const DECAYS: [f64; 2] = [0.9, 0.999];
-/// A gradient per row below this moves its parameter less than a whole step.
-const SMALL_GRADIENT: f64 = 1e-8;
+/// β₁ and β₂: how much of the gradient's running mean, and of its square's, an update keeps.
+const MEAN_DECAY: f64 = 0.9;
+const SQUARE_DECAY: f64 = 0.999;
+/// ε: a gradient per row below this moves its parameter less than a whole step.
+const EPSILON: f64 = 1e-8;
 /// Running means this small would decay into subnormals.
 const NEGLIGIBLE: f64 = 1e-25;
-/// Rows that rely on a smaller weight leave the fast path.
+/// The floor of the weights. Rows that rely on a smaller weight take the f64 path.
 const MIN_WEIGHT: f64 = 1e-9;
 /// The longest move of a parametric leaf, which keeps a rate or a probability within its bounds.
 const LONGEST_MOVE: f64 = 0.5;
 
 /// The running means of one parameter's gradient and of its square.
-type AdamMoments = [f32; 2];
+#[derive(Clone, Copy, Zeroable)]
+struct AdamMoments {
+    mean: f32,
+    square: f32,
+}
+
+/// Those of a parametric leaf.
+#[derive(Clone, Copy, Zeroable)]
+struct LeafMoments {
+    of_mean: AdamMoments,
+    of_log_deviation: AdamMoments,
+}
 
 pub(crate) struct Adam {
     updates: i32,
     weights: Vec<AdamMoments>,
-    components: Vec<[AdamMoments; 2]>,
+    components: Vec<LeafMoments>,
 }
 
 impl Adam {
@@ -46,70 +59,83 @@ impl Adam {
     }
 
     /// Moves the parameters up the gradient that the statistics hold.
-    pub(crate) fn adam_step(
+    pub fn step(
         &mut self,
         graph: &Graph,
-        (parameters, mut statistics): (&mut Parameters, Statistics),
+        parameters: &mut Parameters,
+        mut statistics: Statistics,
         rule: &UpdateRule,
         pool: &mut ThreadPool,
     ) {
         self.updates = self.updates.saturating_add(1);
-        let [first, second] = DECAYS.map(|decay| 1.0 - libm::pow(decay, self.updates.into()));
-        let pace =
-            BiasCorrection { per_row: rule.rows.recip(), step: rule.step / first, squares: second.recip() };
-
+        let correction = BiasCorrection::new(rule, self.updates);
         let mut parameters =
             ParameterSlices { weights: &mut parameters.weights, components: &mut parameters.components };
-        let mut trends = ParameterSlices { weights: &mut self.weights, components: &mut self.components };
+        let mut moments = ParameterSlices { weights: &mut self.weights, components: &mut self.components };
         let mut statistics = statistics.slices();
-        let blocks = graph.parameterized_blocks();
-        let shares =
-            blocks.map(|block| (block, parameters.take(block), statistics.take(block), trends.take(block)));
+        let blocks = graph
+            .parameterized_blocks()
+            .map(|block| (block, parameters.take(block), statistics.take(block), moments.take(block)));
         let scratches =
             &mut vec![Vec::new(); pool.threads_for(graph.totals.parameters.saturating_mul(Self::COST))];
-        pool.for_each(scratches, shares, |scratch, (block, own, tally, trends)| {
-            if let Some(family) = block.parametric() {
-                for ((leaf, moments), trends) in
-                    own.components.iter_mut().zip(tally.components).zip(trends.components)
-                {
-                    move_leaf((rule, pace), family, leaf, *moments, trends);
+        pool.for_each(scratches, blocks, |scratch, (block, own, statistics, moments)| {
+            if let Some(column) = block.parametric() {
+                for ((leaf, seen), moments) in own.components.iter_mut().zip(statistics.components).zip(moments.components) {
+                    move_leaf(rule, correction, column, leaf, *seen, moments);
                 }
             } else {
                 scratch.clear();
                 scratch.resize(3 * block.width, 0.0);
-                let state = (own.weights, tally.weights, trends.weights);
-                dispatch!(Level::new(), _ => move_weights((rule.pseudocount, pace), state, scratch));
+                dispatch!(Level::new(), _ => {
+                    move_weights(rule.pseudocount, correction, own.weights, statistics.weights, moments.weights, scratch)
+                });
             }
         });
     }
 }
 
-/// What one update's moves have in common, with the running means' start at zero allowed for.
+/// The factors of update `t`, which allow for the running means' start at zero.
 #[derive(Clone, Copy)]
 struct BiasCorrection {
+    /// `1 / rows`.
     per_row: f64,
+    /// `learning rate / (1 - β₁ᵗ)`.
     step: f64,
-    squares: f64,
+    /// `1 / (1 - β₂ᵗ)`.
+    square: f64,
 }
 
 impl BiasCorrection {
-    /// How far a parameter moves, given its gradient over all rows.
+    fn new(rule: &UpdateRule, updates: i32) -> Self {
+        let [of_mean, of_square] =
+            [MEAN_DECAY, SQUARE_DECAY].map(|decay| 1.0 - libm::pow(decay, updates.into()));
+        Self { per_row: rule.rows.recip(), step: rule.step / of_mean, square: of_square.recip() }
+    }
+
+    /// Updates a parameter's running means with its gradient over all rows, and returns how far it moves.
     #[inline(always)]
-    fn stride(self, gradient: f64, trend: &mut AdamMoments) -> f64 {
+    fn advance(self, gradient: f64, moments: &mut AdamMoments) -> f64 {
         // An outlier's gradient must not overflow when squared.
         let gradient = smaller(larger(gradient * self.per_row, -1e15), 1e15);
-        let mean = DECAYS[0] * f64::from(trend[0]) + (1.0 - DECAYS[0]) * gradient;
-        let square = DECAYS[1] * f64::from(trend[1]) + (1.0 - DECAYS[1]) * gradient * gradient;
-        *trend = [if mean.abs() < NEGLIGIBLE { 0.0 } else { mean as f32 }, larger(square, NEGLIGIBLE) as f32];
-        self.step * mean / ((square * self.squares).sqrt() + SMALL_GRADIENT)
+        let mean = MEAN_DECAY * f64::from(moments.mean) + (1.0 - MEAN_DECAY) * gradient;
+        let square = SQUARE_DECAY * f64::from(moments.square) + (1.0 - SQUARE_DECAY) * gradient * gradient;
+        *moments = AdamMoments {
+            mean: if mean.abs() < NEGLIGIBLE { 0.0 } else { mean as f32 },
+            square: larger(square, NEGLIGIBLE) as f32,
+        };
+        self.step * mean / ((square * self.square).sqrt() + EPSILON)
     }
 }
 
-/// Moves the logs of `[input, node]` weights, and normalises them again. `scratch` is three zeros per node.
+/// Moves the logs of `[input, node]` weights, and normalises them again. The gradient by a weight's log is
+/// `count + pseudocount / edges - weight × (flow + pseudocount)`. `scratch` is three zeros per node.
 #[inline(always)]
 fn move_weights(
-    (pseudocount, pace): (f64, BiasCorrection),
-    (weights, counts, trends): (&mut [f32], &mut [f64], &mut [AdamMoments]),
+    pseudocount: f64,
+    correction: BiasCorrection,
+    weights: &mut [f32],
+    counts: &mut [f64],
+    moments: &mut [AdamMoments],
     scratch: &mut [f64],
 ) {
     let width = scratch.len() / 3;
@@ -124,12 +150,12 @@ fn move_weights(
     }
     smoothings.iter_mut().for_each(|edges| *edges = pseudocount / *edges);
 
-    let rows = weights.chunks_exact(width).zip(counts.chunks_exact_mut(width));
-    for ((weights, counts), trends) in rows.zip(trends.chunks_exact_mut(width)) {
+    let of_inputs = weights.chunks_exact(width).zip(counts.chunks_exact_mut(width));
+    for ((weights, counts), moments) in of_inputs.zip(moments.chunks_exact_mut(width)) {
         for node in 0..width {
             let weight = f64::from(weights[node]);
             let gradient = counts[node] + smoothings[node] - weight * (flows[node] + pseudocount);
-            let moved = weight * math::exp(pace.stride(gradient, &mut trends[node]));
+            let moved = weight * math::exp(correction.advance(gradient, &mut moments[node]));
             counts[node] = moved;
             masses[node] += moved;
         }
@@ -143,25 +169,27 @@ fn move_weights(
     }
 }
 
-/// Moves the mean in units of the leaf's own spread, and the log of a Gaussian's deviation.
+/// Moves the mean in units of the leaf's own deviation, and the log of a Gaussian's deviation. With `d` the distance
+/// from the mean, the gradients are `Σ flow × d / variance` and `Σ flow × (d² / variance - 1)`.
 fn move_leaf(
-    (rule, pace): (&UpdateRule, BiasCorrection),
+    rule: &UpdateRule,
+    correction: BiasCorrection,
     ParametricColumn { column, family }: ParametricColumn,
     leaf: &mut Component,
-    moments: Moments,
-    trends: &mut [AdamMoments; 2],
+    seen: Moments,
+    moments: &mut LeafMoments,
 ) {
     let (mean, variance) = (leaf.curve.mean, family.variance(leaf.parameters));
     if variance == 0.0 {
         return;
     }
-    let moments = rule.smoothed(column, mean, moments);
+    let seen = rule.smoothed(column, mean, seen);
     // Near a bound, a count's variance is its distance from it.
     let unit = if family.is_count() { variance.min(variance.sqrt()) } else { variance.sqrt() };
-    let mut stride =
-        |index: usize, gradient| pace.stride(gradient, &mut trends[index]).clamp(-LONGEST_MOVE, LONGEST_MOVE);
-    let shift = unit * stride(0, moments.first * (unit / variance));
-    let growth = math::exp(2.0 * stride(1, moments.second / variance - moments.flow));
+    let advance =
+        |gradient, moments| correction.advance(gradient, moments).clamp(-LONGEST_MOVE, LONGEST_MOVE);
+    let shift = unit * advance(seen.first * (unit / variance), &mut moments.of_mean);
+    let growth = math::exp(2.0 * advance(seen.second / variance - seen.flow, &mut moments.of_log_deviation));
     let least_deviation = rule.least_deviation(column, variance);
     *leaf = family.component(family.match_moments(mean + shift, variance * growth, least_deviation));
 }

@@ -11,8 +11,9 @@ pub(crate) struct UpdateRule<'a> {
     pub step: f64,
     /// Rows of smoothing per node.
     pub pseudocount: f64,
-    /// Whether the library chose the pseudocount. It then lowers it for a column whose variance is owed
-    /// to voids, where even a fraction of a row at the column's moments would smear a narrow leaf.
+    /// Whether the library chose the pseudocount. A parametric leaf's is then multiplied by its column's
+    /// [`Profile::local_variance_fraction`]: where clusters lie far apart, even a fraction of a row with the whole
+    /// column's variance would widen a narrow leaf many times.
     pub is_pseudocount_chosen: bool,
     /// A categorical leaf gets the pseudocount once for every two of its values, but at most this many times.
     pub sparsity: f64,
@@ -36,26 +37,28 @@ impl UpdateRule<'_> {
         Self { pseudocount: self.pseudocount * (values as f64 / 2.0).clamp(1.0, self.sparsity), ..*self }
     }
 
-    /// Whether a node's step depends on its flow with nothing observed.
+    /// Whether a node's step depends on its *marginal flow*: its flow with nothing observed.
     pub(crate) fn needs_marginal_flows(&self) -> bool {
         self.method != Method::EmBlend && self.step < 1.0
     }
 
-    /// How far a node moves towards its estimate.
+    /// How far a node moves towards its estimate: `s f / ((1 - s) m n + s f)`, for the step `s`, its flow `f` in the
+    /// batch, its marginal flow `m` and `n` rows. That blends the batch's counts with those that the model expects.
     #[inline]
-    fn own_step(&self, flow: f64, prior: f64) -> f64 {
+    fn node_step(&self, flow: f64, marginal_flow: f64) -> f64 {
         if !self.needs_marginal_flows() {
             return self.step;
         }
         let seen = self.step * flow;
-        if seen > 0.0 { seen / ((1.0 - self.step) * prior * self.rows + seen) } else { 0.0 }
+        if seen > 0.0 { seen / ((1.0 - self.step) * marginal_flow * self.rows + seen) } else { 0.0 }
     }
 
-    /// The blend for a node with this much flow, whose `edges` non-zero weights sum to `mass`. Dividing
-    /// by the mass keeps rounding from adding up over updates. `None` if no row reached the node.
+    /// The blend that moves each weight towards `(count + pseudocount / edges) / (flow + pseudocount)`, for a node
+    /// whose `edges` non-zero weights sum to `mass`. Dividing by the mass keeps rounding from adding up over updates.
+    /// `None` if no row reached the node.
     #[inline]
-    pub(crate) fn blend(&self, flow: f64, prior: f64, edges: f64, mass: f64) -> Option<Blend> {
-        let step = self.own_step(flow, prior);
+    pub(crate) fn blend(&self, flow: f64, marginal_flow: f64, edges: f64, mass: f64) -> Option<Blend> {
+        let step = self.node_step(flow, marginal_flow);
         let gain = step / (flow + self.pseudocount);
         (flow > 0.0 && gain.is_finite()).then(|| Blend {
             keep: (1.0 - step) / mass,
@@ -64,7 +67,7 @@ impl UpdateRule<'_> {
         })
     }
 
-    /// A leaf's moments about its mean, with the pseudocount's rows added.
+    /// A leaf's moments about its mean, with the pseudocount's rows added at the column's mean and variance.
     pub(crate) fn smoothed(&self, column: usize, mean: f64, mut moments: Moments) -> Moments {
         let profile = &self.profiles[column];
         let pseudocount = self.pseudocount
@@ -79,17 +82,19 @@ impl UpdateRule<'_> {
         self.profiles[column].least_deviation().min(variance.sqrt())
     }
 
+    /// Moves a leaf towards the moments of its cells: by mixing the two distributions or, under `EmBlend`, by
+    /// interpolating the mean and the deviation.
     pub(crate) fn update_leaf(
         &self,
         ParametricColumn { column, family }: ParametricColumn,
         leaf: &mut Component,
         moments: Moments,
-        prior: f64,
+        marginal_flow: f64,
     ) {
         if moments.flow < f64::MIN_POSITIVE {
             return;
         }
-        let step = self.own_step(moments.flow, prior);
+        let step = self.node_step(moments.flow, marginal_flow);
         let (old_mean, old_variance) = (leaf.curve.mean, family.variance(leaf.parameters));
         let moments = self.smoothed(column, old_mean, moments);
         let shift = moments.first / moments.flow;

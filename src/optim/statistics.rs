@@ -47,7 +47,7 @@ impl Statistics {
     }
 }
 
-/// Some consecutive blocks' stretch of two arrays that are laid out like the parameters.
+/// Some consecutive blocks' part of two arrays that are laid out like the parameters.
 pub(crate) struct ParameterSlices<'a, W, C> {
     pub weights: &'a mut [W],
     pub components: &'a mut [C],
@@ -59,7 +59,7 @@ pub(crate) type BlockStatistics<'a> = ParameterSlices<'a, f64, Moments>;
 impl<'a, W, C> ParameterSlices<'a, W, C> {
     /// Splits off what belongs to the next block.
     pub fn take(&mut self, block: &Block) -> Self {
-        let (weights, components) = sizes(block);
+        let ParameterCounts { weights, components } = ParameterCounts::of(block);
         let (own_weights, own_components);
         (own_weights, self.weights) = std::mem::take(&mut self.weights).split_at_mut(weights);
         (own_components, self.components) = std::mem::take(&mut self.components).split_at_mut(components);
@@ -68,10 +68,18 @@ impl<'a, W, C> ParameterSlices<'a, W, C> {
 }
 
 /// How many weights and how many components a block has.
-pub(crate) fn sizes(block: &Block) -> (usize, usize) {
-    match block.storage() {
-        Storage::Weights(range) => (range.len(), 0),
-        Storage::Components(range) => (0, range.len()),
-        Storage::None => (0, 0),
+#[derive(Clone, Copy, Default)]
+pub(crate) struct ParameterCounts {
+    pub weights: usize,
+    pub components: usize,
+}
+
+impl ParameterCounts {
+    pub fn of(block: &Block) -> Self {
+        match block.storage() {
+            Storage::Weights(range) => Self { weights: range.len(), components: 0 },
+            Storage::Components(range) => Self { weights: 0, components: range.len() },
+            Storage::None => Self::default(),
+        }
     }
 }

@@ -23,17 +23,26 @@ struct Fuser<'a> {
     forms: Vec<Form>,
     parents: Vec<u32>,
     steps: Vec<Step>,
-    margins: usize,
+    marginal_weights: usize,
 }
 
-/// The steps in depth-first order, the step of each output, and how many margins the sums have.
-pub(super) fn fuse(graph: &Graph, outputs: &[BlockId]) -> (Vec<Step>, Vec<StepId>, usize) {
+/// The steps that compute some blocks.
+pub(super) struct Fused {
+    /// In depth-first order.
+    pub steps: Vec<Step>,
+    /// The step of each of those blocks.
+    pub outputs: Vec<StepId>,
+    /// How many marginal weights the sums have.
+    pub marginal_weights: usize,
+}
+
+pub(super) fn fuse(graph: &Graph, outputs: &[BlockId]) -> Fused {
     let mut parents = vec![0; graph.blocks.len()];
     graph.blocks.iter().flat_map(|block| &block.children).for_each(|&child| parents[child] += 1);
     let mut is_output = vec![false; graph.blocks.len()];
     outputs.iter().for_each(|&block| is_output[block] = true);
     let forms = graph.blocks.iter().map(|_| Form::Unvisited).collect();
-    let mut fuser = Fuser { graph, forms, parents, steps: Vec::new(), margins: 0 };
+    let mut fuser = Fuser { graph, forms, parents, steps: Vec::new(), marginal_weights: 0 };
 
     let mut pending: Vec<(BlockId, bool)> = outputs.iter().rev().map(|&block| (block, false)).collect();
     while let Some((block, has_children_ready)) = pending.pop() {
@@ -51,7 +60,7 @@ pub(super) fn fuse(graph: &Graph, outputs: &[BlockId]) -> (Vec<Step>, Vec<StepId
         }
     }
     let outputs = outputs.iter().map(|&block| fuser.store(block)).collect();
-    (fuser.steps, outputs, fuser.margins)
+    Fused { steps: fuser.steps, outputs, marginal_weights: fuser.marginal_weights }
 }
 
 impl Fuser<'_> {
@@ -92,7 +101,9 @@ impl Fuser<'_> {
                     }
                     leaves.append(more);
                 }
-                _ => factors.push(self.store(child)),
+                Form::Unvisited | Form::Stored(_) | Form::Leaves(_) | Form::Term(_) | Form::Parts => {
+                    factors.push(self.store(child))
+                }
             }
         }
         match (leaves.is_empty(), factors.is_empty()) {
@@ -108,7 +119,9 @@ impl Fuser<'_> {
     fn chain(&mut self, factors: &[StepId], pair: fn(StepId, StepId) -> Term) -> Term {
         factors[1..].iter().fold(Term::Plain(factors[0]), |so_far, &next| match so_far {
             Term::Plain(first) => pair(first, next),
-            product => pair(self.push(Op::Product(product), self.width(product)), next),
+            product @ (Term::Outer(..) | Term::Pairwise(..)) => {
+                pair(self.push(Op::Product(product), self.width(product)), next)
+            }
         })
     }
 
@@ -123,9 +136,9 @@ impl Fuser<'_> {
                 let weights = next_weight..next_weight + graph[part].width * block.width;
                 next_weight = weights.end;
                 let term = self.term(part);
-                summands.push(Summand { term, weights, margins: self.margins });
+                summands.push(Summand { term, weights, marginal_weights: self.marginal_weights });
                 if let Term::Outer(left, right) = term {
-                    self.margins += (self.steps[left].width + self.steps[right].width) * block.width;
+                    self.marginal_weights += (self.steps[left].width + self.steps[right].width) * block.width;
                 }
             }
         }
@@ -143,7 +156,9 @@ impl Fuser<'_> {
                 self.forms[id] = Form::Term(term);
                 term
             }
-            _ => Term::Plain(self.store(id)),
+            Form::Unvisited | Form::Stored(_) | Form::Ones | Form::Leaves(_) | Form::Parts => {
+                Term::Plain(self.store(id))
+            }
         }
     }
 

@@ -5,19 +5,19 @@ use std::ops::Range;
 
 use super::{Step, StepId};
 
-/// Before its nodes, a stored block has an exponent and a bound on what flushing has lost.
+/// Before its nodes, a stored block has a slot of exponents and one of underflow bounds.
 pub const HEADER_SLOTS: usize = 2;
 
-/// Places in a buffer of rows, where a row holds one number for each observation of a tile.
+/// Places in a buffer of slots, where a slot holds one number for each row of a tile.
 #[derive(Debug)]
 pub(crate) struct Layout {
     pub places: Vec<Range<usize>>,
-    pub rows: usize,
+    pub slots: usize,
 }
 
 impl Layout {
     pub(super) fn kept(steps: &[Step]) -> Self {
-        let mut layout = Self { places: Vec::with_capacity(steps.len()), rows: 0 };
+        let mut layout = Self { places: Vec::with_capacity(steps.len()), slots: 0 };
         steps.iter().for_each(|step| layout.append(step.width));
         layout
     }
@@ -30,7 +30,7 @@ impl Layout {
             .chain(outputs.iter().copied())
             .for_each(|input| unread[input] += 1);
 
-        let mut layout = Self { places: Vec::with_capacity(steps.len()), rows: 0 };
+        let mut layout = Self { places: Vec::with_capacity(steps.len()), slots: 0 };
         let mut vacant: HashMap<usize, Vec<Range<usize>>> = HashMap::new();
         for step in steps {
             match vacant.get_mut(&step.width).and_then(Vec::pop) {
@@ -48,8 +48,8 @@ impl Layout {
     }
 
     fn append(&mut self, width: usize) {
-        let start = self.rows;
-        self.rows += HEADER_SLOTS + width;
-        self.places.push(start..self.rows);
+        let start = self.slots;
+        self.slots += HEADER_SLOTS + width;
+        self.places.push(start..self.slots);
     }
 }

@@ -10,13 +10,16 @@ mod tabulation;
 use std::ops::Range;
 
 pub(crate) use layout::{HEADER_SLOTS, Layout};
-pub(crate) use tabulation::{Lookup, LookupTable, Tabulation};
+pub(crate) use tabulation::{Lookup, LookupTable, Reader, Site, Tabulation};
 
+use crate::base::error::Result;
+use crate::base::memory;
+use crate::circuit::headroom::{BLOCK_BYTES, LINK_BYTES};
 use crate::circuit::{BlockId, Graph, Kind};
 use crate::leaf::Leaf;
 
 /// The most steps that are fetched into the cache before their turn.
-const LOOK_AHEAD: usize = 4;
+const PREFETCH_STEPS: usize = 4;
 
 /// A step's place in its plan.
 pub(crate) type StepId = usize;
@@ -52,8 +55,8 @@ impl Term {
 pub(crate) struct Summand {
     pub term: Term,
     pub weights: Range<usize>,
-    /// For an outer product, where its [margins](crate::model::Shortcuts::margins) start.
-    pub margins: usize,
+    /// For an outer product, where its [marginal weights](crate::model::Shortcuts::marginal weights) start.
+    pub marginal_weights: usize,
 }
 
 /// A leaf block, as a step reads it.
@@ -104,6 +107,10 @@ pub(crate) struct Step {
 impl Step {
     pub fn is_sum(&self) -> bool {
         matches!(self.op, Op::Sum { .. })
+    }
+
+    fn first_summand(&self) -> Option<&Summand> {
+        if let Op::Sum { summands, .. } = &self.op { summands.first() } else { None }
     }
 
     /// The steps that this one reads.
@@ -162,29 +169,29 @@ pub(crate) struct Plan {
     pub widest: usize,
     /// Roughly the arithmetic operations of an upward pass, per row.
     pub cost: usize,
-    /// How many margins its sums have.
-    pub margins: usize,
+    /// How many marginal weights its sums have.
+    pub marginal_weights: usize,
 }
 
 impl Plan {
     /// The steps that compute `outputs`, none of which is fused away.
     pub fn new(graph: &Graph, outputs: &[BlockId]) -> Self {
-        let (steps, outputs, margins) = fuse::fuse(graph, outputs);
+        let fuse::Fused { steps, outputs, marginal_weights } = fuse::fuse(graph, outputs);
         let mut readers = vec![Vec::new(); graph.blocks.len()];
         for (id, step) in steps.iter().enumerate() {
             match &step.op {
                 Op::Leaves(factors) => factors.iter().for_each(|factor| readers[factor.block].push(id)),
                 Op::Sum { block, .. } => readers[*block].push(id),
-                _ => {}
+                Op::Ones | Op::Lookup(_) | Op::Product(_) | Op::Concat(_) => {}
             }
         }
-        Self { readers, margins, ..Self::of_steps(steps, outputs) }
+        Self { readers, marginal_weights, ..Self::of_steps(steps, outputs) }
     }
 
     fn of_steps(steps: Vec<Step>, outputs: Vec<StepId>) -> Self {
         Self {
             readers: Vec::new(),
-            margins: 0,
+            marginal_weights: 0,
             levels: levels(&steps),
             links: links(&steps),
             kept: Layout::kept(&steps),
@@ -196,33 +203,45 @@ impl Plan {
         }
     }
 
+    pub fn layout(&self, keeps_all: bool) -> &Layout {
+        if keeps_all { &self.kept } else { &self.recycled }
+    }
+
     pub fn root(&self) -> StepId {
         self.outputs[self.outputs.len() - 1]
     }
 
-    /// The kept layout's rows from a step's end to the end of the next sum, which are the next to be used.
-    pub fn rows_after(&self, step: StepId) -> Range<usize> {
-        let mut following = self.steps.iter().enumerate().skip(step + 1).take(LOOK_AHEAD);
+    /// The kept layout's slots from a step's end to the end of the next sum, which are the next to be used.
+    pub fn slots_after(&self, step: StepId) -> Range<usize> {
+        let mut following = self.steps.iter().enumerate().skip(step + 1).take(PREFETCH_STEPS);
         let last = following.clone().find(|(_, step)| step.is_sum()).or(following.next_back());
         self.kept.places[step].end..self.kept.places[last.map_or(step, |last| last.0)].end
     }
 
     /// The first weights of the sum after this step.
     pub fn weights_after(&self, step: StepId) -> Range<usize> {
-        let weights = self.steps[step + 1..].iter().take(LOOK_AHEAD).find_map(|step| match &step.op {
-            Op::Sum { summands, .. } => Some(summands[0].weights.clone()),
-            _ => None,
-        });
+        let weights = self.steps[step + 1..]
+            .iter()
+            .take(PREFETCH_STEPS)
+            .find_map(Step::first_summand)
+            .map(|summand| summand.weights.clone());
         weights.unwrap_or_default()
     }
 
     /// The first steps that the sum before this step reads, which a downward pass is next to use.
     pub fn operands_before(&self, step: StepId) -> [Option<StepId>; 2] {
-        let operands = self.steps[..step].iter().rev().take(LOOK_AHEAD).find_map(|step| match &step.op {
-            Op::Sum { summands, .. } => Some(summands[0].term.operands()),
-            _ => None,
-        });
+        let operands = self.steps[..step]
+            .iter()
+            .rev()
+            .take(PREFETCH_STEPS)
+            .find_map(Step::first_summand)
+            .map(|summand| summand.term.operands());
         operands.map_or([None; 2], |(left, right)| [Some(left), right])
+    }
+
+    /// Refuses to derive another plan or program from this one unless there is room for its lists.
+    pub fn ensure_room_for_derived(&self) -> Result<()> {
+        memory::ensure_room(self.steps.len() * BLOCK_BYTES + self.links.len() * LINK_BYTES, "the plan")
     }
 
     pub fn depth(&self) -> usize {
@@ -245,7 +264,7 @@ fn links(steps: &[Step]) -> Vec<[u32; 2]> {
         match &step.op {
             Op::Leaves(factors) => factors.iter().for_each(|factor| link(steps.len() + factor.column)),
             Op::Lookup(lookup) => lookup.digits.iter().for_each(|digit| link(steps.len() + digit.column)),
-            _ => step.for_each_input(link),
+            Op::Ones | Op::Product(_) | Op::Concat(_) | Op::Sum { .. } => step.for_each_input(link),
         }
     }
     links
@@ -259,6 +278,6 @@ fn cost(step: &Step) -> usize {
         Op::Sum { summands, .. } => summands.iter().map(|summand| summand.weights.len() + per_block).sum(),
         Op::Lookup(_) => 4 * per_block,
         Op::Leaves(factors) => per_block * (1 + factors.len()),
-        _ => per_block,
+        Op::Ones | Op::Product(_) | Op::Concat(_) => per_block,
     }
 }

@@ -2,37 +2,44 @@
 
 use ndarray::aview2;
 
-use super::evaluator::{Evaluator, summaries_of};
-use super::fill::Outputs;
-use crate::backend::{Choice, Request, leaf_of};
+use super::evaluator::{Evaluator, derive};
+use super::runner::{NamedOutput, Outputs};
+use crate::backend::answer::LeafId;
+use crate::backend::request::{Choice, Path};
 use crate::base::error::{Result, error};
 use crate::base::random::{self, Purpose};
 use crate::data::{Data, DataMut, Input};
-use crate::model::SummedOut;
+use crate::model::{Model, SummedOut};
 
 impl Evaluator {
     /// The rows completed by max-product: their missing cells are those of the most probable joint state of
     /// cells and sums.
     pub fn mpe<'a, 'o>(&mut self, data: impl Into<Input<'a>>, out: impl Into<DataMut<'o>>) -> Result<()> {
         let (model, derived) = (&self.model, &mut self.derived);
-        let (graph, summaries) = (model.graph(), summaries_of(model, &mut derived.summaries)?);
-        let summed_out = derived.summed_out.take().map_or_else(
-            || graph.spare().and_then(|_spare| SummedOut::new(graph, model.flat_parameters())),
-            Ok,
-        )?;
-        let summed_out = derived.summed_out.insert(summed_out).as_ref().map(|own| &own.parameters);
-        let request = Request::Path { choice: Choice::Best { summed_out, peaks: Some(summaries) }, edges: 0 };
+        let summaries = derive(model, &mut derived.summaries, Model::leaf_summaries)?;
+        let summed_out = derive(model, &mut derived.summed_out, |model| {
+            SummedOut::new(model.graph(), model.flat_parameters())
+        })?;
+        let choice = Choice::Best {
+            summed_out: summed_out.as_ref().map(|own| &own.parameters),
+            modes: Some(summaries),
+        };
+        let request = Path { choice, variables: model.variables().len(), edges: 0 };
 
-        let outputs =
-            Outputs { tables: &mut [("out", out.into())], columns: model.variables().len(), ignored: None };
-        self.desk.fill(
-            (model, data.into()),
+        let outputs = Outputs {
+            tables: &mut [NamedOutput { name: "out", table: out.into() }],
+            columns: model.variables().len(),
+            ignored: None,
+        };
+        self.runner.fill(
+            model,
+            data.into(),
             outputs,
             |_| request,
-            |row, out| {
+            |row, path, out| {
                 row.complete(out, |column| {
-                    let (block, node) = leaf_of(row.answer[column]);
-                    summaries[graph[block].first_leaf + node].mode
+                    let LeafId { block, node } = path.leaves[column];
+                    summaries[model.graph()[block as usize].first_leaf + node as usize].mode
                 });
             },
         )
@@ -53,11 +60,11 @@ impl Evaluator {
         let nothing = nothing.broadcast((1, columns)).expect("one cell fills any row");
         let given = match &evidence {
             Some(Input::Table(data)) => data.reborrow(),
-            _ => Data::from(nothing),
+            Some(Input::Output(_)) | None => Data::from(nothing),
         };
         let input = match evidence {
             Some(Input::Output(index)) => Input::Output(index),
-            _ => Input::Table(given.repeated(rows).ok_or_else(|| {
+            Some(Input::Table(_)) | None => Input::Table(given.repeated(rows).ok_or_else(|| {
                 error!(
                     Argument,
                     "evidence has {} rows, but needs one or as many as out, {rows}",
@@ -68,16 +75,18 @@ impl Evaluator {
 
         let (key, has_evidence) = (random::key(seed, Purpose::Paths), evidence.is_some());
         let number = |row: usize| first_row.wrapping_add(row as u64);
-        let request = |row| Request::Path {
+        let request = |row| Path {
+            variables: columns,
             choice: Choice::Random { key, first_row: number(row), has_evidence },
             edges: 0,
         };
-        let outputs = Outputs { tables: &mut [("out", out)], columns, ignored: None };
-        self.desk.fill((model, input), outputs, request, |row, out| {
+        let outputs =
+            Outputs { tables: &mut [NamedOutput { name: "out", table: out }], columns, ignored: None };
+        self.runner.fill(model, input, outputs, request, |row, path, out| {
             let mut rng = random::row_stream(seed, number(row.index));
             row.complete(out, |column| {
-                let (block, node) = leaf_of(row.answer[column]);
-                model.flat_parameters().leaves(&model.graph()[block]).sample(node, &mut rng)
+                let LeafId { block, node } = path.leaves[column];
+                model.flat_parameters().leaves(&model.graph()[block as usize]).sample(node as usize, &mut rng)
             });
         })
     }

@@ -1,12 +1,13 @@
 //! Distributions of some cells given the others.
 
-use super::evaluator::{Evaluator, start_of, summaries_of};
+use super::evaluator::{Evaluator, derive, start_of};
 use super::evidence;
-use super::fill::{Desk, Outputs};
-use crate::backend::{ColumnLeaves, Request};
+use super::runner::{NamedOutput, Outputs, QueryRunner};
+use crate::backend::request::{ConditionalMoments, Conditionals, LeafPosterior};
 use crate::base::error::{Result, ensure, error};
 use crate::base::memory;
 use crate::data::{Batch, Data, DataMut, Input};
+use crate::model::Model;
 
 impl Evaluator {
     /// `log p(query's observed cells | given's observed cells)` for each row, into the start of `out`. A cell
@@ -20,17 +21,17 @@ impl Evaluator {
         let (query, given, variables) = (query.into(), given.into(), self.model.variables());
         let (rows, columns) = (query.rows(), variables.len());
         // Each of the caller's rows makes two for the engine.
-        let piece_rows = self.desk.rows_for(columns, columns + 1).div_ceil(2);
-        let Desk { engine, policy, evidence: conditions, events, numbers, .. } = &mut self.desk;
+        let piece_rows = self.runner.rows_for(columns, columns + 1).div_ceil(2);
+        let QueryRunner { engine, policy, evidence: conditions, events, numbers, .. } = &mut self.runner;
         ensure!(given.rows() == rows, Argument, "query has {rows} rows but given has {}", given.rows());
         let out = start_of(out, rows)?;
         policy.check(query, variables, None).map_err(|error| error.within("query"))?;
         policy.check(given, variables, None).map_err(|error| error.within("given"))?;
 
-        let _spare = self.model.graph().spare_if_needed();
+        let _headroom = self.model.graph().assume_headroom();
         for piece in evidence::pieces(rows, piece_rows) {
-            events.read((query, piece.clone()), (variables, *policy), None)?;
-            conditions.read((given, piece.clone()), (variables, *policy), None)?;
+            events.read(query, piece.clone(), variables, *policy, None)?;
+            conditions.read(given, piece.clone(), variables, *policy, None)?;
             let (out, len) = (&mut out[piece.clone()], 2 * piece.len());
             memory::reserve(numbers, len * (columns + 1), "working memory")?;
             let (pairs, logs) = numbers[..len * (columns + 1)].split_at_mut(len * columns);
@@ -65,26 +66,29 @@ impl Evaluator {
         let values = variable.num_values().ok_or_else(|| {
             error!(Argument, "column {column} is {variable:?} and has no list of values; ask for its moments")
         })?;
-        let known = self.derived.focus.take().filter(|focus| focus.column == column);
-        let find =
-            || model.graph().spare().map(|_spare| ColumnLeaves::new(model.circuit(), model.plan(), column));
-        let focus = &*self.derived.focus.insert(known.map_or_else(find, Ok)?);
+        self.derived.leaf_posterior.take_if(|known| known.column != column);
+        let request =
+            derive(model, &mut self.derived.leaf_posterior, |model| Ok(LeafPosterior::new(model, column)))?;
 
-        let outputs =
-            Outputs { tables: &mut [("out", out.into())], columns: values as usize, ignored: Some(column) };
-        self.desk.fill(
-            (model, data.into()),
+        let outputs = Outputs {
+            tables: &mut [NamedOutput { name: "out", table: out.into() }],
+            columns: values as usize,
+            ignored: Some(column),
+        };
+        self.runner.fill(
+            model,
+            data.into(),
             outputs,
-            |_| Request::LeafPosterior(focus),
-            |row, out| {
+            |_| request,
+            |row, answer, out| {
                 if !row.is_possible() {
                     return out.fill(f64::NAN);
                 }
                 out.fill(0.0);
-                let mut shares = &row.answer[1..];
-                for block in focus.blocks.iter().map(|&block| &model.graph()[block]) {
-                    model.flat_parameters().leaves(block).add_mixture(&shares[..block.width], out);
-                    shares = &shares[block.width..];
+                let mut flows = &*answer.flows;
+                for block in request.blocks.iter().map(|&block| &model.graph()[block]) {
+                    model.flat_parameters().leaves(block).add_mixture(&flows[..block.width], out);
+                    flows = &flows[block.width..];
                 }
                 let total: f64 = out.iter().sum();
                 out.iter_mut().for_each(|probability| *probability /= total);
@@ -100,26 +104,32 @@ impl Evaluator {
         mean: impl Into<DataMut<'o>>,
         mut variance: Option<DataMut>,
     ) -> Result<()> {
-        let (summaries, columns) =
-            (summaries_of(&self.model, &mut self.derived.summaries)?, self.model.variables().len());
+        let (summaries, columns) = (
+            derive(&self.model, &mut self.derived.summaries, Model::leaf_summaries)?,
+            self.model.variables().len(),
+        );
         let mut mean = mean.into();
         let tables: &mut [_] = match &mut variance {
-            Some(variance) => &mut [("mean", mean.reborrow()), ("variance", variance.reborrow())],
-            None => &mut [("mean", mean.reborrow())],
+            Some(variance) => &mut [
+                NamedOutput { name: "mean", table: mean.reborrow() },
+                NamedOutput { name: "variance", table: variance.reborrow() },
+            ],
+            None => &mut [NamedOutput { name: "mean", table: mean.reborrow() }],
         };
         let outputs = Outputs { tables, columns, ignored: None };
-        self.desk.fill(
-            (&self.model, data.into()),
+        self.runner.fill(
+            &self.model,
+            data.into(),
             outputs,
-            |_| Request::Moments(summaries),
-            |row, out| {
+            |_| ConditionalMoments { summaries },
+            |row, answer, out| {
                 let (means, variances) = out.split_at_mut(columns);
-                row.complete(means, |column| row.answer[3 * column]);
+                row.complete(means, |column| answer.cells[column].mean);
                 if !variances.is_empty() {
-                    row.complete(variances, |column| row.answer[3 * column + 1]);
+                    row.complete(variances, |column| answer.cells[column].variance);
                     let observed = variances.iter_mut().zip(row.row.cells).filter(|(_, cell)| !cell.is_nan());
                     observed.for_each(|(variance, _)| *variance = 0.0);
-                    row.row.out_of_domain.iter().for_each(|&(_, column, _)| variances[column] = 0.0);
+                    row.row.out_of_domain.iter().for_each(|cell| variances[cell.column] = 0.0);
                 }
             },
         )
@@ -132,19 +142,24 @@ impl Evaluator {
         out: impl Into<DataMut<'o>>,
     ) -> Result<()> {
         let columns = self.model.variables().len();
-        let outputs = Outputs { tables: &mut [("out", out.into())], columns, ignored: None };
-        self.desk.fill(
-            (&self.model, data.into()),
+        let outputs =
+            Outputs { tables: &mut [NamedOutput { name: "out", table: out.into() }], columns, ignored: None };
+        self.runner.fill(
+            &self.model,
+            data.into(),
             outputs,
-            |_| Request::Conditionals,
-            |row, out| {
+            |_| Conditionals,
+            |row, answer, out| {
                 let out_of_domain = row.row.out_of_domain;
-                for ((out, cell), [log, _]) in out.iter_mut().zip(row.row.cells).zip(row.answer.as_chunks().0)
-                {
-                    *out = if cell.is_nan() || !out_of_domain.is_empty() { f64::NAN } else { *log };
+                for ((out, cell), conditional) in out.iter_mut().zip(row.row.cells).zip(&*answer.cells) {
+                    *out = if cell.is_nan() || !out_of_domain.is_empty() {
+                        f64::NAN
+                    } else {
+                        conditional.log_probability()
+                    };
                 }
-                if let ([(_, column, _)], true) = (out_of_domain, row.root.is_finite()) {
-                    out[*column] = f64::NEG_INFINITY;
+                if let ([only], true) = (out_of_domain, row.log_root.is_finite()) {
+                    out[only.column] = f64::NEG_INFINITY;
                 }
             },
         )

@@ -1,8 +1,9 @@
 //! A model on a device, ready for queries.
 
 use super::evidence::{self, OutOfDomain};
-use super::fill::Desk;
-use crate::backend::{ColumnLeaves, DeviceOptions, Quantity};
+use super::runner::QueryRunner;
+use crate::backend::DeviceOptions;
+use crate::backend::request::{LeafPosterior, Quantity};
 use crate::base::error::{Result, ensure, error};
 use crate::base::memory;
 use crate::circuit::LayerId;
@@ -18,7 +19,7 @@ use crate::model::{Model, SummedOut};
 /// error, an output's contents are unspecified, except that observed cells filled in place are kept.
 pub struct Evaluator {
     pub(super) model: Model,
-    pub(super) desk: Desk,
+    pub(super) runner: QueryRunner,
     pub(super) derived: Derived,
 }
 
@@ -27,24 +28,30 @@ pub struct Evaluator {
 pub(super) struct Derived {
     pub summaries: Option<Vec<LeafSummary>>,
     pub summed_out: Option<Option<SummedOut>>,
-    /// Of the latest posterior.
-    pub focus: Option<ColumnLeaves>,
+    /// For the latest posterior's column.
+    pub leaf_posterior: Option<LeafPosterior>,
 }
 
-pub(super) fn summaries_of<'a>(
+/// One part of [`Derived`]. The query that first needs it makes it, and is then not warm, so it probes for headroom.
+pub(super) fn derive<'a, T>(
     model: &Model,
-    known: &'a mut Option<Vec<LeafSummary>>,
-) -> Result<&'a [LeafSummary]> {
-    let gather = || model.graph().spare().and_then(|_spare| model.leaf_summaries());
-    let summaries = known.take().map_or_else(gather, Ok)?;
-    Ok(known.insert(summaries))
+    known: &'a mut Option<T>,
+    make: impl FnOnce(&Model) -> Result<T>,
+) -> Result<&'a T> {
+    let probe_and_make = || model.graph().probe_headroom().and_then(|_headroom| make(model));
+    let part = known.take().map_or_else(probe_and_make, Ok)?;
+    Ok(known.insert(part))
 }
 
 impl Evaluator {
     /// Starts no thread and takes no scratch memory until a query needs them.
     pub fn new(model: &Model, device: &DeviceOptions) -> Result<Self> {
-        let _spare = model.graph().spare()?;
-        Ok(Self { model: model.clone(), desk: Desk::new(model, device)?, derived: Derived::default() })
+        let _headroom = model.graph().probe_headroom()?;
+        Ok(Self {
+            model: model.clone(),
+            runner: QueryRunner::new(model, device)?,
+            derived: Derived::default(),
+        })
     }
 
     /// The model that is queried.
@@ -54,13 +61,13 @@ impl Evaluator {
 
     /// Where large calls run, starting with "cpu" or "cuda".
     pub fn device(&self) -> String {
-        self.desk.engine.describe()
+        self.runner.engine.describe()
     }
 
     /// Queries another model from now on, with the same threads and device.
     pub fn set_model(&mut self, model: &Model) -> Result<()> {
-        let _spare = model.graph().spare()?;
-        self.desk.engine.load(model)?;
+        let _headroom = model.graph().probe_headroom()?;
+        self.runner.engine.load(model)?;
         (self.model, self.derived) = (model.clone(), Derived::default());
         Ok(())
     }
@@ -68,7 +75,7 @@ impl Evaluator {
     /// Decides what later queries make of a cell outside its variable's domain. The two layer queries
     /// always refuse one.
     pub fn set_out_of_domain(&mut self, policy: OutOfDomain) {
-        self.desk.policy = policy;
+        self.runner.policy = policy;
     }
 
     /// The log-probability of each row's observed cells.
@@ -83,14 +90,14 @@ impl Evaluator {
     pub fn log_likelihood_into<'a>(&mut self, data: impl Into<Data<'a>>, out: &mut [f64]) -> Result<()> {
         let batch = Batch::new(data.into(), self.model.variables())?;
         let (out, variables) = (start_of(out, batch.len())?, self.model.variables());
-        let _spare = self.model.graph().spare_if_needed();
-        let piece_rows = self.desk.rows_for(variables.len(), 0);
-        let Desk { engine, policy, evidence, .. } = &mut self.desk;
+        let _headroom = self.model.graph().assume_headroom();
+        let piece_rows = self.runner.rows_for(variables.len(), 0);
+        let QueryRunner { engine, policy, evidence, .. } = &mut self.runner;
         if *policy == OutOfDomain::Error {
             return engine.log_likelihood(&batch, out);
         }
         for piece in evidence::pieces(batch.len(), piece_rows) {
-            evidence.read((batch.data, piece.clone()), (variables, *policy), None)?;
+            evidence.read(batch.data, piece.clone(), variables, *policy, None)?;
             engine.log_likelihood(&evidence.batch(), &mut out[piece.clone()])?;
             let impossible = out[piece]
                 .iter_mut()
@@ -136,11 +143,11 @@ impl Evaluator {
         let circuit = self.model.circuit();
         let blocks = &circuit.grid(layer)?.blocks;
         let nodes = circuit.graph.total_width(blocks);
-        let _spare = self.model.graph().spare()?;
+        let _headroom = self.model.graph().probe_headroom()?;
         // The engine stages these rows itself.
-        self.desk.rows_for(0, 0);
+        self.runner.rows_for(0, 0);
         let mut first_row = 0;
-        self.desk.engine.node_logs(blocks, quantity, &batch, |logs| {
+        self.runner.engine.node_logs(blocks, quantity, &batch, |logs| {
             let mut first_node = 0;
             for width in blocks.iter().map(|&block| circuit.graph[block].width) {
                 let targets = out[first_node * rows + first_row * width..].chunks_mut(width);

@@ -20,7 +20,7 @@ pub enum OutOfDomain {
 }
 
 impl OutOfDomain {
-    /// The most f64s that [`Evidence`] takes for a cell: a stray takes three, in a list that grows by doubling.
+    /// The most f64s that [`Evidence`] takes for a cell: an [`OutOfDomainCell`] takes three, in a list that grows by doubling.
     pub(super) fn numbers_per_cell(self) -> usize {
         if self == Self::Impossible { 7 } else { 1 }
     }
@@ -32,30 +32,41 @@ impl OutOfDomain {
     }
 }
 
-/// Some rows as f64s. A *stray* is a cell that is impossible by policy.
+/// A cell that [`OutOfDomain::Impossible`] has given probability zero.
+#[derive(Clone, Copy)]
+pub(super) struct OutOfDomainCell {
+    /// Its row's place among those read.
+    position: usize,
+    pub column: usize,
+    pub value: f64,
+}
+
+/// Some rows as f64s.
 #[derive(Default)]
 pub(super) struct Evidence {
     columns: usize,
     len: usize,
-    /// Valid or missing. Strays are missing.
+    /// Valid or missing. Cells outside their domains are missing here.
     cells: Vec<f64>,
-    /// Each with its row, column and value, in order.
-    out_of_domain: Vec<(usize, usize, f64)>,
+    /// In the order of their rows.
+    out_of_domain: Vec<OutOfDomainCell>,
 }
 
 /// One row of [`Evidence`].
 #[derive(Clone, Copy)]
-pub(super) struct Row<'a> {
+pub(super) struct EvidenceRow<'a> {
     pub cells: &'a [f64],
-    pub out_of_domain: &'a [(usize, usize, f64)],
+    pub out_of_domain: &'a [OutOfDomainCell],
 }
 
 impl Evidence {
     /// Reads rows that the policy has checked.
     pub fn read(
         &mut self,
-        (data, rows): (Data, Range<usize>),
-        (variables, policy): (&[Variable], OutOfDomain),
+        data: Data,
+        rows: Range<usize>,
+        variables: &[Variable],
+        policy: OutOfDomain,
         ignored: Option<usize>,
     ) -> Result<()> {
         (self.columns, self.len) = (variables.len(), rows.len() * variables.len());
@@ -71,10 +82,10 @@ impl Evidence {
             }
             for (column, (cell, variable)) in cells.iter_mut().zip(variables).enumerate() {
                 if !variable.domain().admits(*cell) {
-                    let stray = (position, column, std::mem::replace(cell, f64::NAN));
+                    let value = std::mem::replace(cell, f64::NAN);
                     if policy == OutOfDomain::Impossible {
                         memory::grow(&mut self.out_of_domain, 1, "working memory")?;
-                        self.out_of_domain.push(stray);
+                        self.out_of_domain.push(OutOfDomainCell { position, column, value });
                     }
                 }
             }
@@ -86,10 +97,10 @@ impl Evidence {
         Batch::of_cells(&self.cells[..self.len], self.columns)
     }
 
-    pub fn row(&self, position: usize) -> Row<'_> {
-        let [start, end] =
-            [position, position + 1].map(|row| self.out_of_domain.partition_point(|stray| stray.0 < row));
-        Row {
+    pub fn row(&self, position: usize) -> EvidenceRow<'_> {
+        let [start, end] = [position, position + 1]
+            .map(|row| self.out_of_domain.partition_point(|cell| cell.position < row));
+        EvidenceRow {
             cells: &self.cells[position * self.columns..][..self.columns],
             out_of_domain: &self.out_of_domain[start..end],
         }

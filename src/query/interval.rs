@@ -2,7 +2,7 @@
 
 use super::evaluator::{Evaluator, start_of};
 use super::evidence;
-use crate::backend::Request;
+use crate::backend::request::Request;
 use crate::base::error::{Result, ensure, error};
 use crate::base::limits::MAX_ROW_WEIGHT;
 use crate::base::memory;
@@ -42,11 +42,11 @@ impl Evaluator {
         }
         let out = start_of(out, rows)?;
 
-        let _spare = self.model.graph().spare_if_needed();
+        let _headroom = self.model.graph().assume_headroom();
         let mut empty_rows = Vec::new();
-        for piece in evidence::pieces(rows, self.desk.rows_for(0, len + 1)) {
-            memory::reserve(&mut self.desk.numbers, piece.len() * len, "working memory")?;
-            let ranges = &mut self.desk.numbers[..piece.len() * len];
+        for piece in evidence::pieces(rows, self.runner.rows_for(0, len + 1)) {
+            memory::reserve(&mut self.runner.numbers, piece.len() * len, "working memory")?;
+            let ranges = &mut self.runner.numbers[..piece.len() * len];
             for (row, ranges) in piece.clone().zip(ranges.chunks_mut(len)) {
                 let (bounds, weights) = ranges.split_at_mut(2 * columns);
                 let (lows, highs) = bounds.split_at_mut(columns);
@@ -56,15 +56,15 @@ impl Evaluator {
                     given.read_row(row, &mut *weights);
                     check_weights(weights, row)?;
                 }
-                if !tidy(variables, (lows, highs), weights) {
-                    // Its later bounds are untidied, and a tile's kernels read all its rows' bounds together.
+                if !normalize_bounds(variables, lows, highs, weights) {
+                    // Its later bounds are still raw, and a tile's kernels read all its rows' bounds together.
                     bounds.fill(f64::NAN);
                     memory::grow(&mut empty_rows, 1, "working memory")?;
                     empty_rows.push(row);
                 }
             }
             let request = Request::Range { weight_starts: starts.as_deref() };
-            self.desk.engine.ask(request, &Batch::of_cells(ranges, len), &mut out[piece])?;
+            self.runner.engine.ask(request, &Batch::of_cells(ranges, len), &mut out[piece])?;
             empty_rows.drain(..).for_each(|row| out[row] = f64::NEG_INFINITY);
         }
         Ok(())
@@ -80,7 +80,12 @@ fn check_weights(weights: &[f64], row: usize) -> Result<()> {
 }
 
 /// Brings a row's bounds into the form that passes read, and says whether every range holds something.
-fn tidy(variables: &[Variable], (lows, highs): (&mut [f64], &mut [f64]), mut weights: &[f64]) -> bool {
+fn normalize_bounds(
+    variables: &[Variable],
+    lows: &mut [f64],
+    highs: &mut [f64],
+    mut weights: &[f64],
+) -> bool {
     for ((variable, low), high) in variables.iter().zip(lows).zip(highs) {
         let values = variable.num_values().unwrap_or(0) as usize;
         let own = weights.split_off(..values).unwrap_or_default();

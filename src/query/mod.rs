@@ -1,11 +1,11 @@
-//! Questions put to a model.
+//! Queries on a model.
 
 mod completion;
 mod conditional;
 mod evaluator;
 mod evidence;
-mod fill;
 mod interval;
+mod runner;
 
 pub use evaluator::Evaluator;
 pub use evidence::OutOfDomain;

@@ -1,6 +1,6 @@
 //! How much each pair of columns depends on each other, from a resample of the rows.
 //!
-//! A column is cut into a few bins, each a set of rows, so a pair's table of counts takes only `popcnt`s.
+//! A column is cut into a few bins, each a set of rows, so a pair's joint counts take only `popcnt`s.
 
 use fearless_simd::{Level, dispatch};
 use rand::RngExt;
@@ -13,8 +13,8 @@ use crate::leaf::Variable;
 
 /// Bins for a column's observed cells.
 const MAX_BINS: usize = 8;
-/// Rows for each cell of a pair's table, below which columns get fewer bins.
-const ROWS_PER_CELL: usize = 16;
+/// Rows for each of a pair's joint counts, below which columns get fewer bins.
+const ROWS_PER_COUNT: usize = 16;
 /// The rows times the pairs of bins that are counted, unless that leaves fewer rows than the least.
 const MAX_WORK: f64 = 2e11;
 const MIN_ROWS: usize = 512;
@@ -40,7 +40,8 @@ impl Dependence {
     /// With a generator the rows are bootstrapped, and without they are taken evenly. Either follows their weights.
     pub fn new(
         table: &Batch,
-        (variables, listed): (&[Variable], &[u32]),
+        variables: &[Variable],
+        listed: &[u32],
         bootstrap: Option<&mut Rng>,
         may_go_on: &mut dyn FnMut() -> bool,
     ) -> Result<Self> {
@@ -53,7 +54,7 @@ impl Dependence {
         };
         let affordable =
             |bins: usize| ((2.0 * MAX_WORK / (sets(bins) as f64).powi(2)) as usize).clamp(MIN_ROWS, MAX_ROWS);
-        let is_filled = |&bins: &usize| bins * bins * ROWS_PER_CELL <= affordable(bins).min(table.len());
+        let is_filled = |&bins: &usize| bins * bins * ROWS_PER_COUNT <= affordable(bins).min(table.len());
         let bins = (3..=MAX_BINS).rev().find(is_filled).unwrap_or(3);
         let rows = resample(table, affordable(bins).min(table.len()), bootstrap);
 
@@ -95,20 +96,20 @@ impl Dependence {
         let (last_a, last_b) = (a.counts.len() - 1, b.counts.len() - 1);
         let set =
             |column: &Column, bin: usize| &self.sets[(column.first_set + bin) * self.words..][..self.words];
-        let mut table = [[0; MAX_BINS + 1]; MAX_BINS + 1];
-        table[last_a][..=last_b].copy_from_slice(&b.counts);
+        let mut joint = [[0; MAX_BINS + 1]; MAX_BINS + 1];
+        joint[last_a][..=last_b].copy_from_slice(&b.counts);
         for i in 0..last_a {
-            table[i][last_b] = a.counts[i];
+            joint[i][last_b] = a.counts[i];
             for j in 0..last_b {
-                table[i][j] = common_rows(set(a, i), set(b, j));
-                table[i][last_b] -= table[i][j];
+                joint[i][j] = common_rows(set(a, i), set(b, j));
+                joint[i][last_b] -= joint[i][j];
             }
-            (0..=last_b).for_each(|j| table[last_a][j] -= table[i][j]);
+            (0..=last_b).for_each(|j| joint[last_a][j] -= joint[i][j]);
         }
 
         let entropy = |count: u32| self.entropies[count as usize];
         let (mut information, mut of_b) = (0.0, [0; MAX_BINS]);
-        for counts in table[..a.observed_bins].iter().map(|counts| &counts[..b.observed_bins]) {
+        for counts in joint[..a.observed_bins].iter().map(|counts| &counts[..b.observed_bins]) {
             information +=
                 counts.iter().map(|&count| entropy(count)).sum::<f64>() - entropy(counts.iter().sum());
             of_b.iter_mut().zip(counts).for_each(|(total, count)| *total += count);
@@ -131,18 +132,18 @@ fn common_rows(a: &[u64], b: &[u64]) -> u32 {
 /// So many rows of the table, in order.
 pub(super) fn resample(table: &Batch, count: usize, mut bootstrap: Option<&mut Rng>) -> Vec<usize> {
     let total: f64 = (0..table.len()).map(|position| table.weight(position)).sum();
-    let share = |index| bootstrap.as_mut().map_or((index as f64 + 0.5) / count as f64, |rng| rng.random());
-    let mut shares: Vec<f64> = (0..count).map(share).collect();
-    shares.sort_unstable_by(f64::total_cmp);
+    let quantile = |index| bootstrap.as_mut().map_or((index as f64 + 0.5) / count as f64, |rng| rng.random());
+    let mut quantiles: Vec<f64> = (0..count).map(quantile).collect();
+    quantiles.sort_unstable_by(f64::total_cmp);
     let (mut position, mut before) = (0, 0.0);
-    let row_at = |share: f64| {
-        while position + 1 < table.len() && before + table.weight(position) <= share * total {
+    let row_at = |quantile: f64| {
+        while position + 1 < table.len() && before + table.weight(position) <= quantile * total {
             before += table.weight(position);
             position += 1;
         }
         table.row(position)
     };
-    shares.into_iter().map(row_at).collect()
+    quantiles.into_iter().map(row_at).collect()
 }
 
 /// The greatest value of each bin but the last. Bins are about equally full, unless each value can have its own.
@@ -156,7 +157,7 @@ fn edges(cells: &[f64], variable: Variable, bins: usize) -> Vec<f64> {
     let mut runs = sorted.chunk_by(|a, b| a == b).peekable();
     while let (Some(run), Some(next)) = (runs.next(), runs.peek()) {
         filled += run.len();
-        // A frequent value gets a bin to itself, and what it leaves is shared among the remaining bins.
+        // A frequent value gets a bin to itself, and what it leaves is divided among the remaining bins.
         if filled.max(next.len()) * (bins - edges.len()) >= rest {
             edges.push(run[0]);
             (rest, filled) = (rest - filled, 0);

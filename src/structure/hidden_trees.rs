@@ -11,6 +11,13 @@ const GROUP: usize = 128;
 /// Each variable's neighbours, by their places in a list of columns.
 pub(super) struct Tree(Vec<Vec<usize>>);
 
+/// A possible edge of the tree, with its mutual information.
+struct Link {
+    column: usize,
+    partner: usize,
+    strength: f64,
+}
+
 impl Tree {
     pub fn chain(variables: usize) -> Self {
         let mut tree = Self(vec![Vec::new(); variables]);
@@ -27,24 +34,26 @@ impl Tree {
     ) -> Self {
         let mut tree = Self(vec![Vec::new(); variables]);
         // Each column that is still outside, with its strongest link into the tree.
-        let mut outside: Vec<_> = (1..variables).map(|column| (column, 0, f64::NEG_INFINITY)).collect();
+        let mut outside: Vec<_> =
+            (1..variables).map(|column| Link { column, partner: 0, strength: f64::NEG_INFINITY }).collect();
         let (mut newest, cost) = (0, dependence.cost());
         while !outside.is_empty() && may_go_on() {
             let threads = &mut vec![(); pool.threads_for(outside.len() * cost)];
             pool.for_each(threads, outside.chunks_mut(GROUP), |(), group| {
-                for (column, partner, strongest) in group {
+                for Link { column, partner, strength: strongest } in group {
                     let strength = dependence.between(*column, newest);
                     if strength > *strongest {
                         (*partner, *strongest) = (newest, strength);
                     }
                 }
             });
-            let best = (0..outside.len()).max_by(|&a, &b| outside[a].2.total_cmp(&outside[b].2));
-            let (column, partner, _) = outside.swap_remove(best.unwrap_or(0));
+            let best =
+                (0..outside.len()).max_by(|&a, &b| outside[a].strength.total_cmp(&outside[b].strength));
+            let Link { column, partner, .. } = outside.swap_remove(best.unwrap_or(0));
             tree.link(column, partner);
             newest = column;
         }
-        outside.into_iter().for_each(|(column, partner, _)| tree.link(column, partner));
+        outside.into_iter().for_each(|Link { column, partner, .. }| tree.link(column, partner));
         tree
     }
 

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
+use super::options::Design;
 use crate::base::error::Result;
 use crate::circuit::{BlockRef, LayerId, Product};
 use crate::leaf::Variable;
@@ -102,20 +103,20 @@ impl Forest {
     pub fn lower(
         &self,
         variables: &[Variable],
-        (width, product): (u32, Product),
+        Design { width, product, .. }: Design,
         class_column: Option<u32>,
         seed: u64,
     ) -> Result<Model> {
         let mut groups: BTreeMap<_, Vec<RegionId>> = BTreeMap::new();
         for (id, Region { role, height, members }) in self.regions.iter().enumerate() {
-            let is_indicator =
-                matches!(role, Role::Leaf { .. }) && matches!(variables[members[0]], Variable::Indicator(_));
-            groups.entry((*height, *role, members.len() as u32, is_indicator)).or_default().push(id);
+            let has_fixed_width =
+                matches!(role, Role::Leaf { .. }) && variables[members[0]].fixed_width().is_some();
+            groups.entry((*height, *role, members.len() as u32, has_fixed_width)).or_default().push(id);
         }
 
         let mut builder = Builder::new(variables, seed)?;
         let mut blocks = vec![BlockRef { layer: 0, index: 0 }; self.regions.len()];
-        for ((_, role, factors, is_indicator), group) in groups {
+        for ((_, role, factors, has_fixed_width), group) in groups {
             let members = group.iter().flat_map(|&id| self.regions[id].members.iter().copied());
             let mut layer: LayerId = if let Role::Leaf { .. } = role {
                 builder.leaves(&members.map(|column| column as u32).collect::<Vec<_>>(), width)?
@@ -132,7 +133,7 @@ impl Forest {
                     builder.permute_product(parts, factors)?
                 }
             };
-            if role == Role::Split || is_indicator {
+            if role == Role::Split || has_fixed_width {
                 layer = builder.sum(layer, width)?;
             }
             (0..).zip(group).for_each(|(index, id)| blocks[id] = BlockRef { layer, index });

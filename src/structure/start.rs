@@ -9,31 +9,31 @@ use crate::data::Batch;
 use crate::leaf::Leaf;
 use crate::model::Parameters;
 
-/// The share of a hidden state's weight that goes to the same state below it.
-const KEPT: f32 = 0.9;
+/// The fraction of a hidden state's weight that goes to the same state below it.
+const SELF_TRANSITION: f32 = 0.9;
 /// Rows from which a column's frequencies are judged.
 const SAMPLE_ROWS: usize = 1024;
-/// The share of a leaf's probability that goes to its prototype's value.
-const LIKENESS: f32 = 0.2;
+/// The fraction of a leaf's probability that goes to its prototype's value.
+const PROTOTYPE_WEIGHT: f32 = 0.2;
 
 /// Makes each hidden state likely to equal its parent's. With random transitions, a state would be forgotten
 /// within a few links, and EM would not find dependences that reach further.
-pub(super) fn pass_states_on(graph: &Graph, parameters: &mut Parameters) {
+pub(super) fn favour_self_transitions(graph: &Graph, parameters: &mut Parameters) {
     for block in &graph.blocks {
         let is_square = block.children.iter().all(|&child| graph[child].width == block.width);
         if matches!(block.kind, Kind::Sum { .. }) && is_square {
-            let (width, kept) = (block.width, KEPT / block.children.len() as f32);
+            let (width, self_transition) = (block.width, SELF_TRANSITION / block.children.len() as f32);
             for (index, weight) in parameters.weights[block.parameters()].iter_mut().enumerate() {
-                *weight =
-                    (1.0 - KEPT) * *weight + if index / width % width == index % width { kept } else { 0.0 };
+                *weight = (1.0 - SELF_TRANSITION) * *weight
+                    + if index / width % width == index % width { self_transition } else { 0.0 };
             }
         }
     }
 }
 
-/// Starts categorical leaves at their column's frequencies, leaning towards one random row per hidden state.
+/// Starts categorical leaves at their column's frequencies, shifted towards one random row per hidden state.
 /// From random ones, sparse rows would all fall to the one state that best predicts their zeros.
-pub(super) fn place_categories(graph: &Graph, parameters: &mut Parameters, table: &Batch, seed: u64) {
+pub(super) fn start_categories(graph: &Graph, parameters: &mut Parameters, table: &Batch, seed: u64) {
     let rows = resample(table, SAMPLE_ROWS.min(table.len()), None);
 
     for block in &graph.blocks {
@@ -50,8 +50,8 @@ pub(super) fn place_categories(graph: &Graph, parameters: &mut Parameters, table
         for node in 0..block.width {
             let Some(prototype) = rows.choose(&mut rng).and_then(value_in) else { continue };
             for (value, count) in counts.iter().enumerate() {
-                let own = if value == prototype { LIKENESS } else { 0.0 };
-                weights[value * block.width + node] = (1.0 - LIKENESS) * (count / total) as f32 + own;
+                let own = if value == prototype { PROTOTYPE_WEIGHT } else { 0.0 };
+                weights[value * block.width + node] = (1.0 - PROTOTYPE_WEIGHT) * (count / total) as f32 + own;
             }
         }
     }

@@ -31,14 +31,14 @@ impl ColumnStats {
             (0..variables.len()).filter(|&c| variables[c].leaf().parametric().is_some()).collect();
         let rows = shard.total.min((MAX_CELLS / columns.len().max(1)).clamp(MIN_ROWS, SAMPLE_ROWS));
         let mut sample = team.agree(memory::zeros(rows * columns.len(), "a sample of the rows"))?;
-        let mut spreads = vec![RunningMoments::default(); columns.len()];
+        let mut moments = vec![RunningMoments::default(); columns.len()];
         if let Some(table) = table.filter(|_| !columns.is_empty()) {
             for row in 0..table.len() {
                 let weight = table.weight(row);
-                spreads
+                moments
                     .iter_mut()
                     .zip(&columns)
-                    .for_each(|(spread, &c)| spread.add(table.data.cell(row, c), weight));
+                    .for_each(|(own, &c)| own.add(table.data.cell(row, c), weight));
             }
             for (index, cells) in sample.chunks_mut(columns.len()).enumerate() {
                 let Some(row) = shard.find(sampled_row(index, rows, &shard)) else { continue };
@@ -48,11 +48,11 @@ impl ColumnStats {
             }
         }
         team.sum(&mut sample)?;
-        let spreads = team.gather(cast_slice(&spreads))?;
+        let moments = team.gather(cast_slice(&moments))?;
 
         let mut profiles = vec![Profile::default(); variables.len()];
         for (index, &column) in columns.iter().enumerate() {
-            let parts = cast_slice::<f64, RunningMoments>(&spreads)[index..].iter().step_by(columns.len());
+            let parts = cast_slice::<f64, RunningMoments>(&moments)[index..].iter().step_by(columns.len());
             let cells = sample.iter().skip(index).step_by(columns.len()).copied();
             profiles[column] =
                 Profile::measure(&parts.fold(RunningMoments::default(), RunningMoments::merge), cells);
@@ -70,7 +70,7 @@ impl ColumnStats {
     }
 }
 
-/// A row from the `index`th of `count` equal stretches. Its place there varies, lest it follow a cycle.
+/// A row from the `index`th of `count` equal ranges. Its place there varies, lest it follow a cycle.
 fn sampled_row(index: usize, count: usize, shard: &Shard) -> usize {
     let [start, end] =
         [index, index + 1].map(|index| (index as u128 * shard.total as u128 / count as u128) as usize);

@@ -10,7 +10,7 @@ use crate::circuit::{Circuit, Layer};
 use crate::data::{Batch, Rows};
 use crate::engine::{Engine, ScoreSum};
 
-/// The share of a row's other cells that is marginalised, unless the caller says.
+/// The fraction of a row's other cells that is marginalised, unless the caller says.
 const DROPOUT: f64 = 0.2;
 /// A target whose log-probability is above this is as certain as the exactness contract can tell. Most rows
 /// soon are, and their two flows would cancel.
@@ -30,10 +30,12 @@ pub(super) struct ConditionalObjective {
 
 impl ConditionalObjective {
     pub fn new(circuit: &Circuit, options: &EmOptions, rank: u32) -> Result<Self> {
-        let class_column = match circuit.layers[circuit.root_layer as usize] {
-            Layer::ClassRoot { class_column, .. } => Some(class_column),
-            _ => None,
-        };
+        let class_column =
+            if let Layer::ClassRoot { class_column, .. } = circuit.layers[circuit.root_layer as usize] {
+                Some(class_column)
+            } else {
+                None
+            };
         let target = options.target_column.or(class_column).ok_or_else(|| {
             error!(Argument, "the discriminative method needs a target_column, or a model with a class root")
         })? as usize;
@@ -54,17 +56,17 @@ impl ConditionalObjective {
         })
     }
 
-    /// Adds the rows' conditional log-likelihoods to `totals`.
-    pub fn score(&mut self, engine: &mut Engine, batch: &Batch, totals: &mut ScoreSum) -> Result<()> {
+    /// Adds the rows' conditional log-likelihoods to `scores`.
+    pub fn score(&mut self, engine: &mut Engine, batch: &Batch, scores: &mut ScoreSum) -> Result<()> {
         batch
             .pieces(piece_rows(engine, batch))
-            .try_for_each(|piece| self.measure(engine, &piece, 0.0, totals).map(drop))
+            .try_for_each(|piece| self.measure(engine, &piece, 0.0, scores).map(drop))
     }
 
     /// Like [`Self::score`] with dropout, and adds the rows' gradients to the engine's statistics.
-    pub fn accumulate(&mut self, engine: &mut Engine, batch: &Batch, totals: &mut ScoreSum) -> Result<()> {
+    pub fn accumulate(&mut self, engine: &mut Engine, batch: &Batch, scores: &mut ScoreSum) -> Result<()> {
         for piece in batch.pieces(piece_rows(engine, batch)) {
-            let mut rows = self.measure(engine, &piece, self.dropout, totals)?;
+            let mut rows = self.measure(engine, &piece, self.dropout, scores)?;
             let columns = batch.data.columns();
             let pairs = Batch::of_cells(&self.cells[..self.weights.len() * columns], columns);
             let pairs = pairs.with_weights(&self.weights);
@@ -75,13 +77,13 @@ impl ConditionalObjective {
         Ok(())
     }
 
-    /// Makes and scores the pairs. Returns the first row of each that has something to teach.
+    /// Makes and scores the pairs. Returns the first row of each that has a gradient.
     fn measure(
         &mut self,
         engine: &mut Engine,
         batch: &Batch,
         dropout: f64,
-        totals: &mut ScoreSum,
+        scores: &mut ScoreSum,
     ) -> Result<Vec<usize>> {
         let columns = batch.data.columns();
         memory::reserve(&mut self.cells, 2 * batch.len() * columns, "working memory")?;
@@ -108,8 +110,8 @@ impl ConditionalObjective {
             self.weights.extend([weight, -weight]);
         }
 
-        let mut declined = Vec::new();
-        memory::grow(&mut declined, batch.len(), "working memory")?;
+        let mut uncertain = Vec::new();
+        memory::grow(&mut uncertain, batch.len(), "working memory")?;
         self.logs.resize(self.weights.len(), 0.0);
         if !self.logs.is_empty() {
             let pairs = Batch::of_cells(&self.cells[..self.logs.len() * columns], columns);
@@ -117,12 +119,12 @@ impl ConditionalObjective {
         }
         for (pair, &[with, without]) in self.logs.as_chunks().0.iter().enumerate() {
             let conditional = if with > f64::NEG_INFINITY { with - without } else { with };
-            totals.add_row(self.weights[2 * pair], conditional);
+            scores.add_row(self.weights[2 * pair], conditional);
             if conditional.is_finite() && (self.has_density || conditional < CERTAIN) {
-                declined.push(2 * pair);
+                uncertain.push(2 * pair);
             }
         }
-        Ok(declined)
+        Ok(uncertain)
     }
 }
 

@@ -52,8 +52,8 @@ pub(super) fn start(model: &Model, stats: &ColumnStats, options: &EmOptions) -> 
     let best = |column: usize| {
         let (measured, stored) = (measured[column], model.profiles()[column]);
         // A few equal cells say less of a column's scale than earlier training did.
-        let has_spread = Some(measured).filter(|profile| profile.deviation > 0.0);
-        has_spread.into_iter().chain([stored, measured]).find(Profile::is_known).unwrap_or(implied[column])
+        let varying = Some(measured).filter(|profile| profile.deviation > 0.0);
+        varying.into_iter().chain([stored, measured]).find(Profile::is_known).unwrap_or(implied[column])
     };
     let definition =
         Definition { profiles: (0..measured.len()).map(best).collect(), ..model.definition().clone() };

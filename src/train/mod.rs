@@ -4,10 +4,12 @@ mod column_stats;
 mod discriminative;
 mod fit;
 mod init;
+mod inputs;
 mod learn;
 mod options;
 mod sampler;
 mod schedule;
+mod steps;
 mod trainer;
 
 pub use fit::fit;

@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 
 use crate::base::error::{Result, ensure};
 use crate::base::limits::MAX_ROW_WEIGHT;
-use crate::base::team::Team;
+use crate::base::team::{Checksum, Team};
 use crate::data::Data;
 use crate::model::Model;
 use crate::optim::Method;
@@ -29,7 +29,7 @@ pub enum BatchSize {
     Auto,
     /// So many, or all if there are fewer.
     Rows(usize),
-    /// A share of the rows, in (0, 1].
+    /// A fraction of the rows, in (0, 1].
     Fraction(f64),
 }
 
@@ -50,7 +50,7 @@ pub struct EmOptions {
     pub dropout: Option<f64>,
 }
 
-/// Hears of training's progress, and may break to stop it.
+/// Is told of training's progress, and may break to stop it.
 pub type ProgressFn<'a> = dyn FnMut(&Progress) -> ControlFlow<()> + 'a;
 
 /// How [`fit`](crate::fit) trains. `None` leaves a choice to the library.
@@ -159,6 +159,9 @@ pub(super) fn check_fraction(name: &str, value: f64) -> Result<()> {
 }
 
 /// What workers must have in common.
-pub(super) fn terms(model: &Model, options: impl std::fmt::Debug) -> Result<Vec<(&'static str, u32)>> {
-    Ok(vec![("model", model.checksum()?), ("options", crc32fast::hash(format!("{options:?}").as_bytes()))])
+pub(super) fn checksums(model: &Model, options: impl std::fmt::Debug) -> Result<Vec<Checksum>> {
+    Ok(vec![
+        Checksum { name: "model", value: model.checksum()? },
+        Checksum { name: "options", value: crc32fast::hash(format!("{options:?}").as_bytes()) },
+    ])
 }

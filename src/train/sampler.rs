@@ -43,8 +43,15 @@ impl Shuffle {
     }
 }
 
-/// Deals a table's rows into a held-out part and batches of the rest, without replacement in an epoch.
-/// Workers deal all their rows alike, and each visits those that it has.
+/// How many rows are held out, and the seed that picks them.
+#[derive(Clone, Copy, Default)]
+pub(super) struct HoldOut {
+    pub rows: usize,
+    pub seed: u64,
+}
+
+/// Divides a table's rows into a held-out part and batches of the rest, without replacement in an epoch.
+/// Workers divide all their rows alike, and each visits those that it has.
 pub(super) struct Sampler<'a> {
     table: &'a Batch<'a>,
     shard: Shard,
@@ -53,39 +60,40 @@ pub(super) struct Sampler<'a> {
     split: Shuffle,
     held_out: usize,
     /// Where rows differ in weight.
-    line: Option<Line>,
+    intervals: Option<WeightIntervals>,
     /// The rows to train on that have weight.
     pub rows: usize,
     pub batch_rows: usize,
 }
 
 /// The training rows end to end, each as long as its weight. An epoch takes those at evenly spaced points.
-/// Drawing rows alike and then weighing them would give a batch without heavy rows as much say as any other.
-struct Line {
-    /// Where each of this worker's rows ends, from the start of its stretch.
+/// Drawing rows alike and then weighing them would give a batch without heavy rows as much effect as any other.
+struct WeightIntervals {
+    /// Where each of this worker's rows ends, from the start of its interval.
     ends: Vec<f64>,
-    stretch: Range<f64>,
+    interval: Range<f64>,
     length: f64,
 }
 
 impl<'a> Sampler<'a> {
     pub fn new(
-        (table, shard): (&'a Batch<'a>, Shard),
-        (held_out, split_seed): (usize, u64),
+        table: &'a Batch<'a>,
+        shard: Shard,
+        HoldOut { rows: held_out, seed: split_seed }: HoldOut,
         batch_rows: impl FnOnce(usize) -> usize,
         seed: u64,
         team: &mut Team,
     ) -> Result<Self> {
         let (split, rows) =
             (Shuffle::new(shard.total, split_seed, Purpose::HoldOut, 0), shard.total - held_out);
-        let mut sampler = Self { table, shard, seed, split, held_out, line: None, rows, batch_rows: 0 };
+        let mut sampler = Self { table, shard, seed, split, held_out, intervals: None, rows, batch_rows: 0 };
         if team.any([(0..table.len()).any(|row| table.weight(row) != 1.0)])? == [true] {
-            sampler.line_up(team)?;
+            sampler.lay_out_weights(team)?;
         }
         Ok(Self { batch_rows: batch_rows(sampler.rows), ..sampler })
     }
 
-    fn line_up(&mut self, team: &mut Team) -> Result<()> {
+    fn lay_out_weights(&mut self, team: &mut Team) -> Result<()> {
         let mut ends: Vec<f64> = team.agree(memory::zeros(self.table.len(), "the rows' weights"))?;
         ends.iter_mut().enumerate().for_each(|(row, weight)| *weight = self.table.weight(row));
         (0..self.held_out)
@@ -96,15 +104,15 @@ impl<'a> Sampler<'a> {
         if rows == [0.0] {
             // All the weight was held out.
             self.held_out = 0;
-            return self.line_up(team);
+            return self.lay_out_weights(team);
         }
         let mut own = 0.0;
         for end in &mut ends {
             own += *end;
             *end = own;
         }
-        let (stretch, length) = team.stretch(own)?;
-        (self.line, self.rows) = (Some(Line { ends, stretch, length }), rows[0] as usize);
+        let (interval, length) = team.interval(own)?;
+        (self.intervals, self.rows) = (Some(WeightIntervals { ends, interval, length }), rows[0] as usize);
         Ok(())
     }
 
@@ -129,17 +137,17 @@ impl<'a> Sampler<'a> {
         let (epoch, batch) = (iteration / self.batches_per_epoch(), iteration % self.batches_per_epoch());
         let order = Shuffle::new(self.rows, self.seed, Purpose::Epoch, epoch);
         let positions = batch * self.batch_rows..(batch + 1) * self.batch_rows;
-        let Some(Line { ends, stretch, length }) = &self.line else {
+        let Some(WeightIntervals { ends, interval, length }) = &self.intervals else {
             return list(self.table, positions, |position| row_at(self.held_out + order.at(position)), visit);
         };
         let spacing = length / self.rows as f64;
         let row_under = |position| {
             let place = order.at(position);
             let point = spacing * (place as f64 + random::uniform(order.keys[0], place as u64, 0));
-            let row = ends.partition_point(|&end| end <= point - stretch.start);
-            (stretch.contains(&point) && row < ends.len()).then_some(row)
+            let row = ends.partition_point(|&end| end <= point - interval.start);
+            (interval.contains(&point) && row < ends.len()).then_some(row)
         };
-        list(&self.table.clone().weighing(spacing), positions, row_under, visit)
+        list(&self.table.clone().with_common_weight(spacing), positions, row_under, visit)
     }
 
     /// Visits the held-out rows, in pieces.

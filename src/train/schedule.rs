@@ -58,7 +58,7 @@ pub(super) struct Schedule {
     /// Gains below this many nats per row are no reason to go on.
     tolerance: f64,
     /// The last score that was a gain.
-    mark: f64,
+    last_gain: f64,
     /// Validations since then.
     stalls: u32,
     /// How often the step has been cut.
@@ -74,7 +74,7 @@ impl Schedule {
             scale: if is_em { 1.0 } else { ADAM_SCALE },
             halvings: if is_em { 0.5 * libm::log2(sparsity(variables)) } else { 0.0 },
             tolerance: GAIN_PER_VARIABLE * if is_em { variables.len() as f64 } else { 1.0 },
-            mark: f64::NEG_INFINITY,
+            last_gain: f64::NEG_INFINITY,
             stalls: 0,
             cuts: 0,
         }
@@ -87,15 +87,15 @@ impl Schedule {
         }
     }
 
-    /// The step once a share of a fixed amount of training is done.
+    /// The step once a fraction of a fixed amount of training is done.
     pub fn step_after(&self, done: f64) -> f64 {
         self.fixed_step.unwrap_or(self.scale * (0.9 - 0.85 * done) * libm::exp2(-self.halvings * done))
     }
 
     /// Takes a validation score, and says whether open-ended training has converged.
     pub fn has_converged(&mut self, score: f64) -> bool {
-        if score > self.mark + self.tolerance {
-            (self.mark, self.stalls) = (score, 0);
+        if score > self.last_gain + self.tolerance {
+            (self.last_gain, self.stalls) = (score, 0);
         } else {
             self.stalls += 1;
         }

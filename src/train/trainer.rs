@@ -2,7 +2,7 @@
 
 use super::column_stats::ColumnStats;
 use super::discriminative::ConditionalObjective;
-use super::options::{check_fraction, terms};
+use super::options::{check_fraction, checksums};
 use super::{EmOptions, init, schedule};
 use crate::backend::DeviceOptions;
 use crate::base::error::{Result, ensure};
@@ -15,7 +15,7 @@ use crate::optim::{Adam, Method, UpdateRule};
 /// The pseudocount that a trainer chooses, in rows of average weight. It cannot know how much data is
 /// to come, so this is only enough to keep unseen values possible.
 const STREAMING_PSEUDOCOUNT: f64 = 0.01;
-/// A conditional likelihood's gradient is far smaller than the flows, and would be drowned by as much.
+/// A conditional likelihood's gradient is far smaller than the flows, and that much smoothing would outweigh it.
 const DISCRIMINATIVE_PSEUDOCOUNT: f64 = 0.001;
 
 /// EM driven by the caller, for data that streams or does not fit in memory: any number of
@@ -26,14 +26,26 @@ pub struct Trainer {
     pub(super) team: Team,
     method: Method,
     /// For the discriminative method alone.
-    discriminator: Option<(ConditionalObjective, Adam)>,
+    discriminator: Option<Discriminator>,
     pseudocount: Option<f64>,
     /// What stands in for a `pseudocount` of `None`, in rows of average weight.
     chosen_pseudocount: f64,
     /// The [`UpdateRule::sparsity`] that goes with it.
     sparsity: f64,
-    /// Since the last update: the weight of the possible rows, and how many rows had any weight.
-    seen: [f64; 2],
+    /// The rows since the last update.
+    seen: SeenRows,
+}
+
+struct Discriminator {
+    objective: ConditionalObjective,
+    adam: Adam,
+}
+
+/// Of the rows that are possible and have weight.
+#[derive(Clone, Copy, Default)]
+struct SeenRows {
+    weight: f64,
+    count: f64,
 }
 
 impl Trainer {
@@ -62,12 +74,13 @@ impl Trainer {
                 .map(|rows| Batch::checked(rows, None, model.variables()));
             checked.transpose().map_err(|error| error.within("sample"))
         });
-        let sample = team.meet(sample, || terms(model, options))?;
+        let sample = team.handshake(sample, || checksums(model, options))?;
+        let _headroom = team.agree(model.graph().probe_headroom())?;
         let stats = ColumnStats::new(sample.as_ref(), model.variables(), &mut team)?;
         Self::start(model, &stats, options, device, team)
     }
 
-    /// For a team that has met.
+    /// For a team that has made its handshake.
     pub(super) fn start(
         model: &Model,
         stats: &ColumnStats,
@@ -75,10 +88,13 @@ impl Trainer {
         device: &DeviceOptions,
         mut team: Team,
     ) -> Result<Self> {
-        let _spare = team.agree(model.graph().spare())?;
         let rank = team.rank();
-        let discriminator =
-            || Ok((ConditionalObjective::new(model.circuit(), options, rank)?, Adam::new(model.graph())?));
+        let discriminator = || {
+            Ok(Discriminator {
+                objective: ConditionalObjective::new(model.circuit(), options, rank)?,
+                adam: Adam::new(model.graph())?,
+            })
+        };
         let discriminator =
             team.agree((options.method == Method::Discriminative).then(discriminator).transpose())?;
         let started =
@@ -95,7 +111,7 @@ impl Trainer {
             pseudocount: options.pseudocount,
             chosen_pseudocount,
             sparsity: 1.0,
-            seen: [0.0; 2],
+            seen: SeenRows::default(),
         })
     }
 
@@ -105,21 +121,24 @@ impl Trainer {
     pub fn accumulate<'a>(&mut self, data: impl Into<Data<'a>>, row_weights: Option<&[f64]>) -> Result<f64> {
         let data = data.into();
         let batch = Batch::checked(data.reborrow(), row_weights, &self.definition.circuit.variables)?;
-        let mut totals = ScoreSum::default();
-        self.add(&batch, &mut totals)?;
-        Ok(totals.mean())
+        let _headroom = self.definition.circuit.graph.probe_headroom()?;
+        let mut scores = ScoreSum::default();
+        self.add(&batch, &mut scores)?;
+        Ok(scores.mean())
     }
 
     /// The M step, with a step size in (0, 1]. It clears the statistics; without any, it does nothing.
     pub fn update(&mut self, step_size: f64) -> Result<()> {
-        self.team.agree(check_fraction("step_size", step_size))?;
+        let checked = check_fraction("step_size", step_size)
+            .and_then(|()| self.definition.circuit.graph.probe_headroom());
+        let _headroom = self.team.agree(checked)?;
         self.team.require_equal("step_size", step_size)?;
         self.step(step_size)
     }
 
     /// The model as the last update left it. Later updates do not change it.
     pub fn model(&mut self) -> Result<Model> {
-        Ok(self.definition.clone().with(self.engine.parameters()?))
+        Ok(self.definition.clone().with(self.engine.model()?.flat_parameters().clone()))
     }
 
     /// Unless the caller has set one, takes a pseudocount for each update that suits binary variables.
@@ -136,7 +155,7 @@ impl Trainer {
     }
 
     pub(super) fn step(&mut self, step: f64) -> Result<()> {
-        let mut seen = self.seen;
+        let mut seen = [self.seen.weight, self.seen.count];
         self.team.sum(&mut seen)?;
         let [weight, rows] = seen;
         if weight == 0.0 {
@@ -153,58 +172,59 @@ impl Trainer {
         };
         let (engine, team) = (&mut self.engine, &mut self.team);
         let updated = match &mut self.discriminator {
-            Some((_, adam)) => engine.adam_step(adam, &rule, team),
-            None if team.is_alone() => engine.update(&rule),
-            None => engine.update_together(&rule, team),
+            Some(Discriminator { adam, .. }) => engine.adam_step(adam, &rule, team),
+            None => engine.em_step(&rule, team),
         };
         if let (Err(error), false) = (&updated, team.is_alone()) {
             // The statistics are gone after a failure, and the workers' parameters may differ.
-            team.disband(error);
+            team.poison(error);
         }
         updated?;
         if self.definition.drawn.contains(&true) {
             self.definition.drawn = vec![false; self.definition.drawn.len()].into();
         }
-        self.seen = [0.0; 2];
+        self.seen = SeenRows::default();
         Ok(())
     }
 
     /// The E step over checked rows.
-    pub(super) fn add(&mut self, batch: &Batch, totals: &mut ScoreSum) -> Result<()> {
-        let (before, _spare) = (*totals, self.definition.circuit.graph.spare()?);
+    pub(super) fn add(&mut self, batch: &Batch, scores: &mut ScoreSum) -> Result<()> {
+        let before = *scores;
         match &mut self.discriminator {
-            Some((objective, _)) => objective.accumulate(&mut self.engine, batch, totals)?,
-            None if self.method == Method::HardEm => self.engine.accumulate_hard(batch, totals)?,
-            None => self.engine.accumulate(batch, totals)?,
+            Some(Discriminator { objective, .. }) => objective.accumulate(&mut self.engine, batch, scores)?,
+            None if self.method == Method::HardEm => self.engine.accumulate_hard(batch, scores)?,
+            None => self.engine.accumulate(batch, scores)?,
         }
-        self.seen[0] += totals.weight - before.weight;
-        self.seen[1] += (totals.rows - before.rows) as f64;
+        self.seen.weight += scores.weight - before.weight;
+        self.seen.count += (scores.rows - before.rows) as f64;
         Ok(())
     }
 
-    /// The totals of all workers over the rows that `deal` shows to a pass.
+    /// The scores of all workers over the batches that `for_each_batch` gives to a pass.
     pub(super) fn sum_over_workers(
         &mut self,
         pass: fn(&mut Self, &Batch, &mut ScoreSum) -> Result<()>,
-        deal: impl FnOnce(&mut dyn FnMut(&Batch) -> Result<()>) -> Result<()>,
+        for_each_batch: impl FnOnce(&mut dyn FnMut(&Batch) -> Result<()>) -> Result<()>,
     ) -> Result<ScoreSum> {
-        let mut totals = ScoreSum::default();
-        let outcome = deal(&mut |batch| pass(self, batch, &mut totals));
+        let mut scores = ScoreSum::default();
+        let outcome = for_each_batch(&mut |batch| pass(self, batch, &mut scores));
         self.team.agree(outcome)?;
-        totals.pooled(&mut self.team)
+        scores.summed_over(&mut self.team)
     }
 
-    pub(super) fn score(&mut self, batch: &Batch, totals: &mut ScoreSum) -> Result<()> {
-        let _spare = self.definition.circuit.graph.spare()?;
+    pub(super) fn score(&mut self, batch: &Batch, scores: &mut ScoreSum) -> Result<()> {
         match &mut self.discriminator {
-            Some((objective, _)) => objective.score(&mut self.engine, batch, totals),
-            None => self.engine.score(batch, totals),
+            Some(Discriminator { objective, .. }) => objective.score(&mut self.engine, batch, scores),
+            None => self.engine.score(batch, scores),
         }
     }
 
     /// Refuses rows from which the discriminative method could learn nothing.
     pub(super) fn require_targets(&mut self, table: &Batch) -> Result<()> {
-        let Some((ConditionalObjective { target, .. }, _)) = self.discriminator else { return Ok(()) };
+        let Some(Discriminator { objective: ConditionalObjective { target, .. }, .. }) = self.discriminator
+        else {
+            return Ok(());
+        };
         let has_target = |row| table.weight(row) > 0.0 && !table.data.cell(row, target).is_nan();
         let [has_any] = self.team.any([(0..table.len()).any(has_target)])?;
         ensure!(has_any, Data, "target_column: column {target} is missing in every row that has weight");

@@ -51,9 +51,9 @@ def compile_to_ptx(source: Path) -> str:
         call(f"nvrtcGet{what}", program, text)
         return text.value.decode()
 
-    headers = sorted(source.parent.glob("*.cuh"))
+    headers = sorted(source.parent.rglob("*.cuh"))
     contents = c_strings([header.read_bytes() for header in headers])
-    names = c_strings([header.name.encode() for header in headers])
+    names = c_strings([header.relative_to(source.parent).as_posix().encode() for header in headers])
     call(
         "nvrtcCreateProgram",
         ctypes.byref(program),

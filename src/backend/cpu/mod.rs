@@ -1,32 +1,41 @@
-//! The CPU backend: tiles of observations across SIMD lanes, with the instruction set chosen at run time.
+//! The CPU backend: tiles of rows across SIMD lanes, with the instruction set chosen at run time.
 
 #![expect(clippy::needless_range_loop, reason = "kernels index several arrays by one lane or node")]
 
-mod lookup;
-mod passes;
-mod query;
+// A folder imports only from those before it here.
 mod simd;
+
+mod passes;
+
+mod lookup;
+
+mod query;
+
 mod train;
 
 use std::sync::Arc;
 
 use fearless_simd::Level;
 
-use self::lookup::routes::{Routes, Tabulations};
-use self::passes::tile::{Subject, WIDE};
+use self::lookup::routes::Routes;
+use self::lookup::tabulations::Tabulations;
+use self::passes::context::PassContext;
+use self::passes::tile::TileWorkspace;
 use self::query::scorer::Scorer;
+use self::simd::lanes::WIDE;
 use self::train::data_parallel;
 use self::train::learner::Learner;
+use super::Backend;
 use super::budget::Budget;
-use super::{Backend, Request};
+use super::request::Request;
 use crate::base::error::Result;
 use crate::base::threads::ThreadPool;
 use crate::data::Batch;
 use crate::model::{Model, Parameters};
 use crate::optim::{Statistics, UpdateRule};
 
-/// The memory for rows in flight that we aim for. Training adds the size of the weights.
-const BASE_AIM: usize = 150 << 20;
+/// The memory for rows in flight where the user sets no limit. Training adds the size of the weights.
+const BASE_TARGET_BYTES: usize = 150 << 20;
 
 pub(crate) struct Cpu {
     model: Model,
@@ -35,8 +44,8 @@ pub(crate) struct Cpu {
     scorer: Scorer,
     tabulations: Tabulations,
     learner: Learner,
-    /// One per thread, for a small model.
-    sharers: Vec<Learner>,
+    /// For a small model's [`data_parallel`] E step.
+    per_thread: Vec<Learner>,
 }
 
 impl Cpu {
@@ -48,18 +57,17 @@ impl Cpu {
             scorer: Scorer::default(),
             tabulations: Tabulations::default(),
             learner: Learner::default(),
-            sharers: Vec::new(),
+            per_thread: Vec::new(),
         }
     }
 
-    /// The model, with the latest parameters.
-    pub fn model(&self) -> &Model {
+    /// [`Backend::model`], which here cannot fail.
+    pub fn current_model(&self) -> &Model {
         &self.model
     }
 
-    fn resources(&self, extra_bytes: usize) -> (Level, Budget) {
-        let aim = Budget::Aim(BASE_AIM + extra_bytes);
-        (self.level, self.memory_limit.map_or(aim, Budget::Limit))
+    fn budget(&self, extra_bytes: usize) -> Budget {
+        self.memory_limit.map_or(Budget::Target(BASE_TARGET_BYTES + extra_bytes), Budget::Limit)
     }
 }
 
@@ -76,8 +84,8 @@ impl Backend for Cpu {
         Ok(())
     }
 
-    fn parameters(&mut self) -> Result<Arc<Parameters>> {
-        Ok(self.model.flat_parameters().clone())
+    fn model(&mut self) -> Result<&Model> {
+        Ok(&self.model)
     }
 
     fn answer(
@@ -89,49 +97,41 @@ impl Backend for Cpu {
     ) -> Result<()> {
         // The scorer and the learner each take all of a limit, and so take turns.
         if self.memory_limit.is_some() {
-            let flows = Subject::new(&self.model, Request::Flows);
-            self.learner.release(self.level, self.model.circuit(), flows, pool)?;
+            self.learner.release(PassContext::new(self.level, &self.model, Request::Flows), pool)?;
         }
-        let (subject, (level, budget)) = (Subject::new(&self.model, request), self.resources(0));
-        let routes = if request.is_log_likelihood(self.model.plan()) {
-            // Tables leave room for a tile.
-            let spare = budget.spare(WIDE * Scorer::bytes_per_lane(subject));
+        let (context, budget) = (PassContext::new(self.level, &self.model, request), self.budget(0));
+        let routes = if let Request::LogLikelihood = request {
+            // Look-up tables leave room for a tile.
+            let bytes = budget.remaining(WIDE * TileWorkspace::bytes_per_lane(context));
             Routes::for_scoring(
-                (level, spare),
-                subject,
+                context,
                 self.model.scoring_cache(),
+                bytes,
                 batch,
                 &mut self.tabulations,
                 pool,
             )?
         } else {
-            Routes::plain(subject)
+            Routes::without_tables(context)
         };
         let budget = budget.less(routes.all().map(|route| size_of_val(route.tables)).sum());
-        self.scorer.run((level, budget), routes, batch, out, pool)
+        self.scorer.run(routes, budget, batch, out, pool)
     }
 
     fn accumulate(&mut self, batch: &Batch, out: &mut [f64], pool: &mut ThreadPool) -> Result<()> {
-        let (circuit, subject) = (self.model.circuit(), Subject::new(&self.model, Request::Flows));
+        let context = PassContext::new(self.level, &self.model, Request::Flows);
         if self.memory_limit.is_some() {
             self.scorer = Scorer::default();
         }
-        let shares = data_parallel::count(circuit, subject, batch.len(), pool);
-        if shares == 1 || self.memory_limit.is_some() || self.learner.needs_whole(subject, batch, shares)? {
-            let resources = self.resources(size_of_val(&self.model.flat_parameters().weights[..]));
-            return self.learner.accumulate(resources, (circuit, subject), batch, out, pool);
+        let parts = data_parallel::count_parts(context, batch.len(), pool);
+        if parts == 1 || self.memory_limit.is_some() || self.learner.needs_whole(context, batch, parts)? {
+            let budget = self.budget(size_of_val(&context.parameters.weights[..]));
+            return self.learner.accumulate(context, budget, batch, out, pool);
         }
-        self.sharers.resize_with(shares.max(self.sharers.len()), Learner::default);
-        let resources = (self.level, Budget::Aim(BASE_AIM / 2 / pool.threads()));
-        let total = self.learner.statistics(&circuit.graph)?;
-        data_parallel::accumulate(
-            &mut self.sharers[..shares],
-            resources,
-            (circuit, subject),
-            (batch, out),
-            total,
-            pool,
-        )
+        self.per_thread.resize_with(parts.max(self.per_thread.len()), Learner::default);
+        let budget = Budget::Target(BASE_TARGET_BYTES / 2 / pool.threads());
+        let total = self.learner.statistics(context.graph)?;
+        data_parallel::accumulate(&mut self.per_thread[..parts], context, budget, batch, out, total, pool)
     }
 
     fn host_statistics(&mut self) -> Result<&mut Statistics> {
@@ -139,12 +139,7 @@ impl Backend for Cpu {
     }
 
     fn take_statistics(&mut self, pool: &mut ThreadPool) -> Result<Statistics> {
-        self.learner.take_statistics(
-            self.level,
-            self.model.circuit(),
-            Subject::new(&self.model, Request::Flows),
-            pool,
-        )
+        self.learner.take_statistics(PassContext::new(self.level, &self.model, Request::Flows), pool)
     }
 
     fn set_parameters(&mut self, parameters: Arc<Parameters>) -> Result<()> {
@@ -153,7 +148,6 @@ impl Backend for Cpu {
     }
 
     fn update(&mut self, rule: &UpdateRule, pool: &mut ThreadPool) -> Result<()> {
-        let (definition, parameters) = self.model.edit()?;
-        self.learner.update(self.level, (&definition.circuit, &definition.plan), parameters, rule, pool)
+        self.learner.update(self.level, &mut self.model, rule, pool)
     }
 }

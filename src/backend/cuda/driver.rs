@@ -115,8 +115,8 @@ fn started() -> Result<MutexGuard<'static, Vec<&'static Gpu>>> {
 }
 
 fn check_process() -> Result<()> {
-    let owner = OWNER.load(Ordering::Relaxed);
-    ensure!(owner == 0 || owner == std::process::id(), Device, "the driver was opened before a fork");
+    let job = OWNER.load(Ordering::Relaxed);
+    ensure!(job == 0 || job == std::process::id(), Device, "the driver was opened before a fork");
     Ok(())
 }
 
@@ -158,6 +158,7 @@ fn load_kernels(context: sys::CUcontext) -> Result<Vec<sys::CUfunction>> {
     Kernel::ALL.iter().map(function).collect()
 }
 
+#[expect(clippy::wildcard_enum_match_arm, reason = "the driver has a hundred codes")]
 pub(super) fn failed(cause: DriverError) -> Error {
     match cause.0 {
         CUresult::CUDA_ERROR_OUT_OF_MEMORY => error!(Memory, "the GPU is out of memory"),

@@ -1,6 +1,6 @@
 //! The entry points of `kernels/kernels.cu`.
 
-use super::tables::{LANES, WARP};
+use super::records::{LANES, WARP};
 
 macro_rules! kernels {
     ($($variant:ident: $name:literal, $threads:expr;)+) => {
@@ -38,8 +38,8 @@ kernels! {
     MaximaNarrow: "maxima_narrow", LANES;
     Maxima32: "maxima_32", LANES;
     Report: "report", LANES;
-    AddHidden: "add_hidden", LANES;
-    ReadShares: "read_shares", LANES;
+    BoundFlowUnderflow: "bound_flow_underflow", LANES;
+    ReadLeafPosterior: "read_leaf_posterior", LANES;
     ReadMoments: "read_moments", LANES;
     ReadConditionals: "read_conditionals", LANES;
     StartPaths: "start_paths", LANES;
@@ -47,24 +47,24 @@ kernels! {
     TraceParts: "trace_parts", LANES;
     TraceLeaves: "trace_leaves", LANES;
     CheckFlows: "check_flows", LANES;
-    WeighRows: "weigh_rows", LANES;
-    TallyNarrow: "tally_narrow", LANES;
-    TallySmall: "tally_small", WARP;
-    Tally16: "tally_16", LANES;
-    Tally32: "tally_32", LANES;
-    Tally64: "tally_64", LANES;
-    TallyTensor16: "tally_tensor_16", LANES;
-    TallyTensor32: "tally_tensor_32", LANES;
-    TallyTensor64: "tally_tensor_64", LANES;
-    TallyLeaves: "tally_leaves", LANES;
-    SettleCounts: "settle_counts", LANES;
-    PriorSums: "prior_sums", LANES;
-    PriorParts: "prior_parts", 1;
+    NormalizeRows: "normalize_rows", LANES;
+    CountsNarrow: "counts_narrow", LANES;
+    CountsSmall: "counts_small", WARP;
+    Counts16: "counts_16", LANES;
+    Counts32: "counts_32", LANES;
+    Counts64: "counts_64", LANES;
+    CountsTensor16: "counts_tensor_16", LANES;
+    CountsTensor32: "counts_tensor_32", LANES;
+    CountsTensor64: "counts_tensor_64", LANES;
+    CountsLeaves: "counts_leaves", LANES;
+    FlushCounts: "flush_counts", LANES;
+    MarginalFlowSums: "marginal_flow_sums", LANES;
+    MarginalFlowParts: "marginal_flow_parts", 1;
     UpdateWeights: "update_weights", LANES;
     UpdateLeaves: "update_leaves", WARP;
 }
 
-/// A kernel's share of a table: consecutive records.
+/// A kernel, and the consecutive records that it works through.
 #[derive(Clone, Copy)]
 pub(super) struct Launch {
     pub kernel: Kernel,
@@ -72,27 +72,35 @@ pub(super) struct Launch {
     pub count: usize,
 }
 
-/// Appends records to a table in the order of their stages, and returns a launch for each kernel of
-/// each stage.
-pub(super) fn group<T>(mut records: Vec<(usize, Kernel, T)>, table: &mut Vec<T>) -> Vec<Launch> {
-    records.sort_by_key(|&(stage, kernel, _)| (stage, kernel));
-    let mut first = table.len();
-    let launches = records.chunk_by(|a, b| (a.0, a.1) == (b.0, b.1)).map(|alike| {
+/// A record that awaits its launch. Records of one stage do not depend on each other.
+pub(super) struct Staged<T> {
+    pub stage: usize,
+    pub kernel: Kernel,
+    pub record: T,
+}
+
+/// Appends records to `all` in the order of their stages, and returns a launch for each kernel of each stage.
+pub(super) fn group<T>(mut staged: Vec<Staged<T>>, all: &mut Vec<T>) -> Vec<Launch> {
+    let key = |own: &Staged<T>| (own.stage, own.kernel);
+    staged.sort_by_key(key);
+    let mut first = all.len();
+    let launches = staged.chunk_by(|a, b| key(a) == key(b)).map(|alike| {
         first += alike.len();
-        Launch { kernel: alike[0].1, first: (first - alike.len()) as u32, count: alike.len() }
+        Launch { kernel: alike[0].kernel, first: (first - alike.len()) as u32, count: alike.len() }
     });
     let launches = launches.collect();
-    table.extend(records.into_iter().map(|record| record.2));
+    all.extend(staged.into_iter().map(|own| own.record));
     launches
 }
 
-/// The matrix tile for a sum of so many nodes: which of a family's three, and its nodes.
-pub(super) fn tile_for(nodes: u32) -> (usize, u32) {
-    match nodes {
-        ..=16 => (0, 16),
-        17..=32 => (1, 32),
-        _ => (2, 64),
-    }
+/// The nodes in the matrix tile for a sum of this width.
+pub(super) fn tile_nodes(width: u32) -> u32 {
+    width.next_power_of_two().clamp(16, 64)
+}
+
+/// Of the kernels for tiles of 16, 32 and 64 nodes, the one for a sum of this width.
+pub(super) fn for_width(kernels: [Kernel; 3], width: u32) -> Kernel {
+    kernels[(tile_nodes(width) / 16).ilog2() as usize]
 }
 
 /// Whether a sum is wide enough for tensor cores to gain.

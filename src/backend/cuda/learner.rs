@@ -5,10 +5,10 @@
 
 use bytemuck::{Pod, Zeroable, cast_slice_mut};
 
-use super::kernel::{self, Kernel, Launch};
+use super::kernel::{self, Kernel, Launch, Staged};
 use super::program::{self, Places};
-use super::resources::{Buffer, Stream};
-use super::tables::{Factor, LANES, Owner, Pass, Patch, SLICE_TILES, Update, WARP};
+use super::records::{Factor, LANES, Pass, Patch, SLICE_TILES, Update, UpdateJob, WARP};
+use super::resources::{DeviceBuffer, Stream};
 use crate::backend::Precision;
 use crate::base::error::Result;
 use crate::base::memory;
@@ -22,18 +22,18 @@ use crate::plan::{self, Op, Plan};
 const FEW_WEIGHTS: u32 = 32;
 
 pub(super) struct Learner {
-    patches: Buffer<Patch>,
-    owners: Buffer<Owner>,
-    readers: Buffer<u32>,
-    tallies: Vec<Launch>,
+    patches: DeviceBuffer<Patch>,
+    update_jobs: DeviceBuffer<UpdateJob>,
+    readers: DeviceBuffer<u32>,
+    count_launches: Vec<Launch>,
     updates: Vec<Launch>,
-    recent_counts: Buffer<f32>,
-    /// What a unit of `recent_counts` is worth; zero while they hold nothing.
-    worth: f64,
-    counts: Buffer<f64>,
+    recent_counts: DeviceBuffer<f32>,
+    /// The row weight that a 1 in `recent_counts` stands for; zero while they hold nothing.
+    flow_unit: f64,
+    counts: DeviceBuffer<f64>,
     has_counts: bool,
-    moments: Buffer<Moments>,
-    priors: Buffer<f32>,
+    moments: DeviceBuffer<Moments>,
+    marginal_flows: DeviceBuffer<f32>,
     /// Of the rows that the engine has redone.
     pub host: Option<Statistics>,
 }
@@ -46,31 +46,31 @@ impl Learner {
         places: usize,
         precision: Precision,
     ) -> Result<Self> {
-        let (mut patches, mut owners, mut readers) = (Vec::new(), Vec::new(), Vec::new());
-        let tallies = kernel::group(list_patches(plan, precision), &mut patches);
+        let (mut patches, mut update_jobs, mut readers) = (Vec::new(), Vec::new(), Vec::new());
+        let count_launches = kernel::group(list_patches(plan, precision), &mut patches);
         patches.extend(weightless_patches(plan));
-        let updates = kernel::group(list_owners(graph, plan, &mut readers), &mut owners);
-        let mut ones = memory::zeros(places, "the priors")?;
+        let updates = kernel::group(list_update_jobs(graph, plan, &mut readers), &mut update_jobs);
+        let mut ones = memory::zeros(places, "the marginal flows")?;
         ones.fill(1.0);
         Ok(Self {
             patches: stream.copy_of(&patches, "the plan")?,
-            owners: stream.copy_of(&owners, "the plan")?,
+            update_jobs: stream.copy_of(&update_jobs, "the plan")?,
             readers: stream.copy_of(&readers, "the plan")?,
-            tallies,
+            count_launches,
             updates,
             recent_counts: stream.zeros(graph.totals.weights, "the statistics")?,
-            worth: 0.0,
-            counts: Buffer::default(),
+            flow_unit: 0.0,
+            counts: DeviceBuffer::default(),
             has_counts: false,
             moments: stream.zeros(graph.totals.components, "the statistics")?,
-            priors: stream.copy_of(&ones, "the priors")?,
+            marginal_flows: stream.copy_of(&ones, "the marginal flows")?,
             host: None,
         })
     }
 
     /// Takes the memory for so many more chunks.
     pub fn reserve(&mut self, stream: &Stream, chunks: usize) -> Result<()> {
-        if (chunks > 1 || self.worth != 0.0) && self.counts.len() == 0 {
+        if (chunks > 1 || self.flow_unit != 0.0) && self.counts.len() == 0 {
             self.counts = stream.zeros(self.recent_counts.len(), "the statistics")?;
         }
         Ok(())
@@ -79,34 +79,34 @@ impl Learner {
     pub fn complete(&self, pass: Pass) -> Pass {
         Pass {
             patches: self.patches.pointer(),
-            owners: self.owners.pointer(),
+            update_jobs: self.update_jobs.pointer(),
             readers: self.readers.pointer(),
             recent_counts: self.recent_counts.pointer(),
-            worth: self.worth,
+            flow_unit: self.flow_unit,
             counts: if self.has_counts { self.counts.pointer() } else { std::ptr::null_mut() },
             moments: self.moments.pointer(),
-            priors: self.priors.pointer(),
+            marginal_flows: self.marginal_flows.pointer(),
             ..pass
         }
     }
 
     /// After both passes: writes the chunk's log-likelihoods, and decides which rows add statistics.
-    pub fn weigh_rows(&self, stream: &Stream, pass: Pass) -> Result<()> {
+    pub fn normalize_rows(&self, stream: &Stream, pass: Pass) -> Result<()> {
         let (pass, tiles) = (self.complete(pass), pass.tiles as usize);
         stream.launch(Kernel::CheckFlows, self.patches.len() * tiles, pass, 0)?;
-        stream.launch(Kernel::WeighRows, tiles, pass, 0)
+        stream.launch(Kernel::NormalizeRows, tiles, pass, 0)
     }
 
     /// Adds the statistics of a chunk whose weights are relative to `unit`.
-    pub fn tally(&mut self, stream: &Stream, pass: Pass, unit: f64) -> Result<()> {
-        if self.worth != 0.0 {
+    pub fn add_counts(&mut self, stream: &Stream, pass: Pass, unit: f64) -> Result<()> {
+        if self.flow_unit != 0.0 {
             self.has_counts = true;
             let blocks = self.counts.len().div_ceil(LANES as usize);
-            stream.launch(Kernel::SettleCounts, blocks, self.complete(pass), 0)?;
+            stream.launch(Kernel::FlushCounts, blocks, self.complete(pass), 0)?;
         }
-        self.worth = (unit.abs() * 0.5f64.powi(FLOW_SHIFT)).max(f64::from_bits(1)).copysign(unit);
+        self.flow_unit = (unit.abs() * 0.5f64.powi(FLOW_SHIFT)).max(f64::from_bits(1)).copysign(unit);
         let (pass, slices) = (self.complete(pass), pass.tiles.div_ceil(SLICE_TILES) as usize);
-        self.tallies
+        self.count_launches
             .iter()
             .try_for_each(|launch| stream.launch(launch.kernel, launch.count * slices, pass, launch.first))
     }
@@ -119,7 +119,7 @@ impl Learner {
         all.counts
             .iter_mut()
             .zip(recent)
-            .for_each(|(count, recent)| *count += self.worth * f64::from(recent));
+            .for_each(|(count, recent)| *count += self.flow_unit * f64::from(recent));
         if self.has_counts {
             add(stream, &self.counts, &mut all.counts)?;
         }
@@ -127,11 +127,11 @@ impl Learner {
         stream.clear(&self.recent_counts, self.recent_counts.len())?;
         stream.clear(&self.counts, self.counts.len())?;
         stream.clear(&self.moments, self.moments.len())?;
-        (self.worth, self.has_counts) = (0.0, false);
+        (self.flow_unit, self.has_counts) = (0.0, false);
         Ok(all)
     }
 
-    /// The M step, after the priors if the rule needs them.
+    /// The M step, after the marginal flows if the rule needs them.
     pub fn update(&mut self, stream: &Stream, pass: Pass, rule: &UpdateRule) -> Result<()> {
         if self.host.is_some() {
             self.reserve(stream, 2)?;
@@ -153,7 +153,7 @@ impl Learner {
             is_pseudocount_chosen: rule.is_pseudocount_chosen,
         };
         let pass = Pass { update, ..self.complete(pass) };
-        (self.worth, self.has_counts) = (0.0, false);
+        (self.flow_unit, self.has_counts) = (0.0, false);
         self.updates
             .iter()
             .try_for_each(|launch| stream.launch(launch.kernel, launch.count, pass, launch.first))
@@ -161,7 +161,7 @@ impl Learner {
 }
 
 /// Adds the device's statistics, which are all f64s, to the host's.
-fn add<T: Pod>(stream: &Stream, buffer: &Buffer<T>, hosts: &mut [T]) -> Result<()> {
+fn add<T: Pod>(stream: &Stream, buffer: &DeviceBuffer<T>, hosts: &mut [T]) -> Result<()> {
     let mut own: Vec<T> = memory::zeros(hosts.len(), "the statistics")?;
     stream.download(buffer, &mut own)?;
     let sums = cast_slice_mut::<T, f64>(hosts).iter_mut();
@@ -169,22 +169,21 @@ fn add<T: Pod>(stream: &Stream, buffer: &Buffer<T>, hosts: &mut [T]) -> Result<(
     Ok(())
 }
 
-fn list_patches(plan: &Plan, precision: Precision) -> Vec<(usize, Kernel, Patch)> {
+fn list_patches(plan: &Plan, precision: Precision) -> Vec<Staged<Patch>> {
     let (places, mut patches) = (Places(plan), Vec::new());
     for (id, step) in plan.steps.iter().enumerate() {
         let (gradient, width) = (places.gradient(id), places.width(id));
-        let mut cover =
-            |term, parameters, inputs: u32, (kernel, most_inputs, most_nodes): (Kernel, u32, u32)| {
-                for first_input in (0..inputs).step_by(most_inputs as usize) {
-                    for first_node in (0..width).step_by(most_nodes as usize) {
-                        patches.push((
-                            0,
-                            kernel,
-                            Patch { term, gradient, width, parameters, first_input, first_node },
-                        ));
-                    }
+        let mut cover = |term, parameters, inputs: u32, PatchSize { kernel, most_inputs, most_nodes }| {
+            for first_input in (0..inputs).step_by(most_inputs as usize) {
+                for first_node in (0..width).step_by(most_nodes as usize) {
+                    patches.push(Staged {
+                        stage: 0,
+                        kernel,
+                        record: Patch { term, gradient, width, parameters, first_input, first_node },
+                    });
                 }
-            };
+            }
+        };
         match &step.op {
             Op::Sum { summands, .. } => {
                 for summand in summands {
@@ -194,23 +193,28 @@ fn list_patches(plan: &Plan, precision: Precision) -> Vec<(usize, Kernel, Patch)
                         term,
                         weights_from(summand.weights.start),
                         inputs,
-                        tally_for(inputs, width, precision),
+                        PatchSize::of_summand(inputs, width, precision),
                     );
                 }
             }
             Op::Leaves(factors) => {
                 for own in factors.iter().filter(|own| !own.parameters.is_empty()) {
                     let factor = program::factor(own);
-                    cover(places.term(plan::Term::Plain(id)), factor, 1, (Kernel::TallyLeaves, 1, WARP));
+                    cover(
+                        places.term(plan::Term::Plain(id)),
+                        factor,
+                        1,
+                        PatchSize { kernel: Kernel::CountsLeaves, most_inputs: 1, most_nodes: WARP },
+                    );
                 }
             }
-            _ => {}
+            Op::Ones | Op::Lookup(_) | Op::Product(_) | Op::Concat(_) => {}
         }
     }
     patches
 }
 
-/// Steps that have no flows to sum, but whose gradients may hide some.
+/// Steps that have no flows to sum, but whose gradients may have underflowed.
 fn weightless_patches(plan: &Plan) -> impl Iterator<Item = Patch> {
     let steps =
         plan.steps.iter().enumerate().filter(|(_, step)| matches!(step.op, Op::Product(_) | Op::Concat(_)));
@@ -220,26 +224,38 @@ fn weightless_patches(plan: &Plan) -> impl Iterator<Item = Patch> {
     })
 }
 
-/// The kernel for a summand, and the inputs and nodes that one of its thread blocks takes.
-fn tally_for(inputs: u32, width: u32, precision: Precision) -> (Kernel, u32, u32) {
-    let (tile, nodes) = kernel::tile_for(width);
-    if inputs * width <= FEW_WEIGHTS {
-        (Kernel::TallyNarrow, inputs, width)
-    } else if inputs <= LANES / 2 {
-        (Kernel::TallySmall, WARP, WARP)
-    } else if precision == Precision::Fast && kernel::suits_tensor_cores(inputs as usize, width) {
-        ([Kernel::TallyTensor16, Kernel::TallyTensor32, Kernel::TallyTensor64][tile], LANES, nodes)
-    } else {
-        ([Kernel::Tally16, Kernel::Tally32, Kernel::Tally64][tile], LANES, nodes)
+/// The kernel that adds up some flows, and the inputs and nodes that one of its thread blocks takes.
+struct PatchSize {
+    kernel: Kernel,
+    most_inputs: u32,
+    most_nodes: u32,
+}
+
+impl PatchSize {
+    fn of_summand(inputs: u32, width: u32, precision: Precision) -> Self {
+        let tiled = |kernels| Self {
+            kernel: kernel::for_width(kernels, width),
+            most_inputs: LANES,
+            most_nodes: kernel::tile_nodes(width),
+        };
+        if inputs * width <= FEW_WEIGHTS {
+            Self { kernel: Kernel::CountsNarrow, most_inputs: inputs, most_nodes: width }
+        } else if inputs <= LANES / 2 {
+            Self { kernel: Kernel::CountsSmall, most_inputs: WARP, most_nodes: WARP }
+        } else if precision == Precision::Fast && kernel::suits_tensor_cores(inputs as usize, width) {
+            tiled([Kernel::CountsTensor16, Kernel::CountsTensor32, Kernel::CountsTensor64])
+        } else {
+            tiled([Kernel::Counts16, Kernel::Counts32, Kernel::Counts64])
+        }
     }
 }
 
-fn list_owners(graph: &Graph, plan: &Plan, readers: &mut Vec<u32>) -> Vec<(usize, Kernel, Owner)> {
-    let mut owners = Vec::new();
+fn list_update_jobs(graph: &Graph, plan: &Plan, readers: &mut Vec<u32>) -> Vec<Staged<UpdateJob>> {
+    let mut update_jobs = Vec::new();
     for &id in &graph.parameterized {
         let block: &Block = &graph[id];
         let range = block.parameters();
-        let whole = Owner {
+        let whole = UpdateJob {
             parameters: plan::Factor::new(graph, id)
                 .as_ref()
                 .map_or(weights_from(range.start), program::factor),
@@ -252,9 +268,13 @@ fn list_owners(graph: &Graph, plan: &Plan, readers: &mut Vec<u32>) -> Vec<(usize
         readers.extend(plan.readers[id].iter().map(|&step| Places(plan).gradient(step)));
         let kernel = if block.parametric().is_some() { Kernel::UpdateLeaves } else { Kernel::UpdateWeights };
         let first_nodes = (0..whole.width).step_by(WARP as usize);
-        owners.extend(first_nodes.map(|first_node| (0, kernel, Owner { first_node, ..whole })));
+        update_jobs.extend(first_nodes.map(|first_node| Staged {
+            stage: 0,
+            kernel,
+            record: UpdateJob { first_node, ..whole },
+        }));
     }
-    owners
+    update_jobs
 }
 
 fn weights_from(first: usize) -> Factor {

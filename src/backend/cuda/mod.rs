@@ -1,17 +1,17 @@
 //! The CUDA backend: the plan's steps level by level, with one launch for a level's like steps.
 //!
-//! `program` turns the plan into tables, which the kernels in `kernels/` work through. `docs/cuda.md`
+//! `program` turns the plan into records, which the kernels in `kernels/` work through. `docs/cuda.md`
 //! gives the design.
 
 pub(crate) mod driver;
-mod feed;
 mod kernel;
 mod learner;
 mod passes;
 mod program;
 mod query;
+mod records;
 mod resources;
-mod tables;
+mod transfers;
 
 mod workspace;
 
@@ -21,11 +21,12 @@ use self::driver::Gpu;
 use self::learner::Learner;
 use self::passes::{Passes, Sweep};
 use self::program::Places;
-use self::query::{LeafTables, outputs};
-use self::resources::{Buffer, Stream};
-use self::tables::{Column, Output, Pass};
+use self::query::{LeafRecords, outputs};
+use self::records::{Column, Output, Pass};
+use self::resources::{DeviceBuffer, Stream};
 use self::workspace::Workspace;
-use super::{Backend, DeviceOptions, Quantity, Request};
+use super::request::{Quantity, Request};
+use super::{Backend, DeviceOptions};
 use crate::base::error::Result;
 use crate::base::memory;
 use crate::base::threads::ThreadPool;
@@ -45,13 +46,13 @@ pub(crate) struct Cuda {
     is_model_stale: bool,
     options: DeviceOptions,
     stream: Stream,
-    columns: Buffer<Column>,
-    weights: Buffer<f32>,
-    components: Buffer<Component>,
-    root: Buffer<Output>,
+    columns: DeviceBuffer<Column>,
+    weights: DeviceBuffer<f32>,
+    components: DeviceBuffer<Component>,
+    root: DeviceBuffer<Output>,
     passes: Passes,
     workspace: Workspace,
-    leaves: LeafTables,
+    leaves: LeafRecords,
     learner: Option<Learner>,
 }
 
@@ -70,7 +71,7 @@ impl Cuda {
             is_model_stale: false,
             options: *options,
             stream,
-            leaves: LeafTables::default(),
+            leaves: LeafRecords::default(),
             learner: None,
         })
     }
@@ -85,7 +86,7 @@ impl Cuda {
             num_weights: self.weights.len() as u32,
             outputs: self.root.pointer(),
             root: Places(self.model.plan()).value(self.model.plan().root()),
-            row_len: 1,
+            answer_words: 1,
             ..Pass::default()
         }
     }
@@ -107,7 +108,7 @@ impl Backend for Cuda {
         Ok(())
     }
 
-    fn parameters(&mut self) -> Result<Arc<Parameters>> {
+    fn model(&mut self) -> Result<&Model> {
         if self.is_model_stale {
             let _current = self.stream.gpu().enter()?;
             let mut weights = memory::zeros(self.weights.len(), "the weights")?;
@@ -117,7 +118,7 @@ impl Backend for Cuda {
             self.model.set_flat_parameters(Arc::new(Parameters { weights, components }));
             self.is_model_stale = false;
         }
-        Ok(self.model.flat_parameters().clone())
+        Ok(&self.model)
     }
 
     fn answer(&mut self, request: Request, batch: &Batch, out: &mut [f64], _: &mut ThreadPool) -> Result<()> {
@@ -132,12 +133,12 @@ impl Backend for Cuda {
         let (learner, stream) = (self.learner.insert(learner), &self.stream);
         let rows = self.workspace.reserve(stream, batch, pass, self.weights.len() * size_of::<f64>())?;
         learner.reserve(stream, batch.len().div_ceil(rows))?;
-        self.workspace.run(stream, (batch, rows), pass, out, |chunk| {
+        self.workspace.run(stream, batch, rows, pass, out, |chunk| {
             self.passes.run(stream, Sweep::Flows, chunk.pass)?;
-            learner.weigh_rows(stream, chunk.pass)?;
+            learner.normalize_rows(stream, chunk.pass)?;
             // The host needs only these, and prepares the next batch while the statistics are summed.
             chunk.request_results()?;
-            learner.tally(stream, chunk.pass, chunk.unit)
+            learner.add_counts(stream, chunk.pass, chunk.unit)
         })
     }
 
@@ -169,7 +170,7 @@ impl Backend for Cuda {
         let pass = self.pass();
         let Some(learner) = &mut self.learner else { return Ok(()) };
         if rule.needs_marginal_flows() {
-            self.passes.run(&self.stream, Sweep::Priors, learner.complete(pass))?;
+            self.passes.run(&self.stream, Sweep::MarginalFlows, learner.complete(pass))?;
         }
         self.is_model_stale = true;
         learner.update(&self.stream, pass, rule)

@@ -2,16 +2,16 @@
 
 use super::kernel::{Kernel, Launch};
 use super::program::Program;
-use super::resources::{Buffer, Graph, Stream};
-use super::tables::{Factor, Job, Part, Pass, Summand};
+use super::records::{Factor, Job, Part, Pass, Summand};
+use super::resources::{DeviceBuffer, LaunchGraph, Stream};
 use crate::backend::Precision;
 use crate::base::error::Result;
 use crate::plan::Plan;
 
 /// Graphs that are kept: enough for a batch and a validation set, each with a short last chunk.
 const MAX_GRAPHS: usize = 8;
-/// Thread blocks that share one sum's priors.
-const PRIOR_BLOCKS: u32 = 8;
+/// Thread blocks that share one sum's marginal flows.
+const MARGINAL_FLOW_BLOCKS: u32 = 8;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Sweep {
@@ -20,8 +20,8 @@ pub(super) enum Sweep {
     /// The same, for gradients that serve only to make flows.
     Flows,
     /// Over all steps, after `Flows`.
-    Hidden,
-    Priors,
+    FlowUnderflow,
+    MarginalFlows,
     /// Upward, from ranges.
     Ranges,
     /// Upward, with maxima for sums.
@@ -32,20 +32,26 @@ pub(super) enum Sweep {
     Conditionals,
 }
 
-/// All that can differ between two runs of a sweep's launches: the tiles, and where their memory lies.
-type Key = (Sweep, u32, [usize; 3]);
+/// All that can differ between two runs of a sweep's launches.
+#[derive(PartialEq)]
+struct Key {
+    sweep: Sweep,
+    tiles: u32,
+    /// Of the buffers that move when they grow.
+    addresses: [usize; 3],
+}
 
 pub(super) struct Passes {
-    jobs: Buffer<Job>,
-    summands: Buffer<Summand>,
-    parts: Buffer<Part>,
-    factors: Buffer<Factor>,
+    jobs: DeviceBuffer<Job>,
+    summands: DeviceBuffer<Summand>,
+    parts: DeviceBuffer<Part>,
+    factors: DeviceBuffer<Factor>,
     upward: Vec<Launch>,
     downward: Vec<Launch>,
     value_places: usize,
     all_places: usize,
     /// Recording takes longer than launching, so a key gets its graph when it comes again.
-    graphs: Vec<(Key, Option<Graph>)>,
+    graphs: Vec<(Key, Option<LaunchGraph>)>,
 }
 
 impl Passes {
@@ -59,7 +65,7 @@ impl Passes {
             factors: stream.copy_of(&factors, "the plan")?,
             upward,
             downward,
-            value_places: plan.kept.rows,
+            value_places: plan.kept.slots,
             all_places: places,
             graphs: Vec::new(),
         })
@@ -70,11 +76,15 @@ impl Passes {
     }
 
     pub fn run(&mut self, stream: &Stream, sweep: Sweep, pass: Pass) -> Result<()> {
-        if !matches!(sweep, Sweep::Upward | Sweep::UpAndDown | Sweep::Flows | Sweep::Priors) {
+        if !matches!(sweep, Sweep::Upward | Sweep::UpAndDown | Sweep::Flows | Sweep::MarginalFlows) {
             // Their kernels read what differs from query to query.
             return self.launch(stream, sweep, pass);
         }
-        let key = (sweep, pass.tiles, [pass.blocks.addr(), pass.cells.addr(), pass.priors.addr()]);
+        let key = Key {
+            sweep,
+            tiles: pass.tiles,
+            addresses: [pass.blocks.addr(), pass.cells.addr(), pass.marginal_flows.addr()],
+        };
         let Some(known) = self.graphs.iter().position(|(known, _)| *known == key) else {
             if self.graphs.len() == MAX_GRAPHS {
                 self.graphs.remove(0);
@@ -96,23 +106,25 @@ impl Passes {
             summands: self.summands.pointer(),
             parts: self.parts.pointer(),
             factors: self.factors.pointer(),
-            tiles: if sweep == Sweep::Priors { PRIOR_BLOCKS } else { pass.tiles },
+            tiles: if sweep == Sweep::MarginalFlows { MARGINAL_FLOW_BLOCKS } else { pass.tiles },
             ..pass
         };
         let run = |&Launch { kernel, first, count }: &Launch| match sweep.kernel_for(kernel) {
-            Some(Kernel::PriorParts) => stream.launch(Kernel::PriorParts, count, pass, first),
+            Some(Kernel::MarginalFlowParts) => stream.launch(Kernel::MarginalFlowParts, count, pass, first),
             Some(kernel) => stream.launch(kernel, count * pass.tiles as usize, pass, first),
             None => Ok(()),
         };
         match sweep {
             Sweep::UpAndDown | Sweep::Flows => self.upward.iter().chain(&self.downward).try_for_each(run),
-            Sweep::Priors => self.downward.iter().try_for_each(run),
+            Sweep::MarginalFlows => self.downward.iter().try_for_each(run),
             Sweep::Paths => {
                 let jobs: usize = self.upward.iter().map(|launch| launch.count).sum();
                 stream.launch(Kernel::StartPaths, jobs * pass.tiles as usize, pass, 0)?;
                 self.upward.iter().rev().try_for_each(run)
             }
-            _ => self.upward.iter().try_for_each(run),
+            Sweep::Upward | Sweep::FlowUnderflow | Sweep::Ranges | Sweep::Maxima | Sweep::Conditionals => {
+                self.upward.iter().try_for_each(run)
+            }
         }
     }
 }
@@ -121,9 +133,9 @@ impl Sweep {
     /// What takes a pass's kernel's place, on the same jobs.
     fn kernel_for(self, kernel: Kernel) -> Option<Kernel> {
         Some(match (self, kernel) {
-            (Self::Priors, Kernel::Leaves) => return None,
-            (Self::Priors, Kernel::Parts) => Kernel::PriorParts,
-            (Self::Priors, _) => Kernel::PriorSums,
+            (Self::MarginalFlows, Kernel::Leaves) => return None,
+            (Self::MarginalFlows, Kernel::Parts) => Kernel::MarginalFlowParts,
+            (Self::MarginalFlows, _) => Kernel::MarginalFlowSums,
             (Self::Ranges, Kernel::Leaves) => Kernel::RangeLeaves,
             (Self::Maxima, Kernel::Leaves | Kernel::Parts) => kernel,
             (Self::Maxima, Kernel::SumsNarrow) => Kernel::MaximaNarrow,
@@ -131,7 +143,7 @@ impl Sweep {
             (Self::Paths, Kernel::Leaves) => Kernel::TraceLeaves,
             (Self::Paths, Kernel::Parts) => Kernel::TraceParts,
             (Self::Paths, _) => Kernel::TraceSums,
-            (Self::Hidden, _) => Kernel::AddHidden,
+            (Self::FlowUnderflow, _) => Kernel::BoundFlowUnderflow,
             (Self::Conditionals, Kernel::Leaves) => Kernel::ReadConditionals,
             (Self::Conditionals, _) => return None,
             (Self::Upward | Self::UpAndDown | Self::Flows | Self::Ranges, _) => kernel,

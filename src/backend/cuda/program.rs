@@ -1,11 +1,11 @@
 //! From a plan to the jobs of its two passes.
 //!
 //! The downward pass needs no kernels of its own: the gradient of a sum is a sum with transposed weights,
-//! and that of any other step is a part. A step with several readers gets a place for each one's share of
+//! and that of any other step is a part. A step with several readers gets a place for each one's contribution to
 //! its gradient, and a job that adds them up.
 
-use super::kernel::{self, Kernel, Launch};
-use super::tables::{self, Factor, Job, NARROW, NOWHERE, Part, Summand, Target, Term, Walk};
+use super::kernel::{self, Kernel, Launch, Staged};
+use super::records::{Factor, Family, Job, NARROW, NOWHERE, Part, Summand, Target, Term, Walk};
 use crate::backend::Precision;
 use crate::base::error::{Result, ensure};
 use crate::leaf::{Leaf, Parametric};
@@ -19,7 +19,7 @@ pub(super) struct Program {
     pub factors: Vec<Factor>,
     pub upward: Vec<Launch>,
     pub downward: Vec<Launch>,
-    /// The places that both passes need. Values come first, then gradients, then readers' shares.
+    /// The places that both passes need. Values come first, then gradients, then readers' contributions.
     pub places: usize,
 }
 
@@ -33,7 +33,7 @@ impl Places<'_> {
     }
 
     pub fn gradient(self, step: StepId) -> u32 {
-        self.value(step) + self.0.kept.rows as u32
+        self.value(step) + self.0.kept.slots as u32
     }
 
     pub fn width(self, step: StepId) -> u32 {
@@ -60,14 +60,14 @@ fn plain(place: u32, width: u32) -> Term {
 }
 
 pub(super) fn factor(own: &plan::Factor) -> Factor {
-    let first_parameter = own.parameters.start;
-    let (family, first) = match own.leaf {
-        Leaf::Indicator { first } => (tables::INDICATOR, first),
-        Leaf::Categorical { .. } => (tables::CATEGORICAL, first_parameter as u32),
-        Leaf::Parametric(Parametric::Binomial(_)) => (tables::BINOMIAL, first_parameter as u32),
-        Leaf::Parametric(Parametric::Poisson) => (tables::POISSON, first_parameter as u32),
-        Leaf::Parametric(Parametric::Gaussian) => (tables::GAUSSIAN, first_parameter as u32),
+    let family = match own.leaf {
+        Leaf::Indicator { .. } => Family::Indicator,
+        Leaf::Categorical { .. } => Family::Categorical,
+        Leaf::Parametric(Parametric::Binomial(_)) => Family::Binomial,
+        Leaf::Parametric(Parametric::Poisson) => Family::Poisson,
+        Leaf::Parametric(Parametric::Gaussian) => Family::Gaussian,
     };
+    let first = if let Leaf::Indicator { first } = own.leaf { first } else { own.parameters.start as u32 };
     Factor {
         column: own.column as u32,
         family,
@@ -99,7 +99,7 @@ fn job(place: u32, width: u32) -> Job {
         fan_in: 1,
         passes_down: 0,
         target: Target { place, times: NOWHERE },
-        twin: NO_TARGET,
+        other_target: NO_TARGET,
     }
 }
 
@@ -107,26 +107,28 @@ struct Compiler<'a> {
     places: Places<'a>,
     precision: Precision,
     program: Program,
-    /// The jobs of the pass being compiled, each with its stage.
-    staged: Vec<(usize, Kernel, Job)>,
+    /// The jobs of the pass being compiled.
+    staged: Vec<Staged<Job>>,
     stage: usize,
-    /// Per step, how many readers it has, and where they have put their shares of its gradient.
+    /// Per step, how many readers it has, and where they have put their contributions to its gradient.
     readers: Vec<usize>,
-    shares: Vec<Vec<u32>>,
+    contributions: Vec<Vec<u32>>,
 }
 
 impl Program {
     pub fn new(plan: &Plan, precision: Precision) -> Result<Self> {
+        plan.ensure_room_for_derived()?;
         let mut readers = vec![0; plan.steps.len()];
         plan.steps.iter().flat_map(plan::Step::inputs).for_each(|input| readers[input] += 1);
         let shared = plan.kept.places.iter().zip(&readers).filter(|(_, readers)| **readers > 1);
-        let places = 2 * plan.kept.rows + shared.map(|(place, readers)| place.len() * readers).sum::<usize>();
+        let places =
+            2 * plan.kept.slots + shared.map(|(place, readers)| place.len() * readers).sum::<usize>();
         ensure!(places < NOWHERE as usize, Memory, "the model is too large for a GPU's memory");
 
-        let program = Self { places: 2 * plan.kept.rows, ..Self::default() };
-        let (places, shares) = (Places(plan), vec![Vec::new(); plan.steps.len()]);
+        let program = Self { places: 2 * plan.kept.slots, ..Self::default() };
+        let (places, contributions) = (Places(plan), vec![Vec::new(); plan.steps.len()]);
         let mut compiler =
-            Compiler { places, precision, program, staged: Vec::new(), stage: 0, readers, shares };
+            Compiler { places, precision, program, staged: Vec::new(), stage: 0, readers, contributions };
         (0..plan.steps.len()).for_each(|step| compiler.upward(step));
         compiler.program.upward = compiler.finish_pass();
         (0..plan.steps.len()).rev().for_each(|step| compiler.downward(step));
@@ -180,8 +182,11 @@ impl Compiler<'_> {
         if id == plan.root() {
             self.leaves(job(gradient, width), &[]);
         } else if self.readers[id] != 1 {
-            let shares = std::mem::take(&mut self.shares[id]);
-            self.parts(job(gradient, width), shares.into_iter().map(|share| nodewise(plain(share, width))));
+            let contributions = std::mem::take(&mut self.contributions[id]);
+            self.parts(
+                job(gradient, width),
+                contributions.into_iter().map(|contribution| nodewise(plain(contribution, width))),
+            );
         }
 
         self.stage += 1;
@@ -190,7 +195,7 @@ impl Compiler<'_> {
             Op::Product(term) => self.below_product(*term, gradient),
             Op::Concat(steps) => {
                 for (step, first) in offsets(places, steps) {
-                    let job = self.share(step);
+                    let job = self.contribution(step);
                     self.parts(
                         job,
                         [Part { from_right: walk(first, 0, 1), ..nodewise(plain(gradient, job.width)) }],
@@ -207,13 +212,13 @@ impl Compiler<'_> {
         let places = self.places;
         let (left, right) = term.operands();
         let Some(right) = right else {
-            let job = self.share(left);
+            let job = self.contribution(left);
             return self.parts(job, [nodewise(plain(gradient, job.width))]);
         };
         let stride = places.width(right);
         for (own, other, from_right) in [(left, right, walk(0, 1, stride)), (right, left, walk(0, stride, 1))]
         {
-            let job = self.share(own);
+            let job = self.contribution(own);
             if let plan::Term::Outer(..) = term {
                 let term = places.outer(other, gradient, job.width);
                 self.parts(
@@ -233,20 +238,21 @@ impl Compiler<'_> {
             Summand { term: plain(gradient, width), weights, a_stride: 0, b_stride: 1, n_stride: width };
         match summand.term {
             plan::Term::Plain(step) => {
-                let job = self.share(step);
+                let job = self.contribution(step);
                 self.sum(Job { fan_in: width, ..job }, [transposed]);
             }
             plan::Term::Pairwise(left, right) => {
-                let (job, twin) = (self.share(left), self.share(right).target);
+                let (job, other_target) = (self.contribution(left), self.contribution(right).target);
                 let target = Target { times: places.value(right), ..job.target };
-                let twin = Target { times: places.value(left), ..twin };
-                self.sum(Job { fan_in: width, target, twin, ..job }, [transposed]);
+                let other_target = Target { times: places.value(left), ..other_target };
+                self.sum(Job { fan_in: width, target, other_target, ..job }, [transposed]);
             }
             plan::Term::Outer(left, right) => {
-                let row = places.width(right) * width;
-                for (own, other, a_stride, n_stride) in [(left, right, width, row), (right, left, row, width)]
+                let per_left = places.width(right) * width;
+                for (own, other, a_stride, n_stride) in
+                    [(left, right, width, per_left), (right, left, per_left, width)]
                 {
-                    let (job, term) = (self.share(own), places.outer(other, gradient, width));
+                    let (job, term) = (self.contribution(own), places.outer(other, gradient, width));
                     self.sum(
                         Job { fan_in: width, ..job },
                         [Summand { term, a_stride, n_stride, ..transposed }],
@@ -256,40 +262,44 @@ impl Compiler<'_> {
         }
     }
 
-    /// A job for one reader's share of a step's gradient.
-    fn share(&mut self, step: StepId) -> Job {
+    /// A job for one reader's contribution to a step's gradient.
+    fn contribution(&mut self, step: StepId) -> Job {
         let width = self.places.width(step);
         if self.readers[step] == 1 {
             return Job { passes_down: 1, ..job(self.places.gradient(step), width) };
         }
         let place = self.program.places as u32;
         self.program.places += HEADER_SLOTS + width as usize;
-        self.shares[step].push(place);
+        self.contributions[step].push(place);
         Job { passes_down: 1, ..job(place, width) }
     }
 
     fn leaves(&mut self, job: Job, factors: &[plan::Factor]) {
         let job = with_items(job, factors.iter().map(factor), &mut self.program.factors);
-        self.staged.push((self.stage, Kernel::Leaves, job));
+        self.staged.push(Staged { stage: self.stage, kernel: Kernel::Leaves, record: job });
     }
 
     fn parts(&mut self, job: Job, parts: impl IntoIterator<Item = Part>) {
         let job = with_items(job, parts, &mut self.program.parts);
-        self.staged.push((self.stage, Kernel::Parts, job));
+        self.staged.push(Staged { stage: self.stage, kernel: Kernel::Parts, record: job });
     }
 
     fn sum(&mut self, job: Job, summands: impl IntoIterator<Item = Summand>) {
         let job = with_items(job, summands, &mut self.program.summands);
         let terms = self.program.summands[job.first as usize..].iter().map(|summand| summand.term);
         let inputs = terms.map(|term| (term.a_count * term.b_count) as usize).sum();
-        let family = if job.width <= NARROW {
+        let kernels = if job.width <= NARROW {
             [Kernel::SumsNarrow; 3]
         } else if self.precision == Precision::Fast && kernel::suits_tensor_cores(inputs, job.width) {
             [Kernel::SumsTensor16, Kernel::SumsTensor32, Kernel::SumsTensor64]
         } else {
             [Kernel::Sums16, Kernel::Sums32, Kernel::Sums64]
         };
-        self.staged.push((self.stage, family[kernel::tile_for(job.width).0], job));
+        self.staged.push(Staged {
+            stage: self.stage,
+            kernel: kernel::for_width(kernels, job.width),
+            record: job,
+        });
     }
 
     fn finish_pass(&mut self) -> Vec<Launch> {
@@ -297,10 +307,10 @@ impl Compiler<'_> {
     }
 }
 
-fn with_items<T>(job: Job, items: impl IntoIterator<Item = T>, table: &mut Vec<T>) -> Job {
-    let first = table.len();
-    table.extend(items);
-    Job { first: first as u32, count: (table.len() - first) as u32, ..job }
+fn with_items<T>(job: Job, items: impl IntoIterator<Item = T>, all: &mut Vec<T>) -> Job {
+    let first = all.len();
+    all.extend(items);
+    Job { first: first as u32, count: (all.len() - first) as u32, ..job }
 }
 
 /// Each step of a concatenation, with its first node there.

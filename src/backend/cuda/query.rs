@@ -1,32 +1,32 @@
-//! Questions on the device: the tables that each needs, and its launches.
+//! Requests on the device: the records that each needs, and its launches.
 
 use super::Cuda;
 use super::kernel::Kernel;
 use super::passes::{Passes, Sweep};
 use super::program::{self, Places};
-use super::resources::{Buffer, Stream};
-use super::tables::{Output, Query, Source};
-use crate::backend::{Choice, Quantity, Request};
+use super::records::{Output, Query, Source};
+use super::resources::{DeviceBuffer, Stream};
+use crate::backend::request::{Choice, Path, Quantity, Request};
 use crate::base::error::Result;
 use crate::data::Batch;
 use crate::leaf::LeafSummary;
 use crate::model::Model;
 use crate::plan::{self, Plan};
 
-/// Tables that stay empty until a question needs them. Only evaluators ask such questions, so the
+/// Records that stay empty until a request needs them. Only evaluators make such requests, so the
 /// parameters behind them do not change.
 #[derive(Default)]
-pub(super) struct LeafTables {
-    summaries: Buffer<LeafSummary>,
-    sources: Buffer<Source>,
-    source_starts: Buffer<u32>,
-    weight_starts: Buffer<u64>,
+pub(super) struct LeafRecords {
+    summaries: DeviceBuffer<LeafSummary>,
+    sources: DeviceBuffer<Source>,
+    source_starts: DeviceBuffer<u32>,
+    weight_starts: DeviceBuffer<u64>,
 }
 
-impl LeafTables {
+impl LeafRecords {
     fn describe(&mut self, stream: &Stream, model: &Model, request: Request, batch: &Batch) -> Result<Query> {
         let summaries =
-            if let Request::Moments(summaries) = request { Some(summaries) } else { request.peaks() };
+            if let Request::Moments(moments) = request { Some(moments.summaries) } else { request.modes() };
         if let Some(summaries) = summaries.filter(|_| self.summaries.len() == 0) {
             self.summaries = stream.copy_of(summaries, "the leaves")?;
         }
@@ -40,27 +40,24 @@ impl LeafTables {
             summaries: self.summaries.pointer(),
             sources: self.sources.pointer(),
             source_starts: self.source_starts.pointer(),
-            gradient_offset: model.plan().kept.rows as u32,
+            gradient_offset: model.plan().kept.slots as u32,
             has_values: request.needs_values(),
-            maximises_leaves: request.peaks().is_some(),
+            has_modes: request.modes().is_some(),
             maximises: request.maximises(),
             ..Query::default()
         };
-        match request {
-            Request::Range { weight_starts } => {
-                query.range_len = batch.data.columns() as u64;
-                if let Some(starts) = weight_starts {
-                    if self.weight_starts.len() == 0 {
-                        let starts: Vec<u64> = starts.iter().map(|&start| start as u64).collect();
-                        self.weight_starts = stream.copy_of(&starts, "the variables")?;
-                    }
-                    query.weight_starts = self.weight_starts.pointer();
+        if let Request::Range { weight_starts } = request {
+            query.range_len = batch.data.columns() as u64;
+            if let Some(starts) = weight_starts {
+                if self.weight_starts.len() == 0 {
+                    let starts: Vec<u64> = starts.iter().map(|&start| start as u64).collect();
+                    self.weight_starts = stream.copy_of(&starts, "the variables")?;
                 }
+                query.weight_starts = self.weight_starts.pointer();
             }
-            Request::Path { choice: Choice::Random { key, first_row, .. }, .. } => {
-                (query.key, query.first_row) = (key, first_row);
-            }
-            _ => {}
+        }
+        if let Request::Path(Path { choice: Choice::Random { key, first_row, .. }, .. }) = request {
+            (query.key, query.first_row) = (key, first_row);
         }
         Ok(query)
     }
@@ -69,36 +66,37 @@ impl LeafTables {
 impl Cuda {
     pub(super) fn run_query(&mut self, request: Request, batch: &Batch, out: &mut [f64]) -> Result<()> {
         let (mut pass, stream) = (self.pass(), &self.stream);
-        pass.row_len = (out.len() / batch.len()) as u32;
+        pass.answer_words = (out.len() / batch.len()) as u32;
         pass.query = self.leaves.describe(stream, &self.model, request, batch)?;
         let summed_out =
             request.summed_out().map(|own| stream.copy_of(&own.weights, "the weights")).transpose()?;
-        pass.weights = summed_out.as_ref().map_or(pass.weights, Buffer::pointer);
+        pass.weights = summed_out.as_ref().map_or(pass.weights, DeviceBuffer::pointer);
 
-        let mut other = None;
-        let (passes, reported) = match request {
-            Request::Nodes { plan, blocks, quantity } if !std::ptr::eq(plan, self.model.plan()) => {
-                let outputs = stream.copy_of(&outputs(plan, blocks.len(), quantity), "the plan")?;
-                pass.outputs = outputs.pointer();
-                (
-                    &mut other.insert((Passes::new(stream, plan, self.options.precision)?, outputs)).0,
-                    blocks.len(),
-                )
-            }
-            _ => (&mut self.passes, 1),
+        let (mut own_passes, own_outputs);
+        let (passes, reported) = if let Request::Nodes { plan, blocks, quantity } = request {
+            own_outputs = stream.copy_of(&outputs(plan, blocks.len(), quantity), "the plan")?;
+            own_passes = Passes::new(stream, plan, self.options.precision)?;
+            pass.outputs = own_outputs.pointer();
+            (&mut own_passes, blocks.len())
+        } else {
+            (&mut self.passes, 1)
         };
         let sweep = match request {
             Request::Range { .. } => Sweep::Ranges,
-            _ if request.maximises() => Sweep::Maxima,
-            _ if request.needs_only_flows() => Sweep::Flows,
-            _ if request.needs_gradients() => Sweep::UpAndDown,
-            _ => Sweep::Upward,
+            Request::Path(_) if request.maximises() => Sweep::Maxima,
+            Request::Flows | Request::Moments(_) | Request::LeafPosterior(_) => Sweep::Flows,
+            Request::Conditionals(_) | Request::Nodes { quantity: Quantity::Gradient, .. } => {
+                Sweep::UpAndDown
+            }
+            Request::LogLikelihood | Request::Nodes { quantity: Quantity::Value, .. } | Request::Path(_) => {
+                Sweep::Upward
+            }
         };
         pass.places = passes.places(request.needs_gradients()) as u32;
         let rows = self.workspace.reserve(stream, batch, pass, 0)?;
-        self.workspace.run(stream, (batch, rows), pass, out, |chunk| {
+        self.workspace.run(stream, batch, rows, pass, out, |chunk| {
             let (pass, tiles) = (chunk.pass, chunk.pass.tiles as usize);
-            if !matches!(request, Request::Nodes { .. }) {
+            if !matches!(request, Request::LogLikelihood | Request::Nodes { .. }) {
                 chunk.clear_results()?;
             }
             if request.needs_values() {
@@ -106,18 +104,18 @@ impl Cuda {
                 stream.launch(Kernel::Report, reported * tiles, pass, 0)?;
             }
             if sweep == Sweep::Flows {
-                passes.run(stream, Sweep::Hidden, pass)?;
+                passes.run(stream, Sweep::FlowUnderflow, pass)?;
             }
             match request {
-                Request::Conditionals => passes.run(stream, Sweep::Conditionals, pass)?,
+                Request::Conditionals(_) => passes.run(stream, Sweep::Conditionals, pass)?,
                 Request::Moments(_) => {
                     stream.launch(Kernel::ReadMoments, pass.num_columns as usize * tiles, pass, 0)?
                 }
-                Request::LeafPosterior(focus) => {
-                    stream.launch(Kernel::ReadShares, tiles, pass, focus.column as u32)?
+                Request::LeafPosterior(posterior) => {
+                    stream.launch(Kernel::ReadLeafPosterior, tiles, pass, posterior.column as u32)?
                 }
-                Request::Path { .. } => passes.run(stream, Sweep::Paths, pass)?,
-                Request::Nodes { .. } | Request::Flows | Request::Range { .. } => {}
+                Request::Path(_) => passes.run(stream, Sweep::Paths, pass)?,
+                Request::LogLikelihood | Request::Nodes { .. } | Request::Flows | Request::Range { .. } => {}
             }
             chunk.request_results()
         })

@@ -6,12 +6,12 @@
 use std::ffi::c_void;
 use std::marker::PhantomData;
 
-use bytemuck::Pod;
+use bytemuck::{NoUninit, Pod};
 use cudarc::driver::{DriverError, result, sys};
 
 use super::driver::{Gpu, failed};
 use super::kernel::Kernel;
-use super::tables::Pass;
+use super::records::Pass;
 use crate::base::error::Result;
 
 type Destroy<H> = unsafe fn(H) -> std::result::Result<(), DriverError>;
@@ -36,19 +36,19 @@ impl<H: Copy> Drop for Owned<H> {
 }
 
 /// Device memory.
-pub(super) struct Buffer<T> {
+pub(super) struct DeviceBuffer<T> {
     memory: Option<Owned<sys::CUdeviceptr>>,
     len: usize,
     item: PhantomData<T>,
 }
 
-impl<T> Default for Buffer<T> {
+impl<T> Default for DeviceBuffer<T> {
     fn default() -> Self {
         Self { memory: None, len: 0, item: PhantomData }
     }
 }
 
-impl<T> Buffer<T> {
+impl<T> DeviceBuffer<T> {
     pub fn len(&self) -> usize {
         self.len
     }
@@ -64,7 +64,7 @@ impl<T> Buffer<T> {
 }
 
 /// Launches that were recorded, to be replayed in one call.
-pub(super) struct Graph(Owned<sys::CUgraphExec>);
+pub(super) struct LaunchGraph(Owned<sys::CUgraphExec>);
 
 /// A queue of work for the GPU.
 pub(super) struct Stream(Owned<sys::CUstream>);
@@ -86,10 +86,10 @@ impl Stream {
     }
 
     /// Makes a buffer at least `len` long. Its contents are kept only if it already was.
-    pub fn reserve<T>(&self, buffer: &mut Buffer<T>, len: usize, purpose: &str) -> Result<()> {
+    pub fn reserve<T>(&self, buffer: &mut DeviceBuffer<T>, len: usize, purpose: &str) -> Result<()> {
         if buffer.len < len {
             self.finish()?;
-            *buffer = Buffer::default();
+            *buffer = DeviceBuffer::default();
             let bytes = len.saturating_mul(size_of::<T>());
             let refused =
                 |cause| failed(cause).within(format_args!("cannot allocate {bytes} bytes for {purpose}"));
@@ -101,22 +101,22 @@ impl Stream {
         Ok(())
     }
 
-    pub fn zeros<T>(&self, len: usize, purpose: &str) -> Result<Buffer<T>> {
-        let mut buffer = Buffer::default();
+    pub fn zeros<T>(&self, len: usize, purpose: &str) -> Result<DeviceBuffer<T>> {
+        let mut buffer = DeviceBuffer::default();
         self.reserve(&mut buffer, len, purpose)?;
         self.clear(&buffer, len)?;
         Ok(buffer)
     }
 
-    pub fn copy_of<T: Pod>(&self, items: &[T], purpose: &str) -> Result<Buffer<T>> {
-        let mut buffer = Buffer::default();
+    pub fn copy_of<T: NoUninit>(&self, items: &[T], purpose: &str) -> Result<DeviceBuffer<T>> {
+        let mut buffer = DeviceBuffer::default();
         self.reserve(&mut buffer, items.len(), purpose)?;
         self.upload(items, &buffer, 0)?;
         Ok(buffer)
     }
 
     /// Zeroes a buffer's first `len` items.
-    pub fn clear<T>(&self, buffer: &Buffer<T>, len: usize) -> Result<()> {
+    pub fn clear<T>(&self, buffer: &DeviceBuffer<T>, len: usize) -> Result<()> {
         assert!(len <= buffer.len);
         if len == 0 {
             return Ok(());
@@ -127,19 +127,24 @@ impl Stream {
     }
 
     /// Copies items to a buffer, from its item `at` on, and waits.
-    pub fn upload<T: Pod>(&self, items: &[T], buffer: &Buffer<T>, at: usize) -> Result<()> {
+    pub fn upload<T: NoUninit>(&self, items: &[T], buffer: &DeviceBuffer<T>, at: usize) -> Result<()> {
         // SAFETY: the items are borrowed until the copy is done.
         unsafe { self.start_upload(items, buffer, at) }.and(self.finish())
     }
 
     /// Copies a buffer's first items, and waits.
-    pub fn download<T: Pod>(&self, buffer: &Buffer<T>, items: &mut [T]) -> Result<()> {
+    pub fn download<T: Pod>(&self, buffer: &DeviceBuffer<T>, items: &mut [T]) -> Result<()> {
         // SAFETY: the items are borrowed until the copy is done.
         unsafe { self.start_download(buffer, items) }.and(self.finish())
     }
 
     /// The caller must leave the items alone until the copy is done.
-    unsafe fn start_upload<T: Pod>(&self, items: &[T], buffer: &Buffer<T>, at: usize) -> Result<()> {
+    unsafe fn start_upload<T: NoUninit>(
+        &self,
+        items: &[T],
+        buffer: &DeviceBuffer<T>,
+        at: usize,
+    ) -> Result<()> {
         assert!(at + items.len() <= buffer.len);
         if items.is_empty() {
             return Ok(());
@@ -150,7 +155,7 @@ impl Stream {
     }
 
     /// The caller must leave the items alone until the copy is done.
-    unsafe fn start_download<T: Pod>(&self, buffer: &Buffer<T>, items: &mut [T]) -> Result<()> {
+    unsafe fn start_download<T: Pod>(&self, buffer: &DeviceBuffer<T>, items: &mut [T]) -> Result<()> {
         assert!(items.len() <= buffer.len);
         if items.is_empty() {
             return Ok(());
@@ -174,7 +179,7 @@ impl Stream {
     }
 
     /// Records the launches that a closure makes, instead of running them.
-    pub fn record(&self, launches: impl FnOnce() -> Result<()>) -> Result<Graph> {
+    pub fn record(&self, launches: impl FnOnce() -> Result<()>) -> Result<LaunchGraph> {
         let (gpu, stream) = (self.gpu(), self.0.handle);
         // SAFETY: the stream is alive. This mode does not restrict the host's other threads.
         unsafe {
@@ -187,19 +192,19 @@ impl Stream {
         let launched = launches();
         // SAFETY: the capture was begun above.
         let handle = unsafe { result::stream::end_capture(stream) }.map_err(failed)?;
-        let outline = Owned { gpu, handle, destroy: result::graph::destroy };
+        let captured = Owned { gpu, handle, destroy: result::graph::destroy };
         launched?;
-        // SAFETY: the outline is alive, and the result does not depend on it.
-        let handle = unsafe { result::graph::instantiate(outline.handle, sys::CUgraphInstantiate_flags(0)) };
-        Ok(Graph(Owned { gpu, handle: handle.map_err(failed)?, destroy: result::graph::exec_destroy }))
+        // SAFETY: the captured graph is alive, and the result does not depend on it.
+        let handle = unsafe { result::graph::instantiate(captured.handle, sys::CUgraphInstantiate_flags(0)) };
+        Ok(LaunchGraph(Owned { gpu, handle: handle.map_err(failed)?, destroy: result::graph::exec_destroy }))
     }
 
-    pub fn replay(&self, graph: &Graph) -> Result<()> {
+    pub fn replay(&self, graph: &LaunchGraph) -> Result<()> {
         // SAFETY: both are alive.
         unsafe { result::graph::launch(graph.0.handle, self.0.handle) }.map_err(failed)
     }
 
-    /// Makes later work wait for a mailbox's copy.
+    /// Makes later work wait for a pinned buffer's copy.
     pub fn wait_for(&self, pinned: &PinnedBuffer) -> Result<()> {
         let flags = sys::CUevent_wait_flags::CU_EVENT_WAIT_DEFAULT;
         // SAFETY: both are alive.
@@ -240,14 +245,14 @@ impl PinnedBuffer {
     }
 
     /// Starts copying its first `len` items to a buffer.
-    pub fn send<T: Pod>(&mut self, stream: &Stream, buffer: &Buffer<T>, len: usize) -> Result<()> {
+    pub fn send<T: Pod>(&mut self, stream: &Stream, buffer: &DeviceBuffer<T>, len: usize) -> Result<()> {
         // SAFETY: `open` and `drop` wait for the event that marks the copy's end.
         unsafe { stream.start_upload(self.open(len)?, buffer, 0) }?;
         self.mark(stream)
     }
 
     /// Starts copying a buffer's first `len` items here.
-    pub fn request<T: Pod>(&mut self, stream: &Stream, buffer: &Buffer<T>, len: usize) -> Result<()> {
+    pub fn request<T: Pod>(&mut self, stream: &Stream, buffer: &DeviceBuffer<T>, len: usize) -> Result<()> {
         // SAFETY: `open` and `drop` wait for the event that marks the copy's end.
         unsafe { stream.start_download(buffer, self.open(len)?) }?;
         self.mark(stream)

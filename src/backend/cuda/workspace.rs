@@ -1,9 +1,9 @@
 //! The device memory that rows pass through, and a batch's division into chunks that fit it.
 
-use super::feed::Feed;
 use super::kernel::Kernel;
-use super::resources::{Buffer, Stream};
-use super::tables::{LANES, Pass, Query, RowStatus, WARP};
+use super::records::{LANES, Pass, Query, RowStatus, WARP};
+use super::resources::{DeviceBuffer, Stream};
+use super::transfers::Transfers;
 use crate::backend::budget::Budget;
 use crate::base::error::Result;
 use crate::data::Batch;
@@ -14,17 +14,17 @@ const MAX_ROWS: usize = 1 << 14;
 /// A chunk of more bytes would keep the GPU waiting for the first copy, unless it has few rows.
 const MAX_INPUT_BYTES: usize = 8 << 20;
 const FEW_ROWS: usize = 2048;
-const MAX_AIM: usize = 4 << 30;
+const MAX_TARGET_BYTES: usize = 4 << 30;
 
 pub(super) struct Workspace {
-    feed: Feed,
+    transfers: Transfers,
     memory_limit: Option<usize>,
-    /// The bytes for rows in flight that the device can spare, once known.
-    aim: Option<usize>,
-    cells: Buffer<f64>,
-    blocks: Buffer<f32>,
-    statuses: Buffer<RowStatus>,
-    results: Buffer<f64>,
+    /// The bytes for rows in flight that the device has free, once known.
+    target: Option<usize>,
+    cells: DeviceBuffer<f64>,
+    blocks: DeviceBuffer<f32>,
+    statuses: DeviceBuffer<RowStatus>,
+    results: DeviceBuffer<f64>,
 }
 
 /// Rows whose cells are on the device.
@@ -39,40 +39,49 @@ pub(super) struct Chunk<'a> {
 
 impl Chunk<'_> {
     pub fn clear_results(&self) -> Result<()> {
-        self.stream.clear(&self.workspace.results, self.pass.rows as usize * self.pass.row_len as usize)
+        self.stream.clear(&self.workspace.results, self.pass.rows as usize * self.pass.answer_words as usize)
     }
 
     /// Starts copying the results, once the kernels launched so far have run.
     pub fn request_results(&mut self) -> Result<()> {
-        let len = self.pass.rows as usize * self.pass.row_len as usize;
-        self.workspace.feed.request(self.turn, self.stream, &self.workspace.results, len)
+        let len = self.pass.rows as usize * self.pass.answer_words as usize;
+        self.workspace.transfers.request(self.turn, self.stream, &self.workspace.results, len)
     }
 }
 
 impl Workspace {
     pub fn new(stream: &Stream, memory_limit: Option<usize>) -> Result<Self> {
         let (cells, blocks, statuses, results) = Default::default();
-        Ok(Self { feed: Feed::new(stream)?, memory_limit, aim: None, cells, blocks, statuses, results })
+        Ok(Self {
+            transfers: Transfers::new(stream)?,
+            memory_limit,
+            target: None,
+            cells,
+            blocks,
+            statuses,
+            results,
+        })
     }
 
-    /// Takes the memory for a batch, leaving `spared` bytes of the device's, and returns a chunk's rows.
-    pub fn reserve(&mut self, stream: &Stream, batch: &Batch, pass: Pass, spared: usize) -> Result<usize> {
-        self.feed.offer(batch, self.memory_limit)?;
-        let [columns, places, row_len] =
-            [pass.num_columns, pass.places, pass.row_len].map(|len| len as usize);
-        let input_bytes = self.feed.row_bytes(batch);
-        let bytes_per_lane = (columns + row_len) * size_of::<f64>()
+    /// Takes the memory for a batch, leaving `kept_free` bytes of the device's, and returns a chunk's rows.
+    pub fn reserve(&mut self, stream: &Stream, batch: &Batch, pass: Pass, kept_free: usize) -> Result<usize> {
+        self.transfers.keep_resident(batch, self.memory_limit)?;
+        let [columns, places, answer_words] =
+            [pass.num_columns, pass.places, pass.answer_words].map(|len| len as usize);
+        let input_bytes = self.transfers.row_bytes(batch);
+        let bytes_per_lane = (columns + answer_words) * size_of::<f64>()
             + places * size_of::<f32>()
             + size_of::<RowStatus>()
             + 2 * input_bytes;
 
-        let spare = || Ok((stream.gpu().free_bytes()?.saturating_sub(spared) / 2).min(MAX_AIM));
-        let aim = *self.aim.insert(self.aim.map_or_else(spare, Ok)?);
-        let mut most_rows = Budget::Aim(aim).lanes(bytes_per_lane, TILE)?;
+        let available =
+            || Ok((stream.gpu().free_bytes()?.saturating_sub(kept_free) / 2).min(MAX_TARGET_BYTES));
+        let target = *self.target.insert(self.target.map_or_else(available, Ok)?);
+        let mut most_rows = Budget::Target(target).lanes(bytes_per_lane, TILE)?;
         if let Some(limit) = self.memory_limit {
             let affordable = Budget::Limit(limit).lanes(bytes_per_lane, TILE)?;
-            most_rows =
-                most_rows.min(affordable.saturating_sub(self.feed.resident_bytes().div_ceil(bytes_per_lane)));
+            most_rows = most_rows
+                .min(affordable.saturating_sub(self.transfers.resident_bytes().div_ceil(bytes_per_lane)));
         }
         let most_rows = most_rows.min((MAX_INPUT_BYTES / input_bytes).clamp(FEW_ROWS, MAX_ROWS));
         let tiles = batch.len().div_ceil(TILE);
@@ -81,8 +90,8 @@ impl Workspace {
         stream.reserve(&mut self.cells, rows * columns, "working memory")?;
         stream.reserve(&mut self.blocks, rows * places, "working memory")?;
         stream.reserve(&mut self.statuses, rows, "working memory")?;
-        stream.reserve(&mut self.results, rows * row_len, "working memory")?;
-        self.feed.reserve(stream, batch, rows, row_len)?;
+        stream.reserve(&mut self.results, rows * answer_words, "working memory")?;
+        self.transfers.reserve(stream, batch, rows, answer_words)?;
         Ok(rows)
     }
 
@@ -90,12 +99,13 @@ impl Workspace {
     pub fn run(
         &mut self,
         stream: &Stream,
-        (batch, rows): (&Batch, usize),
+        batch: &Batch,
+        rows: usize,
         pass: Pass,
         out: &mut [f64],
         mut compute: impl FnMut(&mut Chunk) -> Result<()>,
     ) -> Result<()> {
-        let mut outs = out.chunks_mut(rows * pass.row_len as usize).enumerate();
+        let mut outs = out.chunks_mut(rows * pass.answer_words as usize).enumerate();
         for (turn, piece) in batch.pieces(rows).enumerate() {
             let (unit, tiles) = (piece.greatest_weight(), piece.len().div_ceil(TILE));
             let pass = Pass {
@@ -109,7 +119,7 @@ impl Workspace {
                     first_row: pass.query.first_row.wrapping_add(piece.row(0) as u64),
                     ..pass.query
                 },
-                ..self.feed.send(turn, stream, &piece, unit, pass)?
+                ..self.transfers.send(turn, stream, &piece, unit, pass)?
             };
             stream.clear(&self.statuses, tiles * TILE)?;
             if pass.query.range_len == 0 {
@@ -123,9 +133,9 @@ impl Workspace {
             compute(&mut Chunk { pass, unit, turn, stream, workspace: self })?;
             // With this chunk queued, the GPU has work while the host waits for the one before.
             if let Some((turn, out)) = (turn > 0).then(|| outs.next()).flatten() {
-                self.feed.receive(turn, out)?;
+                self.transfers.receive(turn, out)?;
             }
         }
-        outs.try_for_each(|(turn, out)| self.feed.receive(turn, out))
+        outs.try_for_each(|(turn, out)| self.transfers.receive(turn, out))
     }
 }

@@ -1,140 +1,139 @@
-//! The plain path's answers, laid out as a backend's are once judged.
+//! The answers, laid out as a backend's are once the engine has checked them.
 
-use super::{LOG_ZERO, Pass, Subject, factor_nodes};
-use crate::backend::request::leaf_code;
-use crate::backend::{Choice, Quantity, Request};
+use super::log_space::LOG_ZERO;
+use super::pass::{RowPass, factor_nodes, input_nodes};
+use crate::backend::answer::{CellConditional, CellMoments, LeafId, NO_EDGE, PathAnswer};
+use crate::backend::request::{LeafPosterior, Path, Quantity, Request, TypedRequest};
 use crate::circuit::{Block, BlockId, Graph, Kind};
 use crate::data::Data;
 use crate::leaf::LeafSummary;
+use crate::model::Model;
 use crate::numeric::math::log_add;
 
-impl Pass {
+impl RowPass {
     /// Answers for a row whose cells are valid.
-    pub fn answer(&mut self, model: Subject, request: Request, data: &Data, row: usize, out: &mut [f64]) {
-        let model = Subject { parameters: request.summed_out().unwrap_or(model.parameters), ..model };
-        let graph = &model.circuit.graph;
-        let blocks = match request {
-            Request::Nodes { blocks, .. } => blocks,
-            _ => &[model.circuit.root],
-        };
+    pub fn answer(&mut self, model: &Model, request: Request, data: &Data, row: usize, out: &mut [f64]) {
+        let (graph, root) = (model.graph(), model.circuit().root);
+        let blocks = if let Request::Nodes { blocks, .. } = request { blocks } else { &[root] };
+        self.load(data, row);
         if request.needs_gradients() {
-            self.gradients(model, data, row);
+            self.compute_gradients(model);
         } else {
-            self.values(model, request, (data, row), blocks.iter().copied().max().unwrap_or(0));
-        }
-        if let Request::Nodes { quantity, .. } = request {
-            let found = blocks.iter().flat_map(|&block| self.logs(&graph[block], quantity));
-            return out.iter_mut().zip(found).for_each(|(out, found)| *out = *found);
+            self.compute_values(model, request, blocks.iter().copied().max().unwrap_or(0));
         }
 
+        // The logs of the nodes, or of the root, start the answer.
         out.fill(0.0);
-        let (root, out) = out.split_first_mut().expect("an answer starts with the root");
-        *root = self.log_likelihood(model);
+        let quantity = if let Request::Nodes { quantity, .. } = request { quantity } else { Quantity::Value };
+        let logs = blocks.iter().flat_map(|&block| self.logs(&graph[block], quantity));
+        out.iter_mut().zip(logs).for_each(|(out, log)| *out = *log);
         match request {
-            Request::Conditionals => self.conditionals(graph, out.as_chunks_mut().0),
-            _ if *root == LOG_ZERO => {}
-            Request::Moments(summaries) => self.moments(graph, summaries, out.as_chunks_mut().0),
-            Request::LeafPosterior(focus) => {
-                let logs =
-                    focus.blocks.iter().flat_map(|&block| self.logs(&graph[block], Quantity::Gradient));
-                let top = logs.clone().copied().fold(LOG_ZERO, f64::max);
-                out[1..].iter_mut().zip(logs).for_each(|(share, log)| *share = (log - top).exp());
-                let total: f64 = out.iter().sum();
-                out.iter_mut().for_each(|share| *share /= total);
-            }
-            Request::Path { choice, .. } => self.path(model, choice, row, out),
-            Request::Nodes { .. } | Request::Flows | Request::Range { .. } => {}
+            Request::LogLikelihood | Request::Flows | Request::Range { .. } | Request::Nodes { .. } => {}
+            Request::Conditionals(request) => self.conditionals(graph, request.answer(out).cells),
+            Request::Moments(_) | Request::LeafPosterior(_) | Request::Path(_)
+                if self.log_root(model) == LOG_ZERO => {}
+            Request::Moments(request) => self.moments(graph, request.summaries, request.answer(out).cells),
+            Request::LeafPosterior(request) => self.leaf_posterior(graph, request, request.answer(out).flows),
+            Request::Path(path) => self.path(model, path, row, path.answer(out)),
         }
     }
 
-    /// Each leaf block with its column, its values, and its gradients relative to the column's greatest.
-    fn leaves<'a>(
-        &'a self,
-        graph: &'a Graph,
-    ) -> Vec<(&'a Block, usize, impl Iterator<Item = (f64, f64)> + Clone + 'a)> {
-        let blocks = graph.blocks.iter().filter_map(|block| match block.kind {
-            Kind::Leaf { column, .. } => Some((block, column)),
-            _ => None,
-        });
-        let mut tops = vec![f64::MIN; self.cells.len()];
-        for (block, column) in blocks.clone() {
-            tops[column] = self.gradients[block.nodes()].iter().copied().fold(tops[column], f64::max);
+    /// Puts the greatest gradient among each column's leaves in the scratch memory.
+    fn find_greatest_gradients(&mut self, graph: &Graph) {
+        let greatest = &mut self.scratch[..self.cells.len()];
+        greatest.fill(f64::MIN);
+        for (block, column) in graph.leaf_blocks() {
+            greatest[column] = self.gradients[block.nodes()].iter().copied().fold(greatest[column], f64::max);
         }
-        let with_nodes = |(block, column): (&'a Block, usize)| {
-            let top: f64 = tops[column];
-            (block, column, block.nodes().map(move |node| (self.values[node], self.gradients[node] - top)))
-        };
-        blocks.map(with_nodes).collect()
     }
 
-    /// Given the other cells, a column's leaves are mixed in proportion to their gradients.
-    fn conditionals(&self, graph: &Graph, out: &mut [[f64; 2]]) {
-        out.fill([LOG_ZERO; 2]);
-        for (_, column, nodes) in self.leaves(graph) {
-            for (value, gradient) in nodes {
-                out[column] = [log_add(out[column][0], value + gradient), log_add(out[column][1], gradient)];
+    /// `p(cell | the other cells) = Σ gradient × value / Σ gradient`, over the column's leaves.
+    fn conditionals(&mut self, graph: &Graph, out: &mut [CellConditional]) {
+        self.find_greatest_gradients(graph);
+        out.fill(CellConditional { log_numerator: LOG_ZERO, log_denominator: LOG_ZERO });
+        for (block, column) in graph.leaf_blocks() {
+            let cell = &mut out[column];
+            for node in block.nodes() {
+                let gradient = self.gradients[node] - self.scratch[column];
+                cell.log_numerator = log_add(cell.log_numerator, self.values[node] + gradient);
+                cell.log_denominator = log_add(cell.log_denominator, gradient);
             }
         }
-        out.iter_mut().for_each(|[with_cell, without]| *with_cell -= *without);
     }
 
-    fn moments(&self, graph: &Graph, summaries: &[LeafSummary], out: &mut [[f64; 3]]) {
-        for (block, column, nodes) in self.leaves(graph) {
-            let [mean, squares, total] = &mut out[column];
-            let shares = nodes.map(|(_, gradient)| gradient.exp()).zip(&summaries[block.first_leaf..]);
-            for (share, leaf) in shares.filter(|(share, _)| *share > 0.0) {
-                let (distance, own) = (leaf.mean - *mean, share / (*total + share));
-                *squares += share * leaf.variance + *total * own * distance * distance;
+    /// The moments of the mixture of each column's leaves, weighted by their gradients, in one pass.
+    fn moments(&mut self, graph: &Graph, summaries: &[LeafSummary], out: &mut [CellMoments]) {
+        self.find_greatest_gradients(graph);
+        for (block, column) in graph.leaf_blocks() {
+            // Until the end, the record holds the weighted sum of squares about the mean, and the total weight.
+            let CellMoments { mean, variance: squares, underflow_bound: total } = &mut out[column];
+            let weights =
+                self.gradients[block.nodes()].iter().map(|gradient| (gradient - self.scratch[column]).exp());
+            for (weight, leaf) in weights.zip(&summaries[block.leaves()]).filter(|(weight, _)| *weight > 0.0)
+            {
+                let (distance, fraction) = (leaf.mean - *mean, weight / (*total + weight));
+                *squares += weight * leaf.variance + *total * fraction * distance * distance;
                 // Moving from the heavier of the two means keeps its digits.
-                *mean = if own < 0.5 {
-                    *mean + own * distance
+                *mean = if fraction < 0.5 {
+                    *mean + fraction * distance
                 } else {
-                    leaf.mean - *total / (*total + share) * distance
+                    leaf.mean - *total / (*total + weight) * distance
                 };
-                *total += share;
+                *total += weight;
             }
         }
-        out.iter_mut().for_each(|[_, squares, total]| *squares /= std::mem::take(total));
+        out.iter_mut().for_each(|cell| cell.variance /= std::mem::take(&mut cell.underflow_bound));
     }
 
-    fn path(&self, model: Subject, choice: Choice, row: usize, out: &mut [f64]) {
-        let graph = &model.circuit.graph;
-        let (leaves, edges) = out.split_at_mut(model.circuit.variables.len());
-        edges.fill(-1.0);
-        let mut edges = edges.iter_mut();
-        let mut chosen = vec![None; model.circuit.root + 1];
-        chosen[model.circuit.root] = Some(0);
-        for id in (0..chosen.len()).rev() {
-            let (block, Some(node)) = (&graph[id], chosen[id]) else { continue };
+    /// The cell is missing, so its leaves are 1 and their flows are their gradients, normalised.
+    fn leaf_posterior(&self, graph: &Graph, request: &LeafPosterior, flows: &mut [f64]) {
+        let logs = request.blocks.iter().flat_map(|&block| self.logs(&graph[block], Quantity::Gradient));
+        let greatest = logs.clone().copied().fold(LOG_ZERO, f64::max);
+        flows.iter_mut().zip(logs).for_each(|(flow, log)| *flow = (log - greatest).exp());
+        let total: f64 = flows.iter().sum();
+        flows.iter_mut().for_each(|flow| *flow /= total);
+    }
+
+    fn path(&mut self, model: &Model, path: Path, row: usize, out: PathAnswer) {
+        let (graph, root) = (model.graph(), model.circuit().root);
+        out.edges.fill(NO_EDGE);
+        let mut edges = out.edges.iter_mut();
+        // A path needs no gradients, so their memory notes each block's node on the path, counted from 1.
+        let chosen: &mut [u64] = bytemuck::cast_slice_mut(&mut self.gradients[..=root]);
+        chosen.fill(0);
+        chosen[root] = 1;
+        for id in (0..=root).rev() {
+            let (block, Some(node)) = (&graph[id], (chosen[id] as usize).checked_sub(1)) else { continue };
             let input = match block.kind {
                 Kind::Dummy => continue,
                 Kind::Leaf { column, .. } => {
-                    leaves[column] = leaf_code(id, node);
+                    out.leaves[column] = LeafId { block: id as u32, node: node as u32 };
                     continue;
                 }
                 Kind::Permute | Kind::Reduce => {
                     for (&child, factor) in block.children.iter().rev().zip(factor_nodes(graph, block, node))
                     {
-                        chosen[child] = Some(factor - graph[child].nodes().start);
+                        chosen[child] = (factor - graph[child].nodes().start) as u64 + 1;
                     }
                     continue;
                 }
                 Kind::Concat => node,
                 Kind::Sum { .. } => {
-                    let weights =
-                        model.parameters.weights[block.parameters()][node..].iter().step_by(block.width);
-                    let inputs = block.children.iter().flat_map(|&child| &self.values[graph[child].nodes()]);
+                    let weights = path.request().parameters(model).of(block).weights[node..]
+                        .iter()
+                        .step_by(block.width);
+                    let inputs = input_nodes(graph, block).map(|input| self.values[input]);
                     let logs = inputs.zip(weights).map(|(input, &weight)| input + f64::from(weight).ln());
-                    let top = logs.clone().fold(f64::MIN, f64::max);
-                    let input = choice.pick(logs.map(|log| (log - top).exp()), row, id);
+                    let greatest = logs.clone().fold(f64::MIN, f64::max);
+                    let input = path.choice.pick(logs.map(|log| (log - greatest).exp()), row, id);
                     if let Some(edge) = edges.next() {
-                        *edge = (block.parameters().start + input * block.width + node) as f64;
+                        *edge = (block.parameters().start + input * block.width + node) as u32;
                     }
                     input
                 }
             };
             let (child, node) = child_at(graph, block, input);
-            chosen[child] = Some(node);
+            chosen[child] = node as u64 + 1;
         }
     }
 }

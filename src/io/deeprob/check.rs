@@ -17,7 +17,9 @@ const ROUNDING_TOLERANCE: f64 = 0.02;
 pub(super) fn variables(nodes: &[Node]) -> Result<Vec<Variable>> {
     let mut scopes = Scopes::default();
     for node in nodes {
-        check_parameters(node).and_then(|()| scopes.add(node, nodes)).map_err(|error| blame(node, error))?;
+        check_parameters(node)
+            .and_then(|()| scopes.add(node, nodes))
+            .map_err(|error| at_node(node, error))?;
     }
     let root = &nodes[nodes.len() - 1];
     ensure!(root.id == ROOT_ID, Format, "node {} is not under the root, node {ROOT_ID}", root.id);
@@ -27,13 +29,13 @@ pub(super) fn variables(nodes: &[Node]) -> Result<Vec<Variable>> {
     {
         let cause =
             error!(Format, "the root's scope must be 0 to {}, but lacks variable {absent}", count - 1);
-        return Err(blame(root, cause));
+        return Err(at_node(root, cause));
     }
     ensure!(count <= MAX_VARIABLES, Format, "node {}: more than {MAX_VARIABLES} variables", root.id);
     families(nodes, count)
 }
 
-fn blame(node: &Node, error: Error) -> Error {
+fn at_node(node: &Node, error: Error) -> Error {
     error.within(format_args!("node {}", node.id))
 }
 
@@ -101,7 +103,10 @@ fn check_parameters(node: &Node) -> Result<()> {
         Class::Sum { .. } | Class::Product => {
             ensure!(children > 0, Format, "its children are missing");
         }
-        _ => {
+        Class::Bernoulli { .. }
+        | Class::Categorical { .. }
+        | Class::Gaussian { .. }
+        | Class::ChowLiuTree { .. } => {
             ensure!(children == 0, Format, "a leaf cannot have children");
             let is_tree = matches!(node.class, Class::ChowLiuTree { .. });
             ensure!(is_tree || variables == 1, Format, "the leaf's scope has {variables} variables, not one");
@@ -128,9 +133,9 @@ fn check_parameters(node: &Node) -> Result<()> {
     }
 }
 
-fn check_distribution(what: &str, shares: &[f64]) -> Result<()> {
-    check_weights(shares)?;
-    let total: f64 = shares.iter().sum();
+fn check_distribution(what: &str, probabilities: &[f64]) -> Result<()> {
+    check_weights(probabilities)?;
+    let total: f64 = probabilities.iter().sum();
     ensure!((total - 1.0).abs() <= ROUNDING_TOLERANCE, Format, "its {what} sum to {total:?}, not to 1");
     Ok(())
 }
@@ -150,11 +155,11 @@ fn check_categorical(Categorical { categories, probabilities }: &Categorical) ->
 }
 
 fn check_tree(tree: &ChowLiuTree, variables: usize) -> Result<()> {
-    let (parents, tables) = (tree.parents.len(), tree.log_probabilities.len());
+    let (parents, conditionals) = (tree.parents.len(), tree.log_probabilities.len());
     ensure!(
-        parents == variables && tables == variables,
+        parents == variables && conditionals == variables,
         Format,
-        "its scope has {variables} variables, but its tree has {parents} and its params {tables}"
+        "its scope has {variables} variables, but its tree has {parents} and its params {conditionals}"
     );
     ensure!(
         tree.downward_order().len() == variables,
@@ -210,7 +215,7 @@ fn families(nodes: &[Node], count: usize) -> Result<Vec<Variable>> {
              {MAX_IMPORTED_PROBABILITIES} probabilities; number the categories from 0",
             values(column)
         );
-        return Err(blame(widest[*column as usize].0, cause));
+        return Err(at_node(widest[*column as usize].0, cause));
     }
     Ok(widest.into_iter().map(|(_, variable)| variable).collect())
 }

@@ -35,7 +35,7 @@ pub(super) fn nodes(model: &Model) -> Result<Vec<Node>> {
         Structure,
         "the model is too large: its {count} nodes exceed the limit of {MAX_EXPORTED_NODES}"
     );
-    drop(circuit.graph.spare()?);
+    let _headroom = circuit.graph.probe_headroom()?;
     let mut exporter =
         Exporter { model, places: Vec::with_capacity(count), nodes: Vec::new(), bytes: 0, room: 0 };
     for block in &circuit.graph.blocks {
@@ -68,7 +68,7 @@ impl Exporter<'_> {
             Kind::Concat | Kind::Sum { .. } => {
                 children().flat_map(|child| self.places_of(child)).copied().collect()
             }
-            _ => Vec::new(),
+            Kind::Leaf { .. } | Kind::Dummy | Kind::Permute | Kind::Reduce => Vec::new(),
         };
         let BlockParameters { weights, components } = self.model.flat_parameters().of(block);
         for node in 0..block.width {
@@ -144,16 +144,21 @@ impl Exporter<'_> {
     }
 
     /// A leaf with these values and probabilities.
-    fn discrete(&mut self, column: usize, table: impl IntoIterator<Item = (i64, f64)>) -> Result<usize> {
-        let mut table: BTreeMap<i64, f64> = table.into_iter().filter(|&(_, share)| share > 0.0).collect();
-        let share = |value| table.get(&value).copied().unwrap_or(0.0);
+    fn discrete(
+        &mut self,
+        column: usize,
+        distribution: impl IntoIterator<Item = (i64, f64)>,
+    ) -> Result<usize> {
+        let mut distribution: BTreeMap<i64, f64> =
+            distribution.into_iter().filter(|&(_, probability)| probability > 0.0).collect();
+        let probability = |value| distribution.get(&value).copied().unwrap_or(0.0);
         let last = i64::from(self.model.variables()[column].num_values().unwrap_or(1)) - 1;
-        let class = if last == 1 && (share(0) == 0.0 || share(0) >= MIN_BERNOULLI_COMPLEMENT) {
-            Class::Bernoulli { params: Bernoulli { p: share(1) / (share(0) + share(1)) } }
+        let class = if last == 1 && (probability(0) == 0.0 || probability(0) >= MIN_BERNOULLI_COMPLEMENT) {
+            Class::Bernoulli { params: Bernoulli { p: probability(1) / (probability(0) + probability(1)) } }
         } else {
             // Only the greatest category tells a reader how many values the variable has.
-            table.entry(last).or_insert(0.0);
-            let (categories, probabilities) = table.into_iter().unzip();
+            distribution.entry(last).or_insert(0.0);
+            let (categories, probabilities) = distribution.into_iter().unzip();
             Class::Categorical { params: Categorical { categories, probabilities } }
         };
         self.push(class, vec![column as u32], Vec::new())
@@ -214,7 +219,7 @@ impl Exporter<'_> {
     }
 }
 
-/// The nodes under the last one. DeeProb-kit wants ids that count from 0 at the root, without gaps.
+/// The nodes under the last one. DeeProb-kit wants ids that count from 0 at the root, with none left out.
 fn numbered_from_root(nodes: Vec<Node>) -> Vec<Node> {
     let mut is_used = vec![false; nodes.len()];
     is_used[nodes.len() - 1] = true;

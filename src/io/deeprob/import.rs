@@ -33,11 +33,11 @@ impl Importer<'_> {
             Class::Product => self.grouping.product(children),
             Class::Bernoulli { params } => self.binary_leaves(column, &[[1.0 - params.p, params.p]]),
             Class::Categorical { params } => {
-                let mut table = vec![0.0; self.num_values(column)];
+                let mut probabilities = vec![0.0; self.num_values(column)];
                 for (&category, &probability) in params.categories.iter().zip(&params.probabilities) {
-                    table[category as usize] = probability;
+                    probabilities[category as usize] = probability;
                 }
-                self.grouping.leaves(column, 1, &table)
+                self.grouping.leaves(column, 1, &probabilities)
             }
             Class::Gaussian { params } => self.grouping.leaves(column, 1, &[params.mean, params.stddev]),
             Class::ChowLiuTree { params } => self.tree(&node.scope, params),
@@ -51,8 +51,8 @@ impl Importer<'_> {
         let mut part = 0;
         for position in tree.downward_order().into_iter().rev() {
             let (column, parent) = (scope[position], tree.parent(position));
-            let table = tree.log_probabilities[position].map(|logs| logs.map(f64::exp));
-            let rows = if parent.is_some() { &table[..] } else { &table[..1] };
+            let probabilities = tree.log_probabilities[position].map(|logs| logs.map(f64::exp));
+            let rows = if parent.is_some() { &probabilities[..] } else { &probabilities[..1] };
             let mut factors = std::mem::take(&mut subtrees[position]);
             part = if factors.is_empty() {
                 self.binary_leaves(column, rows)
@@ -81,9 +81,9 @@ impl Importer<'_> {
     /// A leaf per row of probabilities of 0 and 1. The variable's other values are impossible.
     fn binary_leaves(&mut self, column: u32, rows: &[[f64; 2]]) -> PartId {
         let values = self.num_values(column);
-        let mut table = vec![0.0; rows.len() * values];
-        table.chunks_mut(values).zip(rows).for_each(|(leaf, row)| leaf[..2].copy_from_slice(row));
-        self.grouping.leaves(column, rows.len() as u32, &table)
+        let mut probabilities = vec![0.0; rows.len() * values];
+        probabilities.chunks_mut(values).zip(rows).for_each(|(leaf, row)| leaf[..2].copy_from_slice(row));
+        self.grouping.leaves(column, rows.len() as u32, &probabilities)
     }
 
     fn num_values(&self, column: u32) -> usize {

@@ -78,12 +78,17 @@ pub(super) fn read(bytes: Vec<u8>) -> Result<Vec<Node>> {
         (Some(links), Some(edges)) if links != edges => Err(error!(Format, "links and edges disagree")),
         (links, edges) => links.or(edges).ok_or_else(|| error!(Format, "there is neither links nor edges")),
     }?;
-    let mut nodes = document.nodes.into_iter().enumerate().map(read_node).collect::<Result<Vec<_>>>()?;
+    let mut nodes = document
+        .nodes
+        .into_iter()
+        .enumerate()
+        .map(|(entry, text)| read_node(entry, text))
+        .collect::<Result<Vec<_>>>()?;
     let root = link(&mut nodes, edges)?;
     sorted(nodes, root)
 }
 
-fn read_node((entry, text): (usize, &RawValue)) -> Result<Node> {
+fn read_node(entry: usize, text: &RawValue) -> Result<Node> {
     #[derive(Deserialize)]
     #[serde(expecting = "a node")]
     struct Identity {

@@ -28,9 +28,12 @@ impl Model {
         let text = file::read(path, MAX_DEEPROB_BYTES)?;
         memory::ensure_room(text.len() * BYTES_PER_CHARACTER, "the file's nodes")?;
         let nodes = json::read(text);
-        nodes.and_then(|nodes| import::model(&nodes)).map_err(|cause| match cause.kind() {
-            ErrorKind::Memory => cause,
-            _ => error!(Format, "{}: {cause}", path.display()),
+        nodes.and_then(|nodes| import::model(&nodes)).map_err(|cause| {
+            if cause.kind() == ErrorKind::Memory {
+                cause
+            } else {
+                error!(Format, "{}: {cause}", path.display())
+            }
         })
     }
 

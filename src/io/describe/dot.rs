@@ -25,7 +25,7 @@ impl Model {
     /// layers of a large one.
     pub fn export_dot(&self, path: impl AsRef<Path>) -> Result<()> {
         let circuit = self.circuit();
-        let _spare = circuit.graph.spare()?;
+        let _headroom = circuit.graph.probe_headroom()?;
         let statements = match few_blocks(circuit) {
             Some(blocks) => draw_blocks(circuit, &blocks)?,
             None => draw_layers(circuit),
@@ -76,7 +76,7 @@ fn draw_blocks(circuit: &Circuit, blocks: &BTreeSet<BlockId>) -> Result<Vec<Stri
     Ok(statements)
 }
 
-/// The layers under the root. Of too many, the earliest share one box.
+/// The layers under the root. Of too many, the earliest go in one box.
 fn draw_layers(circuit: &Circuit) -> Vec<String> {
     let used: Vec<usize> = (0..circuit.layers.len()).filter(|&id| !circuit.grids[id].is_empty()).collect();
     let (earlier, shown) = used.split_at(used.len().saturating_sub(MAX_BOXES));
@@ -89,8 +89,10 @@ fn draw_layers(circuit: &Circuit) -> Vec<String> {
     }
     for &id in shown {
         let (layer, grid) = (&circuit.layers[id], &circuit.grids[id]);
-        let mut lines =
-            vec![format!("{id}: {}", layer.name()), format!("{grid}, width {}", widths(circuit, grid))];
+        let mut lines = vec![
+            format!("{id}: {}", layer.name()),
+            format!("{}, width {}", grid.shape, widths(circuit, grid)),
+        ];
         let parameters = num_parameters(circuit, grid);
         lines.extend((parameters > 0).then(|| counted(parameters, "parameter")));
         statements.push(draw_box(&name(id), &lines, layer_color(layer)));

@@ -29,8 +29,8 @@ impl Model {
             let first = (0..LAYERS_AT_EACH_END).map(|id| layer_row(circuit, id));
             let last = (count - LAYERS_AT_EACH_END..count).map(|id| layer_row(circuit, id));
             let omitted = format!("({} more)", grouped(count - 2 * LAYERS_AT_EACH_END));
-            let gap = ["...", &omitted, "", "", "", "", ""].map(String::from);
-            sections.push(layer_table(first.chain([gap]).chain(last)));
+            let ellipsis = ["...", &omitted, "", "", "", "", ""].map(String::from);
+            sections.push(layer_table(first.chain([ellipsis]).chain(last)));
             sections.push(totals_by_kind(circuit));
         }
         sections.join("\n")
@@ -60,7 +60,7 @@ fn layer_row(circuit: &Circuit, id: usize) -> [String; 7] {
         id.to_string(),
         circuit.layers[id].name().into(),
         runs(&distinct_inputs(circuit, id)),
-        if grid.is_empty() { "unused".into() } else { grid.to_string() },
+        if grid.is_empty() { "unused".into() } else { grid.shape.to_string() },
         widths(circuit, grid),
         grouped(circuit.graph.total_width(&grid.blocks)),
         grouped(num_parameters(circuit, grid)),

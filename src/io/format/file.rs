@@ -4,7 +4,7 @@ use std::fs;
 use std::io::{self, Read, Write};
 use std::path::Path;
 
-use crate::base::error::{Result, ensure, error};
+use crate::base::error::{Error, ErrorKind, Result, ensure, error};
 use crate::base::limits::MAX_FILE_BYTES;
 use crate::base::{host, memory};
 use crate::model::Model;
@@ -30,9 +30,12 @@ pub(crate) fn write(path: &Path, bytes: &[u8]) -> Result<()> {
 /// The contents of a file of at most `limit` bytes.
 pub(crate) fn read(path: &Path, limit: u64) -> Result<Vec<u8>> {
     let name = path.display();
-    let failed = |cause: io::Error| match cause.kind() {
-        io::ErrorKind::OutOfMemory => error!(Memory, "cannot load {name}: {cause}"),
-        _ => error!(Io, "cannot load {name}: {cause}"),
+    let failed = |cause: io::Error| {
+        let is_memory = cause.kind() == io::ErrorKind::OutOfMemory;
+        Error::new(
+            if is_memory { ErrorKind::Memory } else { ErrorKind::Io },
+            format!("cannot load {name}: {cause}"),
+        )
     };
     let len = regular_file(path).map_err(failed)?.len();
     ensure!(len <= limit, Format, "{name}: {len} bytes exceed a model file's limit of {limit}");

@@ -35,9 +35,12 @@ impl Model {
             Format,
             "the file is damaged: its checksum does not match"
         );
-        decode(&SafeTensors::deserialize(bytes).map_err(unreadable)?).map_err(|cause| match cause.kind() {
-            ErrorKind::Memory => cause,
-            _ => error!(Format, "the file does not hold a valid model: {cause}"),
+        decode(&SafeTensors::deserialize(bytes).map_err(unreadable)?).map_err(|cause| {
+            if cause.kind() == ErrorKind::Memory {
+                cause
+            } else {
+                error!(Format, "the file does not hold a valid model: {cause}")
+            }
         })
     }
 }
@@ -49,7 +52,7 @@ fn decode(file: &SafeTensors) -> Result<Model> {
         serde_json::from_slice(json.data()).map_err(invalid)?;
     let circuit = Circuit::new(variables.into_owned(), layers.into_owned(), root, 0)?;
     let graph = &circuit.graph;
-    let _spare = graph.spare()?;
+    let _headroom = graph.probe_headroom()?;
 
     let weights = tensor(file, WEIGHTS, Dtype::F32, graph.totals.weights)?;
     let stored: Vec<[f64; 2]> = tensor(file, COMPONENTS, Dtype::F64, graph.totals.components)?;
@@ -90,8 +93,8 @@ fn check_weights(block: &Block, weights: &[f32]) -> Result<()> {
     let is_weight = |weight: &f32| weight.to_bits() == 0 || (f32::MIN_POSITIVE..=1.0).contains(weight);
     ensure!(weights.iter().all(is_weight), Format, "a weight is neither zero nor a normal number up to 1");
     let mut totals = vec![0.0; block.width];
-    for row in weights.chunks(block.width) {
-        totals.iter_mut().zip(row).for_each(|(total, &weight)| *total += f64::from(weight));
+    for of_input in weights.chunks(block.width) {
+        totals.iter_mut().zip(of_input).for_each(|(total, &weight)| *total += f64::from(weight));
     }
     let is_normalized = totals.iter().all(|total| (total - 1.0).abs() <= NORMALIZATION_TOLERANCE);
     ensure!(is_normalized, Format, "a node's weights do not sum to 1");

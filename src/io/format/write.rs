@@ -28,7 +28,7 @@ impl Model {
     }
 
     fn serialize(&self) -> Result<Vec<u8>> {
-        let _spare = self.graph().spare()?;
+        let _headroom = self.graph().probe_headroom()?;
         let architecture = serde_json::to_vec(&Architecture {
             variables: self.variables().into(),
             layers: self.layers().into(),
@@ -43,19 +43,46 @@ impl Model {
         let components = self.flat_parameters().components.iter().map(|leaf| leaf.parameters);
         let components: Vec<[f64; 2]> = memory::collect(components, "the leaves")?;
         lay_out(&[
-            (COMPONENTS, Dtype::F64, &[components.len(), 2], bytemuck::cast_slice(&components)),
-            (PROFILES, Dtype::F64, &[profiles.len(), 4], bytemuck::cast_slice(profiles)),
-            (WEIGHTS, Dtype::F32, &[weights.len()], bytemuck::cast_slice(weights)),
-            (ARCHITECTURE, Dtype::U8, &[architecture.len()], &architecture),
-            (CHECKSUM, Dtype::U8, &[CHECKSUM_BYTES], &[0; CHECKSUM_BYTES]),
+            Tensor {
+                name: COMPONENTS,
+                dtype: Dtype::F64,
+                shape: &[components.len(), 2],
+                data: bytemuck::cast_slice(&components),
+            },
+            Tensor {
+                name: PROFILES,
+                dtype: Dtype::F64,
+                shape: &[profiles.len(), 4],
+                data: bytemuck::cast_slice(profiles),
+            },
+            Tensor {
+                name: WEIGHTS,
+                dtype: Dtype::F32,
+                shape: &[weights.len()],
+                data: bytemuck::cast_slice(weights),
+            },
+            Tensor {
+                name: ARCHITECTURE,
+                dtype: Dtype::U8,
+                shape: &[architecture.len()],
+                data: &architecture,
+            },
+            Tensor { name: CHECKSUM, dtype: Dtype::U8, shape: &[CHECKSUM_BYTES], data: &[0; CHECKSUM_BYTES] },
         ])
     }
 }
 
+struct Tensor<'a> {
+    name: &'a str,
+    dtype: Dtype,
+    shape: &'a [usize],
+    data: &'a [u8],
+}
+
 /// What `safetensors::serialize` makes of tensors in its order, except that running out of memory is an error.
-fn lay_out(tensors: &[(&str, Dtype, &[usize], &[u8])]) -> Result<Vec<u8>> {
+fn lay_out(tensors: &[Tensor]) -> Result<Vec<u8>> {
     let mut end = 0;
-    let entries = tensors.iter().map(|&(name, dtype, shape, data)| {
+    let entries = tensors.iter().map(|&Tensor { name, dtype, shape, data }| {
         end += data.len();
         (name.into(), TensorInfo { dtype, shape: shape.into(), data_offsets: (end - data.len(), end) })
     });
@@ -67,7 +94,7 @@ fn lay_out(tensors: &[(&str, Dtype, &[usize], &[u8])]) -> Result<Vec<u8>> {
     let mut file = Vec::from((header.len() as u64).to_le_bytes());
     memory::grow(&mut file, header.len() + end, "the model's file")?;
     file.extend(header);
-    tensors.iter().for_each(|(.., data)| file.extend_from_slice(data));
+    tensors.iter().for_each(|tensor| file.extend_from_slice(tensor.data));
     Ok(file)
 }
 

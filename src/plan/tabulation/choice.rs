@@ -84,7 +84,7 @@ impl Work {
 }
 
 /// Per step, the step whose table's plan computes it, or `None` for the top plan.
-pub(super) fn homes(plan: &Plan, scopes: &[Option<Scope>], rows: usize) -> Vec<Option<StepId>> {
+pub(super) fn heads_of(plan: &Plan, scopes: &[Option<Scope>], rows: usize) -> Vec<Option<StepId>> {
     let mut readings = vec![0.0; plan.steps.len()];
     plan.steps.iter().for_each(|step| step.for_each_input(|input| readings[input] += 1.0));
 
@@ -102,18 +102,18 @@ pub(super) fn homes(plan: &Plan, scopes: &[Option<Scope>], rows: usize) -> Vec<O
     }
 
     // Downward, a step joins the plan that reads it, unless several do or a table of its own is less work.
-    let mut homes = vec![None; plan.steps.len()];
+    let mut heads_of = vec![None; plan.steps.len()];
     let mut read_from: Vec<Option<(Option<StepId>, bool)>> = vec![None; plan.steps.len()];
     for (id, step) in plan.steps.iter().enumerate().rev() {
         let (reader, is_shared) = read_from[id].unwrap_or((None, false));
         let rows = reader.and_then(|head| scopes[head].as_ref()).map_or(rows, Scope::rows);
         let gains = |scope: &Scope| computed[id].tabled(step, scope).over(rows) < computed[id].over(rows);
-        let home = if is_shared || scopes[id].as_ref().is_some_and(gains) { Some(id) } else { reader };
-        homes[id] = home;
+        let head_step = if is_shared || scopes[id].as_ref().is_some_and(gains) { Some(id) } else { reader };
+        heads_of[id] = head_step;
         step.for_each_input(|input| {
-            let (first, is_shared) = read_from[input].get_or_insert((home, false));
-            *is_shared |= *first != home;
+            let (first, is_shared) = read_from[input].get_or_insert((head_step, false));
+            *is_shared |= *first != head_step;
         });
     }
-    homes
+    heads_of
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::choice::Scope;
-use super::{Digit, Lookup, LookupTable, Site, Tabulation};
+use super::{Digit, Lookup, LookupTable, Reader, Site, Tabulation};
 use crate::leaf::Variable;
 use crate::plan::{HEADER_SLOTS, Op, Plan, Step, StepId};
 
@@ -17,10 +17,10 @@ struct Part<'a> {
     lookups: Vec<Site>,
 }
 
-/// Deals a plan's steps out to the parts.
+/// Assigns a plan's steps to the parts.
 pub(super) struct Cutter<'a> {
     plan: &'a Plan,
-    homes: &'a [Option<StepId>],
+    heads_of: &'a [Option<StepId>],
     variables: &'a [Variable],
     has_missing: bool,
     parts: Vec<Part<'a>>,
@@ -28,15 +28,17 @@ pub(super) struct Cutter<'a> {
     part_of: Vec<usize>,
     /// Per step, its place in its part.
     places: Vec<StepId>,
-    readers: Vec<Vec<(Site, usize)>>,
+    readers: Vec<Vec<Reader>>,
 }
 
 impl<'a> Cutter<'a> {
     pub fn new(
         plan: &'a Plan,
-        (scopes, homes): (&'a [Option<Scope>], &'a [Option<StepId>]),
+        scopes: &'a [Option<Scope>],
+        heads_of: &'a [Option<StepId>],
         heads: &[StepId],
-        (variables, has_missing): (&'a [Variable], bool),
+        variables: &'a [Variable],
+        has_missing: bool,
     ) -> Self {
         let (mut parts, mut part_of, mut first_number) = (Vec::new(), vec![0; plan.steps.len()], 0);
         for &head in heads {
@@ -47,22 +49,22 @@ impl<'a> Cutter<'a> {
         }
         parts.push(Part::default());
         let (places, readers) = (vec![0; plan.steps.len()], vec![Vec::new(); plan.readers.len()]);
-        Self { plan, homes, variables, has_missing, parts, part_of, places, readers }
+        Self { plan, heads_of, variables, has_missing, parts, part_of, places, readers }
     }
 
     pub fn place(&mut self, id: StepId) {
-        let part = self.homes[id].map_or(self.parts.len() - 1, |head| self.part_of[head]);
+        let part = self.heads_of[id].map_or(self.parts.len() - 1, |head| self.part_of[head]);
         let mut step = self.plan.steps[id].reading(|input| self.read(input, part));
         let site = Site { part, step: self.parts[part].steps.len() };
         match &mut step.op {
             Op::Leaves(factors) => {
                 for factor in factors {
                     factor.column = self.local(factor.column, part);
-                    self.readers[factor.block].push((site, factor.column));
+                    self.readers[factor.block].push(Reader { site, column: factor.column });
                 }
             }
-            Op::Sum { block, .. } => self.readers[*block].push((site, 0)),
-            _ => {}
+            Op::Sum { block, .. } => self.readers[*block].push(Reader { site, column: 0 }),
+            Op::Ones | Op::Lookup(_) | Op::Product(_) | Op::Concat(_) => {}
         }
         self.places[id] = site.step;
         self.parts[part].steps.push(step);
@@ -70,7 +72,7 @@ impl<'a> Cutter<'a> {
 
     /// Where a part finds a step: in itself, or by a look-up that is added now.
     fn read(&mut self, id: StepId, part: usize) -> StepId {
-        if self.homes[id] != Some(id) {
+        if self.heads_of[id] != Some(id) {
             return self.places[id];
         }
         let table = self.part_of[id];

@@ -5,6 +5,7 @@ use super::search::Hyperparameters;
 use crate::backend::DeviceOptions;
 use crate::base::error::{Result, ensure};
 use crate::base::limits::{MAX_BLOCKS, MAX_PARAMETERS};
+use crate::base::memory::Headroom;
 use crate::base::random::{self, Purpose};
 use crate::base::team::{Shard, Team};
 use crate::base::threads::ThreadPool;
@@ -13,23 +14,36 @@ use crate::engine::ScoreSum;
 use crate::leaf::Variable;
 use crate::model::Model;
 use crate::optim::{Adam, Method};
-use crate::structure::{Structure, StructureData, StructureOptions};
+use crate::structure::{StructureData, StructureOptions, Usage};
 use crate::train::column_stats::ColumnStats;
-use crate::train::sampler::Sampler;
+use crate::train::inputs::Inputs;
+use crate::train::sampler::{HoldOut, Sampler};
 use crate::train::schedule::{self, Schedule};
+use crate::train::steps::{self, LoopControl};
 use crate::train::{BatchSize, EmOptions, FitOptions, Init, State, Trainer};
 
 /// A member's training: so many epochs, within these bounds on its updates.
 const EPOCHS: usize = 10;
-const UPDATES: (usize, usize) = (60, 2000);
+const MIN_UPDATES: usize = 60;
+const MAX_UPDATES: usize = 2000;
 const BATCH_ROWS: usize = 256;
-/// A recipe is tried on several splits of a small table, until so many rows have scored it.
+/// Hyperparameters are tried on several splits of a small table, until so many rows have scored them.
 const MIN_SCORED_ROWS: usize = 150;
 const MAX_FOLDS: usize = 4;
 /// Below this many rows, a trial holds out a fifth.
 const SMALL_TABLE: usize = 50;
-/// The shares of the remaining time that a member's structure, and then its updates, may take.
-const TIME_SHARES: (f64, f64) = (0.3, 0.9);
+/// The fractions of the remaining time that a member's structure, and then its updates, may take.
+const STRUCTURE_TIME_FRACTION: f64 = 0.3;
+const UPDATE_TIME_FRACTION: f64 = 0.9;
+
+/// Hyperparameters that have been tried.
+pub(super) struct Trial {
+    pub hyperparameters: Hyperparameters,
+    /// The mean validation log-likelihood.
+    pub score: f64,
+    /// Those that earned it.
+    pub members: Vec<Model>,
+}
 
 pub(super) struct MemberTrainer<'a, 'v> {
     variables: &'a [Variable],
@@ -54,29 +68,22 @@ pub(super) struct MemberTrainer<'a, 'v> {
 impl<'a, 'v> MemberTrainer<'a, 'v> {
     pub fn new(
         variables: &'a [Variable],
-        (table, validation): (&'a Batch<'a>, Option<&'a Batch<'v>>),
+        Inputs { table, validation }: &'a Inputs<'a, 'v>,
         hints: &StructureOptions,
         options: &'a FitOptions<'v>,
         device: &'a DeviceOptions,
     ) -> Result<Self> {
         // A mixture weighs its members by their densities, which discriminative training neglects.
         let is_single = options.em.method == Method::Discriminative;
-        let structure = match hints.structure {
-            // A graph would take twice as long, in what is already the slowest method.
-            Structure::Auto if hints.depth.is_none() && hints.image.is_some() && is_single => {
-                Structure::QuadTree
-            }
-            Structure::Auto if hints.depth.is_none() && hints.image.is_some() => Structure::QuadGraph,
-            Structure::Auto if hints.depth.is_none() => Structure::HiddenChowLiu,
-            chosen => chosen,
-        };
+        let structure =
+            hints.structure_for(if is_single { Usage::Discriminative } else { Usage::Generative });
         let (members, within) =
             if is_single { (Some(1), hints.repetitions) } else { (hints.repetitions, None) };
         let seed = random::scramble(hints.seed) ^ options.em.seed;
         Ok(Self {
             variables,
             table,
-            validation,
+            validation: validation.as_ref(),
             hints: StructureOptions { structure, seed, repetitions: within.or(Some(1)), ..*hints },
             members,
             options,
@@ -103,59 +110,56 @@ impl<'a, 'v> MemberTrainer<'a, 'v> {
         self.validation.is_some() || self.held_out() > 0
     }
 
-    /// A recipe's validation score, and the members that earned it.
-    pub fn trial(
-        &mut self,
-        hyperparameters: Hyperparameters,
-        monitor: &mut Monitor,
-    ) -> Result<(f64, Vec<Model>)> {
+    pub fn trial(&mut self, hyperparameters: Hyperparameters, monitor: &mut Monitor) -> Result<Trial> {
         let held_out = self.held_out();
         let folds = if held_out > 0 { MIN_SCORED_ROWS.div_ceil(held_out).min(MAX_FOLDS) } else { 1 };
-        let (mut totals, mut members) = (ScoreSum::default(), Vec::new());
+        let (mut scores, mut members) = (ScoreSum::default(), Vec::new());
         for fold in 0..folds {
-            let split = (held_out, self.hints.seed ^ random::scramble(fold as u64));
-            let (mut trainer, sampler) = self.train(hyperparameters, split, monitor)?;
+            let split = HoldOut { rows: held_out, seed: self.hints.seed ^ random::scramble(fold as u64) };
+            let Trained { mut trainer, sampler, _headroom } = self.train(hyperparameters, split, monitor)?;
             if monitor.is_running() || members.is_empty() {
                 members.push(trainer.model()?);
             }
             if !monitor.is_running() {
-                return Ok((f64::NEG_INFINITY, members));
+                return Ok(Trial { hyperparameters, score: f64::NEG_INFINITY, members });
             }
             match self.validation {
                 Some(all) => {
                     let rows: Vec<usize> =
                         (0..all.len()).step_by(all.len().div_ceil(schedule::MAX_HELD_OUT)).collect();
-                    trainer.score(&all.with_rows(Rows::List(&rows)), &mut totals)?;
+                    trainer.score(&all.with_rows(Rows::List(&rows)), &mut scores)?;
                 }
-                None => sampler.held_out(|rows| trainer.score(rows, &mut totals))?,
+                None => sampler.held_out(|rows| trainer.score(rows, &mut scores))?,
             }
         }
-        Ok((totals.mean_of_possible(), members))
+        Ok(Trial { hyperparameters, score: scores.mean_of_possible(), members })
     }
 
     /// A member that is trained on all the rows.
     pub fn member(&mut self, hyperparameters: Hyperparameters, monitor: &mut Monitor) -> Result<Model> {
-        self.train(hyperparameters, (0, 0), monitor)?.0.model()
+        self.train(hyperparameters, HoldOut::default(), monitor)?.trainer.model()
     }
 
     fn train(
         &mut self,
         hyperparameters: Hyperparameters,
-        split: (usize, u64),
+        split: HoldOut,
         monitor: &mut Monitor,
-    ) -> Result<(Trainer, Sampler<'a>)> {
+    ) -> Result<Trained<'a>> {
         let (began, seed) =
             (monitor.seconds(), random::key(self.hints.seed, Purpose::Members) ^ self.count as u64);
         self.count += 1;
-        let until = began + TIME_SHARES.0 * monitor.seconds_left();
-        let data_for_structure = StructureData {
+        let until = began + STRUCTURE_TIME_FRACTION * monitor.seconds_left();
+        let data = StructureData {
             table: self.table,
             bootstraps: true,
             may_go_on: &mut || monitor.may_prepare(until),
         };
         let structure = StructureOptions { seed, width: Some(hyperparameters.width), ..self.hints };
-        let model = structure.make(self.variables, Some(data_for_structure), &mut self.pool)?;
+        let model = structure.make(self.variables, Some(data), &mut self.pool)?;
 
+        // A member is a model of its own, whose size was not known when the call began.
+        let _headroom = model.graph().probe_headroom()?;
         let members = self.members.unwrap_or(1) as usize;
         ensure!(
             members * model.num_parameters() <= MAX_PARAMETERS
@@ -168,44 +172,75 @@ impl<'a, 'v> MemberTrainer<'a, 'v> {
         let (all, FitOptions { em, num_iter, batch, .. }) = (self.table.len(), self.options);
         let batch_rows = |rows: usize| match batch {
             BatchSize::Auto => BATCH_ROWS.min(rows.div_ceil(2)),
-            given => schedule::batch_rows(rows, *given),
+            BatchSize::Rows(_) | BatchSize::Fraction(_) => schedule::batch_rows(rows, *batch),
         };
-        let table = (self.table, Shard { own: 0..all, total: all });
-        let sampler = Sampler::new(table, split, batch_rows, seed, &mut Team::default())?;
+
+        let sampler =
+            Sampler::new(self.table, Shard::whole(all), split, batch_rows, seed, &mut Team::default())?;
         let Sampler { rows, batch_rows, .. } = sampler;
-        let updates = num_iter.unwrap_or((EPOCHS * rows / batch_rows).clamp(UPDATES.0, UPDATES.1));
+        let updates = num_iter.unwrap_or((EPOCHS * rows / batch_rows).clamp(MIN_UPDATES, MAX_UPDATES));
         // A new member has nothing to keep, and its structure has chosen its start.
         let em = EmOptions { seed, init: Init::Auto, ..*em };
         let mut trainer = Trainer::start(&model, &self.stats, &em, self.device, Team::default())?;
         trainer.require_targets(self.table)?;
         trainer.choose_pseudocount(hyperparameters.smoothing * batch_rows as f64 / rows as f64);
 
-        let schedule = Schedule::new(self.options, batch_rows == rows, self.variables);
-        let (ready, allowed) = (monitor.seconds(), TIME_SHARES.1 * monitor.seconds_left());
-        for iteration in 0..updates {
-            // Short of time, the step falls sooner, so that the member is still finished.
-            let lateness = if iteration > 0 { (monitor.seconds() - ready) / allowed.max(0.0) } else { 0.0 };
-            if lateness >= 1.0 {
-                monitor.stop(State::Time);
-            }
-            if !monitor.is_running() && iteration > 0 {
-                break;
-            }
-            let totals = trainer.sum_over_workers(Trainer::add, |visit| sampler.batch(iteration, visit))?;
-            let done = (iteration as f64 / (updates - 1).max(1) as f64).max(lateness);
-            trainer.step(schedule.step_after(done))?;
-            if monitor.is_running() {
-                monitor.updated(totals.mean());
-            }
-        }
+        let mut control = MemberControl {
+            schedule: Schedule::new(self.options, batch_rows == rows, self.variables),
+            updates,
+            began: monitor.seconds(),
+            allowed_seconds: (UPDATE_TIME_FRACTION * monitor.seconds_left()).max(0.0),
+            monitor,
+        };
+        steps::run(&mut trainer, &sampler, &mut control)?;
         let rows = (model.plan().cost * batch_rows) as f64;
-        let per_update = match em.method {
+        let per_update = if em.method == Method::Discriminative {
             // Two upward passes for every row, and both E steps for about half.
-            Method::Discriminative => 5.0 * rows + (Adam::COST * model.num_parameters()) as f64,
-            _ => 3.0 * rows,
+            5.0 * rows + (Adam::COST * model.num_parameters()) as f64
+        } else {
+            3.0 * rows
         };
         self.latest_work = per_update * updates as f64;
         (self.work, self.latest_seconds) = (self.work + self.latest_work, monitor.seconds() - began);
-        Ok((trainer, sampler))
+        Ok(Trained { trainer, sampler, _headroom })
+    }
+}
+
+/// A member after its last update.
+struct Trained<'a> {
+    trainer: Trainer,
+    sampler: Sampler<'a>,
+    _headroom: Headroom,
+}
+
+/// Makes a fixed number of updates, or as many as fit the time.
+struct MemberControl<'a, 'm> {
+    schedule: Schedule,
+    updates: usize,
+    began: f64,
+    allowed_seconds: f64,
+    monitor: &'a mut Monitor<'m>,
+}
+
+impl LoopControl for MemberControl<'_, '_> {
+    fn next_step(&mut self, updates: usize) -> Option<f64> {
+        if updates == 0 || updates == self.updates {
+            // Every member gets at least one update.
+            return (updates == 0).then(|| self.schedule.step_after(0.0));
+        }
+        // Short of time, the step falls sooner, so that the member is still finished.
+        let time_used = (self.monitor.seconds() - self.began) / self.allowed_seconds;
+        if time_used >= 1.0 {
+            self.monitor.stop(State::Time);
+        }
+        let done = (updates as f64 / (self.updates - 1) as f64).max(time_used);
+        self.monitor.is_running().then(|| self.schedule.step_after(done))
+    }
+
+    fn after_update(&mut self, _: &mut Trainer, batch_log_likelihood: f64) -> Result<()> {
+        if self.monitor.is_running() {
+            self.monitor.updated(batch_log_likelihood);
+        }
+        Ok(())
     }
 }

@@ -7,10 +7,10 @@ mod member;
 mod monitor;
 mod search;
 
-use self::member::MemberTrainer;
+use self::member::{MemberTrainer, Trial};
 use self::monitor::Monitor;
 use self::search::{Hyperparameters, Search};
-use super::fit::{checked, take_stock};
+use super::inputs::Inputs;
 use super::{FitOptions, State};
 use crate::backend::DeviceOptions;
 use crate::base::error::{Result, ensure};
@@ -25,14 +25,14 @@ use crate::structure::StructureOptions;
 /// second to two minutes. Work, unlike time, gives the same model on every run.
 const MIN_WORK: f64 = 3e10;
 const MAX_WORK: f64 = 4e12;
-/// The share of the work, or of `max_seconds`, after which no new recipe is tried.
-const SEARCH_SHARE: f64 = 0.35;
+/// The fraction of the work, or of `max_seconds`, after which no new setting is tried.
+const SEARCH_FRACTION: f64 = 0.35;
 /// No width is tried that would leave work for fewer.
 const MIN_MEMBERS: f64 = 6.0;
 const MAX_MEMBERS: usize = 32;
 /// No member is added beyond this many parameters.
 const MAX_MIXTURE_PARAMETERS: usize = 1 << 24;
-/// The recipes whose members stay in the mixture. A poor member costs it little.
+/// The trials whose members stay in the mixture. A poor member costs it little.
 const KEPT_TRIALS: usize = 3;
 
 /// Chooses a structure for the data and trains it. `hints` fixes what the caller knows, where `repetitions` is
@@ -59,9 +59,10 @@ pub fn learn<'a>(
     };
     let data = data.into();
     let variables = &hints.variables(variables, Some(data))?;
-    let (table, validation) = checked(variables, &data, &options)?;
-    take_stock(&table, validation.as_ref(), &mut Team::default())?;
-    let mut workshop = MemberTrainer::new(variables, (&table, validation.as_ref()), hints, &options, device)?;
+    let inputs = Inputs::new(variables, &data, &options)?;
+    inputs.count(&mut Team::default())?;
+    let table = &inputs.table;
+    let mut member_trainer = MemberTrainer::new(variables, &inputs, hints, &options, device)?;
 
     let first = Hyperparameters::first(
         (0..table.len()).filter(|&row| table.weight(row) > 0.0).count(),
@@ -69,37 +70,41 @@ pub fn learn<'a>(
         variables,
     );
     let mut search = Search::new(first, hints.width.is_none(), options.em.pseudocount.is_none());
-    let mut trials: Vec<(f64, Hyperparameters, Vec<Model>)> = Vec::new();
+    let mut trials: Vec<Trial> = Vec::new();
     let mut budget = MIN_WORK;
-    while let Some(hyperparameters) = search.next().filter(|_| workshop.can_validate()) {
-        let (score, members) = workshop.trial(hyperparameters, &mut monitor)?;
+    while let Some(hyperparameters) = search.next().filter(|_| member_trainer.can_validate()) {
+        let trial = member_trainer.trial(hyperparameters, &mut monitor)?;
         if trials.is_empty() {
             // Members differ more, and so gain more from each other, the more variables there are.
             let wanted = (2.0 * (variables.len() as f64).sqrt()).max(4.0);
-            budget = (wanted * workshop.latest_work).clamp(MIN_WORK, MAX_WORK);
+            budget = (wanted * member_trainer.latest_work).clamp(MIN_WORK, MAX_WORK);
         }
-        search.tell(score, budget / MIN_MEMBERS / workshop.latest_work);
+        search.record(trial.score, budget / MIN_MEMBERS / member_trainer.latest_work);
         if monitor.is_running() || trials.is_empty() {
-            trials.push((score, hyperparameters, members));
+            trials.push(trial);
         }
-        trials.sort_by(|a, b| b.0.total_cmp(&a.0));
+        trials.sort_by(|a, b| b.score.total_cmp(&a.score));
         trials.truncate(KEPT_TRIALS);
-        monitor.validated(trials[0].0);
-        if workshop.work > SEARCH_SHARE * budget || !monitor.has_time(workshop.latest_seconds, SEARCH_SHARE) {
+        monitor.validated(trials[0].score);
+        if member_trainer.work > SEARCH_FRACTION * budget
+            || !monitor.has_time(member_trainer.latest_seconds, SEARCH_FRACTION)
+        {
             break;
         }
     }
 
-    let best = trials.first().map_or(first, |trial| trial.1);
-    let mut members: Vec<Model> = trials.into_iter().flat_map(|trial| trial.2).collect();
+    let best = trials.first().map_or(first, |trial| trial.hyperparameters);
+    let mut members: Vec<Model> = trials.into_iter().flat_map(|trial| trial.members).collect();
     let mut added = 0;
     loop {
         let parameters: usize = members.iter().map(Model::num_parameters).sum();
-        let is_enough = match workshop.members {
-            Some(_) if options.em.method == Method::Discriminative => added > 0 || workshop.work >= budget,
+        let is_enough = match member_trainer.members {
+            Some(_) if options.em.method == Method::Discriminative => {
+                added > 0 || member_trainer.work >= budget
+            }
             Some(count) => added >= count,
             None => {
-                workshop.work >= budget
+                member_trainer.work >= budget
                     || members.len() >= MAX_MEMBERS
                     || parameters >= MAX_MIXTURE_PARAMETERS
             }
@@ -107,17 +112,17 @@ pub fn learn<'a>(
         if !members.is_empty() && (is_enough || !monitor.is_running()) {
             break;
         }
-        if !members.is_empty() && !monitor.has_time(workshop.latest_seconds, 1.0) {
+        if !members.is_empty() && !monitor.has_time(member_trainer.latest_seconds, 1.0) {
             monitor.stop(State::Time);
             break;
         }
-        let member = workshop.member(best, &mut monitor)?;
+        let member = member_trainer.member(best, &mut monitor)?;
         if monitor.is_running() || members.is_empty() {
             members.insert(0, member);
         }
         added += 1;
     }
-    members.truncate(workshop.members.map_or(MAX_MEMBERS, |count| count as usize));
+    members.truncate(member_trainer.members.map_or(MAX_MEMBERS, |count| count as usize));
 
     let model = Model::mixture(&members)?;
     monitor.finish();

@@ -33,9 +33,9 @@ impl<'a> Monitor<'a> {
         self.ending.is_none()
     }
 
-    /// Whether so many more seconds fit in a share of the time.
-    pub fn has_time(&self, seconds: f64, share: f64) -> bool {
-        self.is_running() && self.seconds() + seconds < share * self.max_seconds
+    /// Whether so many more seconds fit in a fraction of the time.
+    pub fn has_time(&self, seconds: f64, fraction: f64) -> bool {
+        self.is_running() && self.seconds() + seconds < fraction * self.max_seconds
     }
 
     pub fn stop(&mut self, reason: State) {
@@ -46,7 +46,7 @@ impl<'a> Monitor<'a> {
         self.progress.iteration += 1;
         self.progress.best_iteration = self.progress.iteration;
         self.progress.batch_log_likelihood = batch_log_likelihood;
-        self.tell();
+        self.report_now();
     }
 
     pub fn validated(&mut self, best: f64) {
@@ -56,7 +56,7 @@ impl<'a> Monitor<'a> {
     /// For long work between updates: reports now and then, and says whether that work may go on.
     pub fn may_prepare(&mut self, until: f64) -> bool {
         if self.is_running() && self.seconds() - self.progress.seconds > QUIET_SECONDS {
-            self.tell();
+            self.report_now();
         }
         self.is_running() && self.seconds() < until
     }
@@ -64,10 +64,10 @@ impl<'a> Monitor<'a> {
     /// Makes the last report.
     pub fn finish(mut self) {
         self.progress.state = self.ending.unwrap_or(State::Converged);
-        self.tell();
+        self.report_now();
     }
 
-    fn tell(&mut self) {
+    fn report_now(&mut self) {
         self.progress.seconds = self.seconds();
         if self.report.as_mut().is_some_and(|report| report(&self.progress).is_break()) {
             self.stop(State::Cancelled);

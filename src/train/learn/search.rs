@@ -29,7 +29,7 @@ impl Hyperparameters {
         Self { width: hints.width.unwrap_or(width), smoothing: FIRST_SMOOTHING, widest }
     }
 
-    /// The recipe one step up or down an axis, if that is within bounds.
+    /// The hyperparameters one step up or down an axis, if that is within bounds.
     fn moved(self, axis: Axis, up: bool) -> Option<Self> {
         match axis {
             Axis::Width => {
@@ -52,7 +52,8 @@ enum Axis {
 
 /// Steps along one axis after another for as long as that gains.
 pub(super) struct Search {
-    best: (Hyperparameters, f64),
+    best: Hyperparameters,
+    best_score: f64,
     proposed: Option<Hyperparameters>,
     tried: Vec<Hyperparameters>,
     /// The directions still to follow, the current one last.
@@ -66,21 +67,27 @@ impl Search {
         let is_free =
             |(axis, _): &(Axis, bool)| if *axis == Axis::Width { is_width_free } else { is_smoothing_free };
         let directions = all.into_iter().filter(is_free).collect();
-        Self { best: (first, f64::NEG_INFINITY), proposed: Some(first), tried: Vec::new(), directions }
+        Self {
+            best: first,
+            best_score: f64::NEG_INFINITY,
+            proposed: Some(first),
+            tried: Vec::new(),
+            directions,
+        }
     }
 
     pub fn next(&self) -> Option<Hyperparameters> {
         self.proposed
     }
 
-    /// Takes the score of the recipe that was proposed, and how many times its work a member may take.
-    pub fn tell(&mut self, score: f64, room: f64) {
+    /// Takes the score of the hyperparameters that were proposed, and how many times their work a member may take.
+    pub fn record(&mut self, score: f64, room: f64) {
         let Some(mut hyperparameters) = self.proposed.take() else { return };
         // Work grows with nearly the square of the width.
         hyperparameters.widest =
             hyperparameters.widest.min((f64::from(hyperparameters.width) * room.max(1.0).powf(0.7)) as u32);
-        if score > self.best.1 || self.tried.is_empty() {
-            self.best = (hyperparameters, score);
+        if score > self.best_score || self.tried.is_empty() {
+            (self.best, self.best_score) = (hyperparameters, score);
         }
         self.tried.push(hyperparameters);
         while let Some(&(axis, up)) = self.directions.last() {
@@ -89,7 +96,7 @@ impl Search {
                     .iter()
                     .any(|old| old.width == next.width && (old.smoothing / next.smoothing - 1.0).abs() < 0.1)
             };
-            self.proposed = self.best.0.moved(axis, up).filter(|next| !is_tried(next));
+            self.proposed = self.best.moved(axis, up).filter(|next| !is_tried(next));
             if self.proposed.is_some() {
                 return;
             }

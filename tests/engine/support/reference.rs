@@ -143,6 +143,7 @@ impl Reference {
                 let blocks: Vec<Block> = blocks.iter().map(|block| find(block.layer, block.index)).collect();
                 blocks.chunks(num_decomps as usize).map(<[Block]>::to_vec).collect()
             }
+            ref other => panic!("the reference has no {other:?}"),
         }
     }
 
@@ -156,6 +157,7 @@ impl Reference {
             Variable::Categorical(values) => values as usize,
             Variable::Binomial(_) | Variable::Poisson => 1,
             Variable::Gaussian => 2,
+            other => panic!("the reference has no {other:?}"),
         };
         let leaf = |_| {
             let slots = self.take(arity);

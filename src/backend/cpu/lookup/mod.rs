@@ -2,3 +2,4 @@
 
 pub(super) mod fill;
 pub(super) mod routes;
+pub(super) mod tabulations;

@@ -3,25 +3,27 @@
 use fearless_simd::Simd;
 use fearless_simd_macros::simd;
 
-use super::leaves::MISSING;
 use super::tile::Tile;
-use crate::backend::cpu::simd::scaled::lanes;
+use crate::backend::cpu::simd::lanes::lanes;
 use crate::data::Batch;
 use crate::leaf::{Leaf, ROUNDING_BIAS, Variable};
 use crate::numeric::math;
 
+/// The code of a missing cell.
+pub(crate) const MISSING: u32 = u32::MAX;
+
 impl Tile {
-    /// Reads up to `L` rows of ranges. Spare lanes become unrestricted.
+    /// Reads up to `L` rows of ranges. Unused lanes become unrestricted.
     #[inline(always)]
     pub fn load_ranges<const L: usize>(&mut self, batch: &Batch) {
-        let cells = &mut self.cells.rows_mut::<f64, L>()[..batch.data.columns()];
+        let cells = &mut self.cells.slots_mut::<f64, L>()[..batch.data.columns()];
         if batch.len() < L {
             cells.fill([f64::NAN; L]);
         }
         read(batch, cells);
     }
 
-    /// Reads up to `L` rows, and says which of them hold an invalid cell. Those cells, and spare lanes,
+    /// Reads up to `L` rows, and says which of them hold an invalid cell. Those cells, and unused lanes,
     /// become missing.
     #[inline(always)]
     pub fn load<S: Simd, const L: usize>(
@@ -30,11 +32,11 @@ impl Tile {
         batch: &Batch,
         variables: &[Variable],
     ) -> [bool; L] {
-        read(batch, &mut self.cells.rows_mut::<f64, L>()[..variables.len()]);
-        prepare(simd, self.cells.rows_mut(), batch.len(), variables)
+        read(batch, &mut self.cells.slots_mut::<f64, L>()[..variables.len()]);
+        prepare(simd, self.cells.slots_mut(), batch.len(), variables)
     }
 
-    /// Takes a table's states from `first` on as the rows.
+    /// Takes a look-up table's states from `first` on as the rows.
     #[inline(always)]
     pub fn load_states<S: Simd, const L: usize>(
         &mut self,
@@ -44,7 +46,7 @@ impl Tile {
         has_missing: bool,
     ) {
         let mut rest: [f64; L] = lanes(|l| (first + l) as f64);
-        for (cells, variable) in self.cells.rows_mut::<f64, L>().iter_mut().zip(variables) {
+        for (cells, variable) in self.cells.slots_mut::<f64, L>().iter_mut().zip(variables) {
             let values = variable.domain().high + 1.0;
             let radix = values + f64::from(has_missing);
             for l in 0..L {
@@ -53,11 +55,11 @@ impl Tile {
                 cells[l] = if digit < values { digit } else { f64::NAN };
             }
         }
-        prepare::<S, L>(simd, self.cells.rows_mut(), L, variables);
+        prepare::<S, L>(simd, self.cells.slots_mut(), L, variables);
     }
 }
 
-/// Checks the cells of so many rows, and fills in each variable's second row.
+/// Checks the cells of so many rows, and fills in each variable's second slot.
 #[simd]
 fn prepare<S: Simd, const L: usize>(
     _: S,
@@ -94,4 +96,10 @@ fn prepare<S: Simd, const L: usize>(
 fn read<const L: usize>(batch: &Batch, cells: &mut [[f64; L]]) {
     let rows: [usize; L] = lanes(|l| batch.row(l.min(batch.len() - 1)));
     batch.data.read_tile(&rows[..batch.len()], cells);
+}
+
+/// A categorical column's cells as integers, which [`Tile::load`] has put in its second slot.
+#[inline(always)]
+pub(crate) fn codes<const L: usize>(cells: &[[f64; L]], variables: usize, column: usize) -> &[u32; L] {
+    bytemuck::cast_slice(&cells[variables + column]).first_chunk().expect("they take half the row")
 }

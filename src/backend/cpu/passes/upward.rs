@@ -3,11 +3,13 @@
 use fearless_simd::Simd;
 use fearless_simd_macros::simd;
 
-use super::tile::{Scratch, Stored, Subject, Tile};
-use super::{leaves, unobserved};
-use crate::backend::cpu::lookup::fill;
+use super::buffer::StoredBlocks;
+use super::context::PassContext;
+use super::tile::{KernelScratch, Scratch, ScratchParts, Tile};
+use super::{leaves, lookup, unobserved};
+use crate::backend::cpu::simd::lanes::{Slot, lanes};
 use crate::backend::cpu::simd::prefetch::Prefetch;
-use crate::backend::cpu::simd::scaled::{self, Block, Row, Scale, lanes};
+use crate::backend::cpu::simd::scaled::{self, Scale, ScaledBlock};
 use crate::backend::cpu::simd::{matrix, single_row};
 use crate::numeric::bounds::{MANTISSA_LOG2, MIN_EXPONENT, RUN_INPUTS};
 use crate::numeric::math::{larger, smaller};
@@ -19,14 +21,14 @@ const FAR_STRIDE: usize = 32;
 #[inline(always)]
 pub(crate) fn run<S: Simd, const L: usize>(
     simd: S,
-    subject: Subject,
+    context: PassContext,
     tile: &mut Tile,
     scratch: &mut Scratch,
 ) {
-    if subject.request.maximises() {
-        steps::<S, L, true>(simd, subject, tile, scratch);
+    if context.request.maximises() {
+        steps::<S, L, true>(simd, context, tile, scratch);
     } else {
-        steps::<S, L, false>(simd, subject, tile, scratch);
+        steps::<S, L, false>(simd, context, tile, scratch);
     }
 }
 
@@ -34,20 +36,21 @@ pub(crate) fn run<S: Simd, const L: usize>(
 #[simd]
 fn steps<S: Simd, const L: usize, const MAX: bool>(
     simd: S,
-    subject: Subject,
+    context: PassContext,
     tile: &mut Tile,
     scratch: &mut Scratch,
 ) {
-    let ([raw, part, spare, staging], logs, is_observed) = scratch.split::<L>(subject.plan);
+    let ScratchParts { raw, other_raw, mut kernel, logs, marks: is_observed } =
+        scratch.split::<L>(context.plan);
     let (cells, values, layout) =
-        (tile.cells.rows::<f64, L>(), tile.values.rows_mut::<f32, L>(), subject.layout);
-    let margins = subject
-        .margins
-        .filter(|_| unobserved::mark(subject.plan, &cells[..subject.variables.len()], is_observed));
-    let skipping = margins.map(|margins| (margins, &*is_observed));
-    for (id, (step, place)) in subject.plan.steps.iter().zip(&layout.places).enumerate() {
+        (tile.cells.slots::<f64, L>(), tile.values.slots_mut::<f32, L>(), context.layout);
+    let marginal_weights = context
+        .marginal_weights
+        .filter(|_| unobserved::mark(context.plan, &cells[..context.variables.len()], is_observed));
+    let skipping = marginal_weights.map(|marginal_weights| Skipping { marginal_weights, is_observed });
+    for (id, (step, place)) in context.plan.steps.iter().zip(&layout.places).enumerate() {
         if skipping.is_some() && !is_observed[id] {
-            if id == subject.plan.root() {
+            if id == context.plan.root() {
                 unobserved::store_ones(&mut values[place.clone()]);
             }
             continue;
@@ -64,44 +67,55 @@ fn steps<S: Simd, const L: usize, const MAX: bool>(
         let raw = &mut raw[..step.width];
         let scale = match &step.op {
             Op::Leaves(factors) => {
-                leaves::store(simd, subject, factors, cells, (raw, logs), &mut values[place.clone()]);
+                leaves::store(simd, context, factors, cells, raw, logs, &mut values[place.clone()]);
                 continue;
             }
             Op::Lookup(lookup) => {
-                fill::look_up(simd, lookup, subject.tables, cells, &mut values[place.clone()]);
+                lookup::look_up(simd, lookup, context.tables, cells, &mut values[place.clone()]);
                 continue;
             }
             Op::Sum { summands, .. } => {
                 let next = [
-                    if subject.keeps_all() { &values[subject.plan.rows_after(id)] } else { &[] },
+                    if context.keeps_all { &values[context.plan.slots_after(id)] } else { &[] },
                     if L > 1 && step.width >= FAR_STRIDE {
-                        subject.parameters.weights[subject.plan.weights_after(id)].as_chunks().0
+                        context.parameters.weights[context.plan.weights_after(id)].as_chunks().0
                     } else {
                         &[]
                     },
                 ];
-                let (values, weights) =
-                    (Stored { rows: values, layout }, Weights { all: &subject.parameters.weights, skipping });
+                let (values, weights) = (
+                    StoredBlocks { slots: values, layout },
+                    Weights { all: &context.parameters.weights, skipping },
+                );
                 match &summands[..] {
-                    [only] => weigh::<S, L, MAX>(
+                    [only] => apply_weights::<S, L, MAX>(
                         simd,
                         values,
-                        (only, weights),
+                        only,
+                        weights,
                         raw,
-                        [spare, staging],
+                        &mut kernel,
                         Prefetch(&next),
                     ),
-                    _ => mix::<S, L, MAX>(simd, values, (summands, weights), raw, [part, spare, staging]),
+                    _ => sum_of_summands::<S, L, MAX>(
+                        simd,
+                        values,
+                        summands,
+                        weights,
+                        raw,
+                        other_raw,
+                        &mut kernel,
+                    ),
                 }
             }
             Op::Ones => {
                 raw.fill([1.0; L]);
                 Scale::UNIT
             }
-            Op::Product(term) => multiply(simd, Stored { rows: values, layout }, *term, raw),
-            Op::Concat(parts) => concatenate(simd, Stored { rows: values, layout }, parts, raw),
+            Op::Product(term) => multiply(simd, StoredBlocks { slots: values, layout }, *term, raw),
+            Op::Concat(parts) => concatenate(simd, StoredBlocks { slots: values, layout }, parts, raw),
         };
-        scaled::store(simd, &Block { scale, rows: raw }, &mut values[place.clone()]);
+        scaled::store(simd, &ScaledBlock { scale, slots: raw }, &mut values[place.clone()]);
     }
 }
 
@@ -109,16 +123,31 @@ fn steps<S: Simd, const L: usize, const MAX: bool>(
 #[derive(Clone, Copy)]
 struct Weights<'a> {
     all: &'a [f32],
-    /// The margins, and which steps have anything observed.
-    skipping: Option<(&'a [f32], &'a [bool])>,
+    skipping: Option<Skipping<'a>>,
+}
+
+/// What lets a sum leave out a factor that has nothing observed under it.
+#[derive(Clone, Copy)]
+struct Skipping<'a> {
+    marginal_weights: &'a [f32],
+    /// Per step.
+    is_observed: &'a [bool],
 }
 
 impl<'a> Weights<'a> {
     /// The cheapest term and weights that give a summand's part of a sum.
     #[inline(always)]
-    fn of<const L: usize>(self, summand: &Summand, values: Stored<L>, width: usize) -> (Term, &'a [f32]) {
-        if let (Some((margins, is_observed)), Term::Outer(left, right)) = (self.skipping, summand.term) {
-            let (of_left, rest) = margins[summand.margins..].split_at(values.nodes(left).len() * width);
+    fn of<const L: usize>(
+        self,
+        summand: &Summand,
+        values: StoredBlocks<L>,
+        width: usize,
+    ) -> (Term, &'a [f32]) {
+        if let (Some(Skipping { marginal_weights, is_observed }), Term::Outer(left, right)) =
+            (self.skipping, summand.term)
+        {
+            let (of_left, rest) =
+                marginal_weights[summand.marginal_weights..].split_at(values.nodes(left).len() * width);
             if !is_observed[right] {
                 return (Term::Plain(left), of_left);
             } else if !is_observed[left] {
@@ -131,21 +160,26 @@ impl<'a> Weights<'a> {
 
 /// Writes a term's nodes.
 #[simd]
-fn multiply<S: Simd, const L: usize>(_: S, values: Stored<L>, term: Term, out: &mut [Row<L>]) -> Scale<L> {
+fn multiply<S: Simd, const L: usize>(
+    _: S,
+    values: StoredBlocks<L>,
+    term: Term,
+    out: &mut [Slot<L>],
+) -> Scale<L> {
     let (left, right) = term.operands();
     let left = values.block(left);
     let Some(right) = right.map(|right| values.block(right)) else {
-        out.copy_from_slice(left.rows);
+        out.copy_from_slice(left.slots);
         return left.scale;
     };
     if let Term::Outer(..) = term {
-        for (out, left) in out.chunks_mut(right.rows.len()).zip(left.rows) {
-            for (out, right) in out.iter_mut().zip(right.rows) {
+        for (out, left) in out.chunks_mut(right.slots.len()).zip(left.slots) {
+            for (out, right) in out.iter_mut().zip(right.slots) {
                 *out = lanes(|l| left[l] * right[l]);
             }
         }
     } else {
-        for ((out, left), right) in out.iter_mut().zip(left.rows).zip(right.rows) {
+        for ((out, left), right) in out.iter_mut().zip(left.slots).zip(right.slots) {
             *out = lanes(|l| left[l] * right[l]);
         }
     }
@@ -155,11 +189,11 @@ fn multiply<S: Simd, const L: usize>(_: S, values: Stored<L>, term: Term, out: &
 #[simd]
 fn concatenate<S: Simd, const L: usize>(
     _: S,
-    values: Stored<L>,
+    values: StoredBlocks<L>,
     parts: &[StepId],
-    out: &mut [Row<L>],
+    out: &mut [Slot<L>],
 ) -> Scale<L> {
-    let mut scale = Scale { exponent: [MIN_EXPONENT; L], loss: [0.0; L] };
+    let mut scale = Scale { exponent: [MIN_EXPONENT; L], underflow_bound: [0.0; L] };
     for &part in parts {
         let own = values.block(part).scale.exponent;
         scale.exponent = lanes(|l| scale.exponent[l].max(own[l]));
@@ -167,21 +201,23 @@ fn concatenate<S: Simd, const L: usize>(
     let mut first = 0;
     for &part in parts {
         let part = values.block(part);
-        let loss = part.rescale(&scale.exponent, |node, row| out[first + node] = row);
-        scale.loss = lanes(|l| scale.loss[l].max(loss[l]));
-        first += part.rows.len();
+        let underflow_bound = part.rescale(&scale.exponent, |node, slot| out[first + node] = slot);
+        scale.underflow_bound = lanes(|l| scale.underflow_bound[l].max(underflow_bound[l]));
+        first += part.slots.len();
     }
     scale
 }
 
 /// Writes a sum of several summands, under the exponent of the greatest.
 #[simd]
-fn mix<S: Simd, const L: usize, const MAX: bool>(
+fn sum_of_summands<S: Simd, const L: usize, const MAX: bool>(
     simd: S,
-    values: Stored<L>,
-    (summands, weights): (&[Summand], Weights),
-    out: &mut [Row<L>],
-    [part, spare, staging]: [&mut [Row<L>]; 3],
+    values: StoredBlocks<L>,
+    summands: &[Summand],
+    weights: Weights,
+    out: &mut [Slot<L>],
+    part: &mut [Slot<L>],
+    scratch: &mut KernelScratch<L>,
 ) -> Scale<L> {
     let mut exponent = [i32::MIN; L];
     for summand in summands {
@@ -192,32 +228,35 @@ fn mix<S: Simd, const L: usize, const MAX: bool>(
         exponent = lanes(|l| exponent[l].max(left[l] + right[l]));
     }
     out.fill([0.0; L]);
-    let (rows, mut carried, mut flushed) = (&mut part[..out.len()], [0.0; L], [0.0; L]);
+    let (slots, mut carried, mut flushed) = (&mut part[..out.len()], [0.0; L], [0.0; L]);
     for summand in summands {
         let scale =
-            weigh::<S, L, MAX>(simd, values, (summand, weights), rows, [spare, staging], Prefetch::NOTHING);
-        let loss = Block { scale, rows }.rescale(
+            apply_weights::<S, L, MAX>(simd, values, summand, weights, slots, scratch, Prefetch::NOTHING);
+        let underflow_bound = ScaledBlock { scale, slots }.rescale(
             &exponent,
             #[inline(always)]
-            |node, row| {
-                out[node] = lanes(|l| if MAX { larger(out[node][l], row[l]) } else { out[node][l] + row[l] });
+            |node, slot| {
+                out[node] =
+                    lanes(|l| if MAX { larger(out[node][l], slot[l]) } else { out[node][l] + slot[l] });
             },
         );
-        // Weights average the summands' own losses, but what is flushed here adds up.
-        carried = lanes(|l| larger(carried[l], loss[l]));
-        flushed = lanes(|l| flushed[l] + smaller(loss[l], 2.0));
+        // A node's weights sum to 1, so the summands' own bounds count by their greatest. What rescaling flushes,
+        // at most 2 for each summand, adds up.
+        carried = lanes(|l| larger(carried[l], underflow_bound[l]));
+        flushed = lanes(|l| flushed[l] + smaller(underflow_bound[l], 2.0));
     }
-    Scale { exponent, loss: lanes(|l| carried[l] + flushed[l]) }
+    Scale { exponent, underflow_bound: lanes(|l| carried[l] + flushed[l]) }
 }
 
-/// Writes one summand's part of a sum. A node's weights add up to at most 1, so the loss cannot grow.
+/// Writes one summand's part of a sum. A node's weights add up to at most 1, so the underflow bound cannot grow.
 #[simd]
-fn weigh<S: Simd, const L: usize, const MAX: bool>(
+fn apply_weights<S: Simd, const L: usize, const MAX: bool>(
     simd: S,
-    values: Stored<L>,
-    (summand, weights): (&Summand, Weights),
-    out: &mut [Row<L>],
-    [spare, staging]: [&mut [Row<L>]; 2],
+    values: StoredBlocks<L>,
+    summand: &Summand,
+    weights: Weights,
+    out: &mut [Slot<L>],
+    KernelScratch { temporary, staging }: &mut KernelScratch<L>,
     mut prefetch: Prefetch<L>,
 ) -> Scale<L> {
     let (term, weights) = weights.of(summand, values, out.len());
@@ -232,22 +271,26 @@ fn weigh<S: Simd, const L: usize, const MAX: bool>(
         Term::Outer(left, right) => {
             let (left, right) = (values.block(left), values.block(right));
             if L == 1 {
-                let (factors, scratch) = (
-                    (left.rows.as_flattened(), right.rows.as_flattened()),
-                    [spare, staging].map(<[_]>::as_flattened_mut),
+                single_row::upward_outer::<S, MAX>(
+                    simd,
+                    left.slots.as_flattened(),
+                    right.slots.as_flattened(),
+                    weights,
+                    out.as_flattened_mut(),
+                    temporary.as_flattened_mut(),
+                    staging.as_flattened_mut(),
                 );
-                single_row::upward_outer::<S, MAX>(simd, factors, weights, out.as_flattened_mut(), scratch);
             } else {
-                matrix::upward::<S, L, MAX>(simd, left.rows, right.rows, weights, out, prefetch);
+                matrix::upward::<S, L, MAX>(simd, left.slots, right.slots, weights, out, prefetch);
             }
             return left.scale.times(&right.scale);
         }
         Term::Pairwise(left, _) => {
-            let products = &mut spare[..values.block(left).rows.len()];
+            let products = &mut temporary[..values.block(left).slots.len()];
             let scale = multiply(simd, values, term, products);
             (&*products, scale)
         }
-        Term::Plain(step) => (values.block(step).rows, values.block(step).scale),
+        Term::Plain(step) => (values.block(step).slots, values.block(step).scale),
     };
     for (inputs, weights) in inputs.chunks(RUN_INPUTS).zip(weights.chunks(RUN_INPUTS * out.len())) {
         if L == 1 {

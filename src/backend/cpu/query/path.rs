@@ -1,10 +1,12 @@
-//! Paths from the root to the leaves, for a tile. Steps are taken in turn, so that the observations which
+//! Paths from the root to the leaves, for a tile. Steps are taken in turn, so that the rows which
 //! pass through a sum find its weights in cache.
 
-use super::scorer::Answers;
-use crate::backend::Choice;
-use crate::backend::cpu::passes::tile::{Scratch, Stored, Subject, Tile};
-use crate::backend::request::leaf_code;
+use super::answers::Answers;
+use crate::backend::answer::{LeafId, NO_EDGE};
+use crate::backend::cpu::passes::buffer::StoredBlocks;
+use crate::backend::cpu::passes::context::PassContext;
+use crate::backend::cpu::passes::tile::{ChoiceScratch, Scratch, Tile};
+use crate::backend::request::{Choice, Path, TypedRequest};
 use crate::data::Batch;
 use crate::numeric::bounds::PATH_RANGE;
 use crate::numeric::math::{larger, power_of_two_f64};
@@ -14,39 +16,40 @@ use crate::plan::{Op, Plan, StepId, Summand, Term};
 const OFF_PATH: u32 = u32::MAX;
 
 pub(crate) fn trace<const L: usize>(
-    subject: Subject,
-    choice: Choice,
+    context: PassContext,
+    path: Path,
     batch: &Batch,
     tile: &mut Tile,
     scratch: &mut Scratch,
-    answers: Answers,
+    mut answers: Answers,
 ) {
-    let plan = subject.plan;
-    let values = subject.request.needs_values().then(|| Stored::<L>::new(&tile.values, subject.layout));
-    let chosen = &mut tile.notes.rows_mut::<u32, L>()[..plan.steps.len()];
+    let plan = context.plan;
+    let values = context.request.needs_values().then(|| StoredBlocks::<L>::new(&tile.values, context.layout));
+    let chosen = &mut tile.readout.slots_mut::<u32, L>()[..plan.steps.len()];
     chosen.fill([OFF_PATH; L]);
-    let mut next_edge = [1 + subject.variables.len(); L];
-    for (lane, answer) in answers.out.chunks_mut(answers.len).enumerate() {
-        answer[1..].fill(-1.0);
+    let mut next_edge = [0; L];
+    for (lane, answer) in answers.rows().map(|words| path.answer(words)).enumerate() {
+        answer.edges.fill(NO_EDGE);
         if values.is_none() {
-            answer[0] = 0.0;
+            *answer.log_root = 0.0;
         }
-        chosen[plan.root()][lane] = if answer[0].is_finite() { 0 } else { OFF_PATH };
+        chosen[plan.root()][lane] = if answer.log_root.is_finite() { 0 } else { OFF_PATH };
     }
 
-    let mut chooser = Chooser { subject, choice, values, room: &mut scratch.choices };
+    let mut chooser = Chooser { context, choice: path.choice, values, scratch: &mut scratch.choice };
     for (id, step) in plan.steps.iter().enumerate().rev() {
         let nodes = chosen[id];
         for (lane, &node) in nodes.iter().enumerate().filter(|(_, node)| **node != OFF_PATH) {
-            let (answer, mut node) = (&mut answers.out[lane * answers.len..][..answers.len], node as usize);
+            let (answer, mut node) = (answers.of_lane(path, lane), node as usize);
             let mut take = |step: StepId, node: usize| chosen[step][lane] = node as u32;
             match &step.op {
                 Op::Ones => {}
                 Op::Lookup(_) => unreachable!("paths run on the whole plan"),
                 Op::Leaves(factors) => {
-                    factors
-                        .iter()
-                        .for_each(|factor| answer[1 + factor.column] = leaf_code(factor.block, node));
+                    for factor in factors {
+                        answer.leaves[factor.column] =
+                            LeafId { block: factor.block as u32, node: node as u32 };
+                    }
                 }
                 Op::Product(term) => descend(plan, *term, node, take),
                 Op::Concat(parts) => {
@@ -59,10 +62,10 @@ pub(crate) fn trace<const L: usize>(
                     }
                 }
                 Op::Sum { summands, .. } => {
-                    let (summand, input) = chooser.choose((id, node), summands, lane, batch.row(lane));
+                    let (summand, input) = chooser.choose(id, node, summands, lane, batch.row(lane));
                     descend(plan, summand.term, input, take);
-                    if let Some(edge) = answer.get_mut(next_edge[lane]) {
-                        *edge = (summand.weights.start + input * step.width + node) as f64;
+                    if let Some(edge) = answer.edges.get_mut(next_edge[lane]) {
+                        *edge = (summand.weights.start + input * step.width + node) as u32;
                         next_edge[lane] += 1;
                     }
                 }
@@ -83,48 +86,42 @@ fn descend(plan: &Plan, term: Term, node: usize, mut take: impl FnMut(StepId, us
     }
 }
 
-/// Memory for one choice.
-#[derive(Default)]
-pub(crate) struct Room {
-    groups: Vec<f64>,
-    inner: Vec<f32>,
-}
-
 /// Picks a sum's input in two stages: a *group*, which is a summand or one left node of an outer product,
 /// and then one of the group's inputs.
 struct Chooser<'a, const L: usize> {
-    subject: Subject<'a>,
+    context: PassContext<'a>,
     choice: Choice<'a>,
     /// `None` if all are 1.
-    values: Option<Stored<'a, L>>,
-    room: &'a mut Room,
+    values: Option<StoredBlocks<'a, L>>,
+    scratch: &'a mut ChoiceScratch,
 }
 
 impl<const L: usize> Chooser<'_, L> {
     fn choose<'s>(
         &mut self,
-        (sum, node): (StepId, usize),
+        sum: StepId,
+        node: usize,
         summands: &'s [Summand],
         lane: usize,
         row: usize,
     ) -> (&'s Summand, usize) {
-        let plan = self.subject.plan;
-        let (width, maximises) = (plan.steps[sum].width, self.subject.request.maximises());
-        let weights = |summand: &Summand| &self.subject.parameters.weights[summand.weights.clone()];
+        let plan = self.context.plan;
+        let (width, maximises) = (plan.steps[sum].width, self.context.request.maximises());
+        let weights = |summand: &Summand| &self.context.parameters.weights[summand.weights.clone()];
         let groups_of = |summand: &Summand| match summand.term {
             Term::Outer(left, _) => plan.steps[left].width,
-            _ => 1,
+            Term::Plain(_) | Term::Pairwise(..) => 1,
         };
         let (mut summand, mut group) = (&summands[0], 0);
         if summands.len() > 1 || groups_of(summand) > 1 {
-            self.room.groups.clear();
+            self.scratch.groups.clear();
             for summand in summands {
                 let (left, right) = summand.term.operands();
                 let exponent = |step| self.values.map_or(0, |values| values.exponent(step, lane));
                 let exponent = exponent(left) + right.map_or(0, exponent) - exponent(sum);
                 let factor = power_of_two_f64(exponent.clamp(-PATH_RANGE, PATH_RANGE));
-                read_inner(plan, self.values, summand.term, lane, &mut self.room.inner);
-                let Room { groups, inner } = &mut *self.room;
+                read_inner(plan, self.values, summand.term, lane, &mut self.scratch.inner);
+                let ChoiceScratch { groups, inner } = &mut *self.scratch;
                 for (group, weights) in weights(summand).chunks_exact(inner.len() * width).enumerate() {
                     let outer = match (summand.term, self.values) {
                         (Term::Outer(..), Some(values)) => values.nodes(left)[group][lane],
@@ -135,14 +132,14 @@ impl<const L: usize> Chooser<'_, L> {
                     groups.push(factor * f64::from(outer) * mass);
                 }
             }
-            group = self.choice.pick(self.room.groups.iter().copied(), row, 2 * sum);
+            group = self.choice.pick(self.scratch.groups.iter().copied(), row, 2 * sum);
             for next in &summands[1..] {
                 let Some(beyond) = group.checked_sub(groups_of(summand)) else { break };
                 (summand, group) = (next, beyond);
             }
         }
-        read_inner(plan, self.values, summand.term, lane, &mut self.room.inner);
-        let (inner, first) = (&self.room.inner, group * self.room.inner.len());
+        read_inner(plan, self.values, summand.term, lane, &mut self.scratch.inner);
+        let (inner, first) = (&self.scratch.inner, group * self.scratch.inner.len());
         let masses = masses(inner, &weights(summand)[first * width..], width, node);
         (summand, first + self.choice.pick(masses, row, 2 * sum + 1))
     }
@@ -151,7 +148,7 @@ impl<const L: usize> Chooser<'_, L> {
 /// The mantissas that vary within a term's groups.
 fn read_inner<const L: usize>(
     plan: &Plan,
-    values: Option<Stored<L>>,
+    values: Option<StoredBlocks<L>>,
     term: Term,
     lane: usize,
     out: &mut Vec<f32>,
@@ -160,9 +157,9 @@ fn read_inner<const L: usize>(
     let last = right.unwrap_or(left);
     out.clear();
     let Some(values) = values else { return out.resize(plan.steps[last].width, 1.0) };
-    out.extend(values.nodes(last).iter().map(|row| row[lane]));
+    out.extend(values.nodes(last).iter().map(|slot| slot[lane]));
     if let Term::Pairwise(..) = term {
-        out.iter_mut().zip(values.nodes(left)).for_each(|(out, row)| *out *= row[lane]);
+        out.iter_mut().zip(values.nodes(left)).for_each(|(out, slot)| *out *= slot[lane]);
     }
 }
 

@@ -1,15 +1,15 @@
 //! The matrix products where the time goes, written once for every vector width.
 //!
-//! Observations lie across the lanes and weights are broadcast, so any block width fills the vectors and
+//! Rows lie across the lanes and weights are broadcast, so any block width fills the vectors and
 //! weights are read in place.
 
 use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
 
+use super::lanes::{NARROW, Slot, lanes};
 use super::prefetch::Prefetch;
-use super::scaled::Row;
 
-/// The most vectors of observations in a register tile.
+/// The most vectors of rows in a register tile.
 const MAX_VECTORS: usize = 4;
 /// The most nodes in a register tile: with 4 vectors it takes 29 of 32 registers, with 2 it takes 15 of 16.
 const MAX_NODES: usize = 6;
@@ -17,6 +17,13 @@ const MAX_NODES: usize = 6;
 pub(crate) const INPUT_GROUP: usize = 4;
 pub(crate) const PANEL_GROUP: usize = 6;
 
+/// One factor of a product, and where its gradient goes.
+pub(crate) struct Operand<'a, T> {
+    pub values: &'a [T],
+    pub gradient: &'a mut [T],
+}
+
+/// The vectors of a slot that are in registers together.
 type Strip<S> = [<S as Simd>::f32s; MAX_VECTORS];
 
 #[inline(always)]
@@ -31,7 +38,7 @@ const fn vectors<S: Simd, const L: usize>() -> usize {
     if L / S::f32s::LEN < most { L / S::f32s::LEN } else { most }
 }
 
-/// The lanes at which a row's strips start.
+/// The lanes at which a slot's strips start.
 #[inline(always)]
 fn strips<S: Simd, const L: usize>() -> impl Iterator<Item = usize> {
     let len = vectors::<S, L>() * S::f32s::LEN;
@@ -44,10 +51,10 @@ pub(crate) fn load<S: Simd>(simd: S, values: &[f32], at: usize) -> S::f32s {
 }
 
 #[inline(always)]
-fn load_strip<S: Simd, const L: usize>(simd: S, row: &Row<L>, lane: usize) -> Strip<S> {
+fn load_strip<S: Simd, const L: usize>(simd: S, slot: &Slot<L>, lane: usize) -> Strip<S> {
     let mut strip = [S::f32s::splat(simd, 0.0); MAX_VECTORS];
     for v in 0..vectors::<S, L>() {
-        strip[v] = load(simd, row, lane + v * S::f32s::LEN);
+        strip[v] = load(simd, slot, lane + v * S::f32s::LEN);
     }
     strip
 }
@@ -58,32 +65,32 @@ pub(crate) fn join<S: Simd, const MAX: bool>(total: S::f32s, a: S::f32s, b: S::f
     if MAX { total.max(a * b) } else { a.mul_add(b, total) }
 }
 
-/// `row += a * b` over one strip.
+/// `slot += a * b` over one strip.
 #[inline(always)]
 fn add_product<S: Simd, const L: usize, const MAX: bool>(
     simd: S,
-    row: &mut Row<L>,
+    slot: &mut Slot<L>,
     lane: usize,
     a: &Strip<S>,
     b: &Strip<S>,
 ) {
     for v in 0..vectors::<S, L>() {
         let at = lane + v * S::f32s::LEN;
-        join::<S, MAX>(load(simd, row, at), a[v], b[v]).store_slice(&mut row[at..at + S::f32s::LEN]);
+        join::<S, MAX>(load(simd, slot, at), a[v], b[v]).store_slice(&mut slot[at..at + S::f32s::LEN]);
     }
 }
 
-/// The register tile: `tile[n] = Σ_k weights(k)[n] * rows[k]` over one strip.
+/// The register tile: `register_tile[n] = Σ_k weights(k)[n] * slots[k]` over one strip.
 #[inline(always)]
-fn tile<S: Simd, const L: usize, const N: usize, const MAX: bool>(
+fn register_tile<S: Simd, const L: usize, const N: usize, const MAX: bool>(
     simd: S,
-    rows: &[Row<L>],
+    slots: &[Slot<L>],
     lane: usize,
     weights: impl Fn(usize) -> [f32; N],
 ) -> [Strip<S>; N] {
     let mut sums = [[S::f32s::splat(simd, 0.0); MAX_VECTORS]; N];
-    for k in 0..rows.len() {
-        let (strip, weights) = (load_strip(simd, &rows[k], lane), weights(k));
+    for k in 0..slots.len() {
+        let (strip, weights) = (load_strip(simd, &slots[k], lane), weights(k));
         for n in 0..N {
             let weight = S::f32s::splat(simd, weights[n]);
             for v in 0..vectors::<S, L>() {
@@ -121,10 +128,10 @@ pub(crate) use with_length;
 #[simd]
 pub(crate) fn upward<S: Simd, const L: usize, const MAX: bool>(
     simd: S,
-    left: &[Row<L>],
-    right: &[Row<L>],
+    left: &[Slot<L>],
+    right: &[Slot<L>],
     weights: &[f32],
-    out: &mut [Row<L>],
+    out: &mut [Slot<L>],
     prefetch: Prefetch<L>,
 ) {
     let width = out.len();
@@ -134,7 +141,7 @@ pub(crate) fn upward<S: Simd, const L: usize, const MAX: bool>(
         for (first, len) in runs.clone() {
             fetch();
             with_length!(len, N in [1, 2, 3, 4, 5, 6] => for lane in strips::<S, L>() {
-                let sums = tile::<S, L, N, MAX>(simd, right, lane, |j| {
+                let sums = register_tile::<S, L, N, MAX>(simd, right, lane, |j| {
                     *weights[j * width + first..].first_chunk().expect("a run lies within the width")
                 });
                 let (left, out) = (load_strip(simd, left, lane), &mut out[first..first + N]);
@@ -151,10 +158,10 @@ pub(crate) fn upward<S: Simd, const L: usize, const MAX: bool>(
 #[simd]
 pub(crate) fn downward<S: Simd, const L: usize>(
     simd: S,
-    gradient: &[Row<L>],
+    gradient: &[Slot<L>],
     weights: &[f32],
-    (left, to_left): (&[Row<L>], &mut [Row<L>]),
-    (right, to_right): (&[Row<L>], &mut [Row<L>]),
+    Operand { values: left, gradient: to_left }: Operand<Slot<L>>,
+    Operand { values: right, gradient: to_right }: Operand<Slot<L>>,
     prefetch: Prefetch<L>,
 ) {
     let width = gradient.len();
@@ -168,7 +175,7 @@ pub(crate) fn downward<S: Simd, const L: usize>(
                 for n in 0..N {
                     inputs[n] = &weights[(first + n) * width..][..width];
                 }
-                let sums = tile::<S, L, N, false>(simd, gradient, lane, |o| super::scaled::lanes(|n| inputs[n][o]));
+                let sums = register_tile::<S, L, N, false>(simd, gradient, lane, |o| lanes(|n| inputs[n][o]));
                 let (right, to_right) = (&right[first..first + N], &mut to_right[first..first + N]);
                 let (left, mut total) = (load_strip(simd, left, lane), load_strip(simd, to_left, lane));
                 for n in 0..N {
@@ -192,13 +199,13 @@ pub(crate) fn node_groups<S: Simd>(width: usize) -> impl Iterator<Item = (usize,
     runs(width, if has_32_registers::<S>() { 4 } else { 2 })
 }
 
-/// `out[i, o] = Σ inputs[i] * gradients[o]`, over all observations of all tiles. `inputs` has a group
-/// per tile; `gradients` is `[node group, tile, node]`.
+/// `out[i, o] = Σ inputs[i] * gradients[o]`, over all rows of all tiles. `inputs` has a group
+/// per tile; `gradients` is `[node group, register_tile, node]`.
 #[simd]
 pub(crate) fn correlate<S: Simd, const L: usize>(
     simd: S,
-    inputs: &[Row<L>],
-    gradients: &[Row<L>],
+    inputs: &[Slot<L>],
+    gradients: &[Slot<L>],
     out: &mut [f32],
 ) {
     let (inputs, width) = (inputs.as_chunks::<INPUT_GROUP>().0, out.len() / INPUT_GROUP);
@@ -223,11 +230,11 @@ pub(crate) fn correlate<S: Simd, const L: usize>(
     }
 }
 
-/// Whether a sum is wide enough for its nodes to lie across the lanes, which spares adding those up.
+/// Whether a sum is wide enough for its nodes to lie across the lanes, which saves adding those up.
 #[inline(always)]
 pub(crate) fn suits_panels<S: Simd, const L: usize>(width: usize) -> bool {
     let is_filled = 4 * width >= 3 * width.next_multiple_of(S::f32s::LEN);
-    is_filled && width >= S::f32s::LEN * if L > crate::backend::cpu::passes::tile::NARROW { 2 } else { 1 }
+    is_filled && width >= S::f32s::LEN * if L > NARROW { 2 } else { 1 }
 }
 
 /// Covers `0..len` with runs of 1, 2, 4 and so on up to `most` vectors, as (start, vectors). The last overlaps
@@ -253,12 +260,12 @@ pub(crate) fn panels<S: Simd>(width: usize) -> impl Iterator<Item = (usize, usiz
     vector_runs::<S>(width, most).map(|(first, count)| (first, count * S::f32s::LEN))
 }
 
-/// Like [`correlate`], where `gradients` is `[panel, tile, observation, node]`.
+/// Like [`correlate`], where `gradients` is `[panel, register_tile, row, node]`.
 #[simd]
 pub(crate) fn correlate_panels<S: Simd, const L: usize>(
     simd: S,
-    inputs: &[Row<L>],
-    mut gradients: &[Row<L>],
+    inputs: &[Slot<L>],
+    mut gradients: &[Slot<L>],
     out: &mut [f32],
 ) {
     let (inputs, width) = (inputs.as_chunks::<PANEL_GROUP>().0, out.len() / PANEL_GROUP);

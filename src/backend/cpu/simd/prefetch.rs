@@ -1,13 +1,13 @@
 //! Fetching the next blocks from memory while the arithmetic on this one goes on.
 //!
 //! Training keeps every block, which is more than the caches hold. Asking for a whole block at once would
-//! stall just as reading it does, so kernels ask for a share in each of their rounds.
+//! stall just as reading it does, so kernels ask for a part in each of their rounds.
 
-use super::scaled::Row;
+use super::lanes::Slot;
 
-/// Rows that will soon be read or written.
+/// Slots that will soon be read or written.
 #[derive(Clone, Copy)]
-pub(crate) struct Prefetch<'a, const L: usize>(pub &'a [&'a [Row<L>]]);
+pub(crate) struct Prefetch<'a, const L: usize>(pub &'a [&'a [Slot<L>]]);
 
 impl<const L: usize> Prefetch<'_, L> {
     pub const NOTHING: Self = Self(&[]);
@@ -15,13 +15,13 @@ impl<const L: usize> Prefetch<'_, L> {
     /// Returns the function for a kernel to call in each of so many rounds.
     #[inline(always)]
     pub fn spread_over(self, rounds: usize) -> impl FnMut() {
-        let share = self.0.iter().map(|rows| rows.len()).sum::<usize>().div_ceil(rounds);
-        let mut rows = self.0.iter().copied().flatten();
+        let per_round = self.0.iter().map(|slots| slots.len()).sum::<usize>().div_ceil(rounds);
+        let mut slots = self.0.iter().copied().flatten();
         #[inline(always)]
         move || {
-            for _ in 0..share {
-                let Some(row) = rows.next() else { break };
-                prefetch(row);
+            for _ in 0..per_round {
+                let Some(slot) = slots.next() else { break };
+                prefetch(slot);
             }
         }
     }

@@ -1,9 +1,9 @@
-//! The matrix products for a lone observation, which has the nodes across the lanes.
+//! The matrix products for a single row, which has the nodes across the lanes.
 
 use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
 
-use super::matrix::{join, load, vector_runs, with_length};
+use super::matrix::{Operand, join, load, vector_runs, with_length};
 use crate::numeric::math::{larger, mul_add};
 
 /// Numbers that a sum over an outer product keeps between its two stages, beyond one per node.
@@ -14,16 +14,18 @@ pub(crate) const STAGING: usize = 1024;
 #[inline(always)]
 pub(crate) fn upward_outer<S: Simd, const MAX: bool>(
     simd: S,
-    (left, right): (&[f32], &[f32]),
+    left: &[f32],
+    right: &[f32],
     weights: &[f32],
     out: &mut [f32],
-    [spare, staging]: [&mut [f32]; 2],
+    temporary: &mut [f32],
+    staging: &mut [f32],
 ) {
     let (width, group) = (out.len(), (STAGING / out.len()).max(1));
     for (index, factors) in right.chunks(group).enumerate() {
         let staged = &mut staging[..factors.len() * width];
         combine::<S, MAX>(simd, left, &weights[index * group * width..], right.len() * width, staged);
-        upward::<S, MAX>(simd, factors, staged, out, spare);
+        upward::<S, MAX>(simd, factors, staged, out, temporary);
     }
 }
 
@@ -34,9 +36,9 @@ pub(crate) fn upward<S: Simd, const MAX: bool>(
     inputs: &[f32],
     weights: &[f32],
     out: &mut [f32],
-    spare: &mut [f32],
+    temporary: &mut [f32],
 ) {
-    let part = &mut spare[..out.len()];
+    let part = &mut temporary[..out.len()];
     combine::<S, MAX>(simd, inputs, weights, out.len(), part);
     out.iter_mut()
         .zip(part)
@@ -49,8 +51,8 @@ pub(crate) fn downward_outer<S: Simd>(
     simd: S,
     gradient: &[f32],
     weights: &[f32],
-    (left, to_left): (&[f32], &mut [f32]),
-    (right, to_right): (&[f32], &mut [f32]),
+    Operand { values: left, gradient: to_left }: Operand<f32>,
+    Operand { values: right, gradient: to_right }: Operand<f32>,
     staging: &mut [f32],
 ) {
     let (width, group) = (gradient.len(), (STAGING / gradient.len()).max(1));
@@ -59,20 +61,15 @@ pub(crate) fn downward_outer<S: Simd>(
         for (staged, factor) in staged.chunks_exact_mut(width).zip(factors) {
             staged.iter_mut().zip(gradient).for_each(|(staged, gradient)| *staged = gradient * factor);
         }
-        downward(simd, staged, (weights, right.len() * width), to_left);
+        downward(simd, staged, weights, right.len() * width, to_left);
         combine::<S, false>(simd, left, weights, right.len() * width, staged);
-        downward(simd, gradient, (staged, width), to_right);
+        downward(simd, gradient, staged, width, to_right);
     }
 }
 
 /// `out[i] += Σ_o weights[i * stride + o] * gradient[o]`.
 #[simd]
-pub(crate) fn downward<S: Simd>(
-    simd: S,
-    gradient: &[f32],
-    (weights, stride): (&[f32], usize),
-    out: &mut [f32],
-) {
+pub(crate) fn downward<S: Simd>(simd: S, gradient: &[f32], weights: &[f32], stride: usize, out: &mut [f32]) {
     let whole = gradient.len() - gradient.len() % S::f32s::LEN;
     for (i, out) in out.iter_mut().enumerate() {
         let weights = &weights[i * stride..][..gradient.len()];
@@ -111,9 +108,9 @@ fn combine<S: Simd, const MAX: bool>(
         with_length!(count, N in [1, 2, 4, 8] => {
             let mut sums = [S::f32s::splat(simd, 0.0); N];
             for (i, &factor) in factors.iter().enumerate() {
-                let (row, factor) = (&matrix[i * stride + first..][..N * lanes], S::f32s::splat(simd, factor));
+                let (line, factor) = (&matrix[i * stride + first..][..N * lanes], S::f32s::splat(simd, factor));
                 for n in 0..N {
-                    sums[n] = join::<S, MAX>(sums[n], load(simd, row, n * lanes), factor);
+                    sums[n] = join::<S, MAX>(sums[n], load(simd, line, n * lanes), factor);
                 }
             }
             for n in 0..N {

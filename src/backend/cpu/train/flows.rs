@@ -3,10 +3,12 @@
 use fearless_simd::Simd;
 use fearless_simd_macros::simd;
 
+use crate::backend::cpu::passes::buffer::StoredBlocks;
+use crate::backend::cpu::passes::context::PassContext;
 use crate::backend::cpu::passes::downward;
-use crate::backend::cpu::passes::tile::{Scratch, Stored, Subject, Tile, WIDE};
-use crate::backend::cpu::query::scorer;
-use crate::backend::cpu::simd::scaled::{Block, Row, lanes};
+use crate::backend::cpu::passes::tile::{Scratch, Tile};
+use crate::backend::cpu::simd::lanes::{Slot, WIDE, lanes};
+use crate::backend::cpu::simd::scaled::ScaledBlock;
 use crate::data::Batch;
 use crate::numeric::bounds::{FLOW_SHIFT, MANTISSA_LOG2, MAX_FLOW_FACTOR_LOG2, MAX_FLOW_UNDERFLOW_LOG2};
 use crate::numeric::math::{exponent_of, power_of_two};
@@ -23,6 +25,13 @@ pub(crate) struct Normalizer {
     gain: [f32; WIDE],
 }
 
+/// A tile after both passes.
+#[derive(Default)]
+pub(crate) struct FlowTile {
+    pub tile: Tile,
+    pub normalizer: Normalizer,
+}
+
 impl Default for Normalizer {
     fn default() -> Self {
         Self { exponent: [0; WIDE], gain: [0.0; WIDE] }
@@ -30,13 +39,18 @@ impl Default for Normalizer {
 }
 
 impl Normalizer {
-    /// For a table's states, whose gradients already hold the rows' weights and roots.
+    /// For a look-up table's states, whose gradients already hold the rows' weights and roots.
     pub const OF_STATES: Self = Self { exponent: [0; WIDE], gain: [1.0; WIDE] };
 
     /// The factor for products of a gradient's and a term's mantissas. It is zero where all their flows
     /// are under 1e-14 of a row.
     #[inline(always)]
-    pub fn factor<const L: usize>(&self, values: Stored<L>, term: Term, gradient: &Block<L>) -> Row<L> {
+    pub fn factor<const L: usize>(
+        &self,
+        values: StoredBlocks<L>,
+        term: Term,
+        gradient: &ScaledBlock<L>,
+    ) -> Slot<L> {
         let exponent = self.exponent(values, term, gradient);
         lanes(|l| {
             let gain_exponent = exponent_of(self.gain[l].to_bits() as i32);
@@ -45,8 +59,14 @@ impl Normalizer {
         })
     }
 
+    /// The exponent of `term × gradient / root`.
     #[inline(always)]
-    fn exponent<const L: usize>(&self, values: Stored<L>, term: Term, gradient: &Block<L>) -> [i32; L] {
+    fn exponent<const L: usize>(
+        &self,
+        values: StoredBlocks<L>,
+        term: Term,
+        gradient: &ScaledBlock<L>,
+    ) -> [i32; L] {
         let (left, right) = term.operands();
         let left = values.block(left).scale.exponent;
         let right = right.map_or([0; L], |right| values.block(right).scale.exponent);
@@ -59,27 +79,28 @@ impl Normalizer {
 #[simd]
 pub(crate) fn differentiate<S: Simd, const L: usize>(
     simd: S,
-    subject: Subject,
+    context: PassContext,
     tile: &mut Tile,
     scratch: &mut Scratch,
-    (batch, unit): (&Batch, f64),
+    batch: &Batch,
+    unit: f64,
     out: &mut [f64],
 ) -> Normalizer {
-    let root = Stored::<L>::new(&tile.values, subject.layout).block(subject.plan.root());
+    let root = StoredBlocks::<L>::new(&tile.values, context.layout).block(context.plan.root());
     let mut normalizer = Normalizer::default();
     for l in 0..L {
-        normalizer.exponent[l] = root.scale.exponent[l] + exponent_of(root.rows[0][l].to_bits() as i32);
+        normalizer.exponent[l] = root.scale.exponent[l] + exponent_of(root.slots[0][l].to_bits() as i32);
     }
 
-    downward::start::<S, L>(simd, subject, &mut tile.gradients);
-    let is_trusted = descend::<S, L>(simd, subject, tile, scratch, &normalizer);
+    downward::start::<S, L>(simd, context, &mut tile.gradients);
+    let is_trusted = descend::<S, L>(simd, context, tile, scratch, &normalizer);
 
-    let root = Stored::<L>::new(&tile.values, subject.layout).block(subject.plan.root());
-    let logs = scorer::logs(&root, 0);
+    let root = StoredBlocks::<L>::new(&tile.values, context.layout).block(context.plan.root());
+    let logs = root.logs(0);
     for (l, out) in out.iter_mut().enumerate() {
         *out = if !is_trusted[l] && logs[l] > f64::NEG_INFINITY { f64::NAN } else { logs[l] };
         if out.is_finite() {
-            let fraction = root.rows[0][l] / power_of_two(exponent_of(root.rows[0][l].to_bits() as i32));
+            let fraction = root.slots[0][l] / power_of_two(exponent_of(root.slots[0][l].to_bits() as i32));
             let gain = batch.weight(l) / unit / f64::from(fraction);
             normalizer.gain[l] = if gain >= f32::MIN_POSITIVE.into() { gain as f32 } else { 0.0 };
         }
@@ -87,30 +108,39 @@ pub(crate) fn differentiate<S: Simd, const L: usize>(
     normalizer
 }
 
-/// Runs the downward pass from the root's gradient, and says which observations' flows can be trusted.
+/// Runs the downward pass from the root's gradient, and says which rows' flows can be trusted.
+///
+/// At each term, `F = greatest value × greatest gradient / root` bounds the flow through an edge of weight 1, and
+/// `log2 F` is the sum of the exponents plus `MANTISSA_LOG2` for each block. A row is trusted if at every term:
+///
+/// - `log2 F <= MAX_FLOW_FACTOR_LOG2`, so that its sums over rows cannot overflow;
+/// - `log2 F + log2(underflow bound / greatest mantissa)` of the gradient `<= MAX_FLOW_UNDERFLOW_LOG2`, so that the
+///   nodes which were flushed carried next to no flow.
 #[simd]
 pub(crate) fn descend<S: Simd, const L: usize>(
     simd: S,
-    subject: Subject,
+    context: PassContext,
     tile: &mut Tile,
     scratch: &mut Scratch,
     normalizer: &Normalizer,
 ) -> [bool; L] {
-    let values = Stored::<L>::new(&tile.values, subject.layout);
+    let values = StoredBlocks::<L>::new(&tile.values, context.layout);
     let mut excess = [0; L];
     downward::run(
         simd,
-        subject,
+        context,
         values,
         &mut tile.gradients,
         scratch,
         #[inline(always)]
         |term, gradient| {
             let exponent = normalizer.exponent(values, term, gradient);
-            let tops = MANTISSA_LOG2 * (2 + i32::from(term.operands().1.is_some()));
+            let mantissas_log2 = MANTISSA_LOG2 * (2 + i32::from(term.operands().1.is_some()));
             excess = lanes(|l| {
-                let hidden = exponent_of(gradient.scale.loss[l].to_bits() as i32) - MANTISSA_LOG2;
-                excess[l].max(exponent[l] + tops - MAX_FLOW_FACTOR_LOG2.min(MAX_FLOW_UNDERFLOW_LOG2 - hidden))
+                let relative_bound_log2 =
+                    exponent_of(gradient.scale.underflow_bound[l].to_bits() as i32) - MANTISSA_LOG2;
+                let limit = MAX_FLOW_FACTOR_LOG2.min(MAX_FLOW_UNDERFLOW_LOG2 - relative_bound_log2);
+                excess[l].max(exponent[l] + mantissas_log2 - limit)
             });
         },
     );

@@ -9,45 +9,46 @@ use std::sync::Arc;
 use fearless_simd::{Level, Simd};
 use fearless_simd_macros::simd;
 
-use super::flows::{self, MAX_ROWS, Normalizer};
-use super::marginal_flow::{self, Priors};
-use super::phase::{Desk, Passed, Pending, Phase, desks};
-use super::states::States;
+use super::flows::{self, FlowTile, MAX_ROWS, Normalizer};
+use super::marginal_flow::{self, MarginalFlows};
+use super::second_phase::{self, FirstPhaseResults, PendingChunk, SecondPhase, ThreadScratch};
+use super::states::StateTiles;
 use super::{counts, update};
 use crate::backend::budget::Budget;
-use crate::backend::cpu::lookup::routes::Tabulations;
-use crate::backend::cpu::passes::tile::{NARROW, Scratch, Subject, Tile, WIDE, with_lanes};
+use crate::backend::cpu::lookup::tabulations::Tabulations;
+use crate::backend::cpu::passes::context::PassContext;
+use crate::backend::cpu::passes::tile::{Scratch, Tile};
 use crate::backend::cpu::passes::upward;
-use crate::backend::cpu::query::scorer;
 use crate::backend::cpu::simd::dispatch::dispatch;
+use crate::backend::cpu::simd::lanes::{NARROW, WIDE, lanes_for, with_lanes};
 use crate::base::error::Result;
 use crate::base::memory;
 use crate::base::threads::ThreadPool;
-use crate::circuit::{Block, Circuit, Graph};
+use crate::circuit::{Block, Graph};
 use crate::data::Batch;
-use crate::model::{BlockParameters, Parameters};
-use crate::optim::UpdateRule;
-use crate::optim::statistics::{ParameterSlices, Statistics, sizes};
-use crate::plan::{Plan, Tabulation};
+use crate::model::{BlockParameters, Model};
+use crate::optim::statistics::{ParameterCounts, ParameterSlices};
+use crate::optim::{Statistics, UpdateRule};
+use crate::plan::Tabulation;
 
 /// Rows in a chunk for each thread, and for any number of threads: enough to repay a sweep over the
 /// statistics, and few enough to stay near the processor.
 const CHUNK_ROWS_PER_THREAD: usize = 128;
 const MIN_CHUNK_ROWS: usize = 512;
-/// Once a table's flows were in doubt they soon will be again, so this many chunks do not try.
+/// A look-up table whose flows failed the check will soon fail again, so this many chunks do without.
 const COOLDOWN_CHUNKS: usize = 8;
 
 #[derive(Default)]
 pub(crate) struct Learner {
-    passed: Passed,
+    results: FirstPhaseResults,
     tabulations: Tabulations,
     /// Chunks that are still to do without tables.
     cooldown: usize,
-    desks: Vec<Desk>,
+    scratches: Vec<ThreadScratch>,
     statistics: Option<Statistics>,
     /// Whether `statistics` holds anything but zeros.
     has_statistics: bool,
-    priors: Priors,
+    marginal_flows: MarginalFlows,
 }
 
 impl Learner {
@@ -58,57 +59,44 @@ impl Learner {
     }
 
     /// Frees the memory for rows, and keeps their statistics.
-    pub fn release(
-        &mut self,
-        level: Level,
-        circuit: &Circuit,
-        subject: Subject,
-        pool: &mut ThreadPool,
-    ) -> Result<()> {
-        self.settle(level, circuit, subject, pool)?;
+    pub fn release(&mut self, context: PassContext, pool: &mut ThreadPool) -> Result<()> {
+        self.finish_pending(context, pool)?;
         let (statistics, has_statistics) = (self.statistics.take(), self.has_statistics);
         *self = Self { statistics, has_statistics, ..Self::default() };
         Ok(())
     }
 
-    pub fn take_statistics(
-        &mut self,
-        level: Level,
-        circuit: &Circuit,
-        subject: Subject,
-        pool: &mut ThreadPool,
-    ) -> Result<Statistics> {
-        self.settle(level, circuit, subject, pool)?;
+    pub fn take_statistics(&mut self, context: PassContext, pool: &mut ThreadPool) -> Result<Statistics> {
+        self.finish_pending(context, pool)?;
         self.has_statistics = false;
-        self.statistics.take().map_or_else(|| Statistics::zeros(&circuit.graph), Ok)
+        self.statistics.take().map_or_else(|| Statistics::zeros(context.graph), Ok)
     }
 
-    /// Whether so many shares of a batch would each be too short for the tables that save most of its work.
-    pub fn needs_whole(&mut self, subject: Subject, batch: &Batch, shares: usize) -> Result<bool> {
-        if batch.len() / shares >= MIN_CHUNK_ROWS {
+    /// Whether so many parts of a batch would each be too short for the look-up tables that save most of its work.
+    pub fn needs_whole(&mut self, context: PassContext, batch: &Batch, parts: usize) -> Result<bool> {
+        if batch.len() / parts >= MIN_CHUNK_ROWS {
             return Ok(false);
         }
         let tabulation =
-            self.tabulations.get(subject, batch.len().min(MIN_CHUNK_ROWS), batch.has_missing())?;
-        Ok(2 * tabulation.top.cost < subject.plan.cost)
+            self.tabulations.get(context, batch.len().min(MIN_CHUNK_ROWS), batch.has_missing())?;
+        Ok(2 * tabulation.top.cost < context.plan.cost)
     }
 
     pub fn accumulate(
         &mut self,
-        (level, budget): (Level, Budget),
-        (circuit, subject): (&Circuit, Subject),
+        context: PassContext,
+        budget: Budget,
         batch: &Batch,
         out: &mut [f64],
         pool: &mut ThreadPool,
     ) -> Result<()> {
-        let plan = subject.plan;
+        let plan = context.plan;
         let threads = pool.threads_for(batch.len().saturating_mul(3 * plan.cost));
         let scratch = Scratch::bytes_per_lane(plan) + threads * counts::bytes_per_lane(plan);
-        let bytes_per_lane = Tile::bytes_per_lane(subject) + scratch;
+        let bytes_per_lane = Tile::bytes_per_lane(context) + scratch;
         let affordable = budget.lanes(bytes_per_lane, NARROW)?;
         let most_rows = (threads * CHUNK_ROWS_PER_THREAD).clamp(MIN_CHUNK_ROWS, MAX_ROWS).min(affordable);
-        let is_wide =
-            most_rows >= threads.min(2) * WIDE && scorer::lanes_for(batch.len() / threads, NARROW) == WIDE;
+        let is_wide = most_rows >= threads.min(2) * WIDE && lanes_for(batch.len() / threads, NARROW) == WIDE;
         let lanes = if is_wide { WIDE } else { NARROW };
         // Equal chunks, in which every thread has as many tiles as the others.
         let most_tiles = most_rows / lanes;
@@ -120,77 +108,73 @@ impl Learner {
             .min(most_tiles)
             .min(all_tiles);
 
+        let bytes_for_tables = budget.remaining(tiles * lanes * bytes_per_lane);
         for (chunk, out) in batch.pieces(tiles * lanes).zip(out.chunks_mut(tiles * lanes)) {
-            self.settle(level, circuit, subject, pool)?;
-            let spare_bytes = budget.spare(tiles * lanes * bytes_per_lane);
-            let tabulation = self.tabulations.get(subject, chunk.len(), chunk.has_missing())?;
-            let is_tried = self.cooldown == 0 && States::bytes(subject, &tabulation) <= spare_bytes;
-            if !(is_tried && self.first_phase(level, (subject, tabulation), (&chunk, lanes), out, pool)?) {
+            self.finish_pending(context, pool)?;
+            let tabulation = self.tabulations.get(context, chunk.len(), chunk.has_missing())?;
+            let is_tried = self.cooldown == 0 && StateTiles::bytes(context, &tabulation) <= bytes_for_tables;
+            if !(is_tried && self.first_phase(context, tabulation, &chunk, lanes, out, pool)?) {
                 self.cooldown = if is_tried { COOLDOWN_CHUNKS } else { self.cooldown.saturating_sub(1) };
-                let whole = self.tabulations.get(subject, 0, true)?;
-                self.first_phase(level, (subject, whole), (&chunk, lanes), out, pool)?;
+                let without_tables = self.tabulations.get(context, 0, true)?;
+                self.first_phase(context, without_tables, &chunk, lanes, out, pool)?;
             }
         }
         Ok(())
     }
 
-    /// Both passes over a chunk. A table's flows cannot be declined row by row, so if any is in doubt this
-    /// leaves nothing pending, and returns false.
+    /// Both passes over a chunk. A look-up table's flows cannot be declined row by row, so if any fails the check
+    /// this leaves nothing pending, and returns false.
     fn first_phase(
         &mut self,
-        level: Level,
-        (subject, tabulation): (Subject, Arc<Tabulation>),
-        (chunk, lanes): (&Batch, usize),
+        context: PassContext,
+        tabulation: Arc<Tabulation>,
+        chunk: &Batch,
+        lanes: usize,
         out: &mut [f64],
         pool: &mut ThreadPool,
     ) -> Result<bool> {
-        let Passed { tiles, states, pending } = &mut self.passed;
-        let own =
-            Pending { tabulation, tiles: chunk.len().div_ceil(lanes), lanes, unit: chunk.greatest_weight() };
-        states.upward(level, subject, &own.tabulation, pool)?;
+        let FirstPhaseResults { tiles, states, pending } = &mut self.results;
+        let own = PendingChunk {
+            tabulation,
+            variables: context.variables.len(),
+            tiles: chunk.len().div_ceil(lanes),
+            lanes,
+            unit: chunk.greatest_weight(),
+        };
+        states.upward(context, &own.tabulation, pool)?;
 
-        let top = Subject { tables: &states.numbers, ..subject.running(&own.tabulation.top) };
+        let top = PassContext { tables: &states.numbers, ..context.running(&own.tabulation.top) };
         tiles.resize_with(own.tiles.max(tiles.len()), Default::default);
-        tiles[..own.tiles].iter_mut().try_for_each(|(tile, _)| tile.reserve(top, lanes))?;
+        tiles[..own.tiles].iter_mut().try_for_each(|own| own.tile.reserve(top, lanes))?;
         let threads = pool.threads_for(chunk.len().saturating_mul(3 * top.plan.cost));
-        let desks = desks(&mut self.desks, threads.min(own.tiles));
-        desks.iter_mut().try_for_each(|desk| desk.scratch.reserve(top, lanes))?;
+        let scratches = second_phase::for_threads(&mut self.scratches, threads.min(own.tiles));
+        scratches.iter_mut().try_for_each(|scratch| scratch.passes.reserve(top, lanes))?;
         let tasks = chunk.pieces(lanes).zip(out.chunks_mut(lanes)).zip(&mut *tiles);
-        pool.for_each(desks, tasks, |desk, ((rows, out), (tile, normalizer))| {
-            *normalizer = dispatch!(level, simd => with_lanes!(lanes, L => {
-                both_passes::<_, L>(simd, top, (&rows, own.unit), tile, &mut desk.scratch, out)
+        pool.for_each(scratches, tasks, |scratch, ((rows, out), FlowTile { tile, normalizer })| {
+            *normalizer = dispatch!(top.level, simd => with_lanes!(lanes, L => {
+                both_passes::<_, L>(simd, top, &rows, own.unit, tile, &mut scratch.passes, out)
             }));
         });
 
-        let rows = own.rows(subject.variables.len(), tiles);
-        *pending = states.downward(level, (subject, &own.tabulation), rows, pool).then_some(own);
+        *pending = states.downward(context, &own.tabulation, own.chunk(tiles), pool).then_some(own);
         Ok(pending.is_some())
     }
 
-    /// Moves the pending chunk into the stored statistics.
-    fn settle(
-        &mut self,
-        level: Level,
-        circuit: &Circuit,
-        subject: Subject,
-        pool: &mut ThreadPool,
-    ) -> Result<()> {
-        if self.passed.pending.is_none() {
+    /// Runs the pending chunk's second phase into the stored statistics.
+    fn finish_pending(&mut self, context: PassContext, pool: &mut ThreadPool) -> Result<()> {
+        if self.results.pending.is_none() {
             return Ok(());
         }
-        let graph = &circuit.graph;
+        let PassContext { level, graph, plan, parameters, .. } = context;
         self.statistics(graph)?;
-        let (phase, desks) = Phase::new(level, circuit, subject.plan, &self.passed, &mut self.desks, pool)?;
+        let (phase, scratches) =
+            SecondPhase::new(level, graph, plan, &self.results, &mut self.scratches, pool)?;
         let mut all = self.statistics.as_mut().expect("they were just made").slices();
-        phase.for_each_owner(
-            pool,
-            desks,
-            |block| all.take(block),
-            |desk, id, tally| {
-                phase.tally(id, subject.parameters.of(&graph[id]), tally, &mut desk.rows);
-            },
-        );
-        self.passed.pending = None;
+        let split = |block: &Block| all.take(block);
+        phase.for_each_block(pool, scratches, split, |scratch, id, statistics| {
+            phase.add_statistics(id, parameters.of(&graph[id]), statistics, &mut scratch.flows);
+        });
+        self.results.pending = None;
         Ok(())
     }
 
@@ -198,48 +182,51 @@ impl Learner {
     pub fn update(
         &mut self,
         level: Level,
-        (circuit, plan): (&Circuit, &Plan),
-        parameters: &mut Parameters,
+        model: &mut Model,
         rule: &UpdateRule,
         pool: &mut ThreadPool,
     ) -> Result<()> {
-        let graph = &circuit.graph;
+        let (definition, parameters) = model.edit()?;
+        let (graph, plan) = (&definition.circuit.graph, &*definition.plan);
         if rule.needs_marginal_flows() {
-            dispatch!(level, simd => marginal_flow::compute(simd, plan, &parameters.weights, &mut self.priors));
+            dispatch!(level, simd => marginal_flow::compute(simd, plan, &parameters.weights, &mut self.marginal_flows));
         }
-        let (phase, desks) = Phase::new(level, circuit, plan, &self.passed, &mut self.desks, pool)?;
+        let (phase, scratches) =
+            SecondPhase::new(level, graph, plan, &self.results, &mut self.scratches, pool)?;
         let mut stored = self.statistics.as_mut().filter(|_| self.has_statistics).map(Statistics::slices);
         if stored.is_none() {
-            let larger = |a: (usize, usize), b: (usize, usize)| (a.0.max(b.0), a.1.max(b.1));
-            let (counts, moments) =
-                graph.parameterized.iter().map(|&id| sizes(&graph[id])).fold((0, 0), larger);
-            for desk in &mut *desks {
-                memory::reserve(&mut desk.counts, counts, "the statistics")?;
-                memory::reserve(&mut desk.moments, moments, "the statistics")?;
+            let counts = || graph.parameterized_blocks().map(ParameterCounts::of);
+            let most_weights = counts().map(|count| count.weights).max().unwrap_or(0);
+            let most_components = counts().map(|count| count.components).max().unwrap_or(0);
+            for scratch in &mut *scratches {
+                memory::reserve(&mut scratch.counts, most_weights, "the statistics")?;
+                memory::reserve(&mut scratch.moments, most_components, "the statistics")?;
             }
         }
 
         let mut all =
             ParameterSlices { weights: &mut parameters.weights, components: &mut parameters.components };
         let split = |block: &Block| (all.take(block), stored.as_mut().map(|stored| stored.take(block)));
-        let priors = &self.priors;
-        phase.for_each_owner(pool, desks, split, |desk, id, (own, stored)| {
+        let marginal_flows = &self.marginal_flows;
+        phase.for_each_block(pool, scratches, split, |scratch, id, (own, stored)| {
             let block = &graph[id];
-            let mut local = ParameterSlices { weights: &mut desk.counts, components: &mut desk.moments };
-            let mut tally = stored.take().unwrap_or_else(|| local.take(block));
-            phase.tally(id, BlockParameters { weights: own.weights, components: own.components }, &mut tally, &mut desk.rows);
-            let prior = |node| if rule.needs_marginal_flows() { priors.of(plan, id, node) } else { 0.0 };
-            if let Some(family) = block.parametric() {
-                for (node, (leaf, moments)) in own.components.iter_mut().zip(tally.components).enumerate() {
-                    rule.update_leaf(family, leaf, std::mem::take(moments), prior(node));
+            let mut local = ParameterSlices { weights: &mut scratch.counts, components: &mut scratch.moments };
+            let mut statistics = stored.take().unwrap_or_else(|| local.take(block));
+            let current = BlockParameters { weights: own.weights, components: own.components };
+            phase.add_statistics(id, current, &mut statistics, &mut scratch.flows);
+            let marginal_flow = |node| if rule.needs_marginal_flows() { marginal_flows.of(plan, id, node) } else { 0.0 };
+            if let Some(column) = block.parametric() {
+                for (node, (leaf, moments)) in own.components.iter_mut().zip(statistics.components).enumerate() {
+                    rule.update_leaf(column, leaf, std::mem::take(moments), marginal_flow(node));
                 }
             } else {
-                let rule = &rule.for_block(block);
-                let nodes = (block.width, &prior as &dyn Fn(usize) -> f64);
-                dispatch!(level, simd => update::weights(simd, rule, nodes, own.weights, tally.weights, &mut desk.blends));
+                let (rule, counts) = (&rule.for_block(block), statistics.weights);
+                dispatch!(level, simd => {
+                    update::weights(simd, rule, block.width, &marginal_flow, own.weights, counts, &mut scratch.blends)
+                });
             }
         });
-        (self.passed.pending, self.has_statistics) = (None, false);
+        (self.results.pending, self.has_statistics) = (None, false);
         Ok(())
     }
 }
@@ -247,13 +234,14 @@ impl Learner {
 #[simd]
 fn both_passes<S: Simd, const L: usize>(
     simd: S,
-    subject: Subject,
-    (batch, unit): (&Batch, f64),
+    context: PassContext,
+    batch: &Batch,
+    unit: f64,
     tile: &mut Tile,
     scratch: &mut Scratch,
     out: &mut [f64],
 ) -> Normalizer {
-    tile.load::<S, L>(simd, batch, subject.variables);
-    upward::run::<S, L>(simd, subject, tile, scratch);
-    flows::differentiate::<S, L>(simd, subject, tile, scratch, (batch, unit), out)
+    tile.load::<S, L>(simd, batch, context.variables);
+    upward::run::<S, L>(simd, context, tile, scratch);
+    flows::differentiate::<S, L>(simd, context, tile, scratch, batch, unit, out)
 }

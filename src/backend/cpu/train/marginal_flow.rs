@@ -1,8 +1,10 @@
-//! Each node's flow with nothing observed. Every value is then 1, so one pass down the weights gives it.
+//! Each node's *marginal flow*: its flow with nothing observed. Every value is then 1, so one pass down the weights
+//! gives it.
 
 use fearless_simd::Simd;
 use fearless_simd_macros::simd;
 
+use crate::backend::cpu::simd::matrix::Operand;
 use crate::backend::cpu::simd::single_row;
 use crate::circuit::BlockId;
 use crate::plan::{HEADER_SLOTS, Op, Plan, StepId, Term};
@@ -11,7 +13,7 @@ use crate::plan::{HEADER_SLOTS, Op, Plan, StepId, Term};
 const NEGLIGIBLE: f32 = 1e-30;
 
 #[derive(Default)]
-pub(crate) struct Priors {
+pub(crate) struct MarginalFlows {
     /// In the plan's kept layout.
     flows: Vec<f32>,
     own: Vec<f32>,
@@ -23,7 +25,7 @@ fn nodes(plan: &Plan, step: StepId) -> std::ops::Range<usize> {
     plan.kept.places[step].start + HEADER_SLOTS..plan.kept.places[step].end
 }
 
-impl Priors {
+impl MarginalFlows {
     /// The flow through one node of a block.
     pub fn of(&self, plan: &Plan, block: BlockId, node: usize) -> f64 {
         plan.readers[block].iter().map(|&step| f64::from(self.flows[nodes(plan, step).start + node])).sum()
@@ -31,21 +33,21 @@ impl Priors {
 }
 
 #[simd]
-pub(crate) fn compute<S: Simd>(simd: S, plan: &Plan, weights: &[f32], priors: &mut Priors) {
-    let Priors { flows, own, scratch } = priors;
+pub(crate) fn compute<S: Simd>(simd: S, plan: &Plan, weights: &[f32], marginal_flows: &mut MarginalFlows) {
+    let MarginalFlows { flows, own, scratch } = marginal_flows;
     scratch.resize(4 * plan.widest + single_row::STAGING, 1.0);
     let (ones, rest) = scratch.split_at_mut(plan.widest);
     let (to_left, rest) = rest.split_at_mut(plan.widest);
     let (to_right, staging) = rest.split_at_mut(plan.widest);
     flows.clear();
-    flows.resize(plan.kept.rows, 0.0);
+    flows.resize(plan.kept.slots, 0.0);
     flows[nodes(plan, plan.root())].fill(1.0);
     for (id, step) in plan.steps.iter().enumerate().rev() {
         own.clear();
         own.extend(flows[nodes(plan, id)].iter().map(|&flow| if flow < NEGLIGIBLE { 0.0 } else { flow }));
         match &step.op {
             Op::Ones | Op::Leaves(_) | Op::Lookup(_) => {}
-            Op::Product(term) => spread(plan, *term, own.iter().copied(), flows),
+            Op::Product(term) => pass_down(plan, *term, own.iter().copied(), flows),
             Op::Concat(parts) => {
                 parts
                     .iter()
@@ -67,15 +69,15 @@ pub(crate) fn compute<S: Simd>(simd: S, plan: &Plan, weights: &[f32], priors: &m
                             simd,
                             own,
                             weights,
-                            (sides[0], to_left),
-                            (sides[1], to_right),
+                            Operand { values: sides[0], gradient: to_left },
+                            Operand { values: sides[1], gradient: to_right },
                             staging,
                         );
-                        spread(plan, Term::Plain(left), to_left.iter().copied(), flows);
-                        spread(plan, Term::Plain(right), to_right.iter().copied(), flows);
+                        pass_down(plan, Term::Plain(left), to_left.iter().copied(), flows);
+                        pass_down(plan, Term::Plain(right), to_right.iter().copied(), flows);
                     } else {
-                        single_row::downward(simd, own, (weights, step.width), to_left);
-                        spread(plan, summand.term, to_left.iter().copied(), flows);
+                        single_row::downward(simd, own, weights, step.width, to_left);
+                        pass_down(plan, summand.term, to_left.iter().copied(), flows);
                     }
                 }
             }
@@ -84,7 +86,7 @@ pub(crate) fn compute<S: Simd>(simd: S, plan: &Plan, weights: &[f32], priors: &m
 }
 
 /// Adds the flow of each of a term's nodes to the nodes that it multiplies.
-fn spread(plan: &Plan, term: Term, own: impl Iterator<Item = f32>, flows: &mut [f32]) {
+fn pass_down(plan: &Plan, term: Term, own: impl Iterator<Item = f32>, flows: &mut [f32]) {
     let (left, right) = term.operands();
     let (left, right) = (nodes(plan, left), right.map(|right| nodes(plan, right)));
     for (node, flow) in own.enumerate() {

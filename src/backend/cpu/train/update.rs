@@ -16,7 +16,8 @@ const RUN: usize = 64;
 pub(crate) fn weights<S: Simd>(
     _: S,
     rule: &UpdateRule,
-    (width, prior): (usize, &dyn Fn(usize) -> f64),
+    width: usize,
+    marginal_flow: &dyn Fn(usize) -> f64,
     weights: &mut [f32],
     counts: &mut [f64],
     scratch: &mut Vec<f64>,
@@ -40,7 +41,7 @@ pub(crate) fn weights<S: Simd>(
 
     for node in 0..width {
         let total = |values: &[f64]| values[node..].iter().step_by(width).sum();
-        let blend = rule.blend(total(flows), prior(node), total(edges), total(masses));
+        let blend = rule.blend(total(flows), marginal_flow(node), total(edges), total(masses));
         let Blend { keep, gain, smoothing } = blend.unwrap_or(Blend { keep: 1.0, gain: 0.0, smoothing: 0.0 });
         for i in (node..period).step_by(width) {
             (masses[i], flows[i], edges[i]) = (keep, gain, smoothing);

@@ -1,0 +1,26 @@
+// Leaf values for ranges, whose layout is that of leaf/range.rs.
+#pragma once
+#include "passes/leaves.cuh"
+
+KERNEL(range_leaves, LANES) {
+    const Lane lane = own_lane(pass);
+    const Job job = pass.jobs[own_record(pass, first)];
+    const double *row = static_cast<const double *>(pass.table) + lane.position() * pass.query.range_len;
+    store_exp(ScaledBlock{lane.at(job.target.place)}, job.width, 0,
+              [&](uint32_t start, double (&logs)[LEAF_GROUP]) {
+                  for (uint32_t f = 0; f < job.count && !lane.is_unused(); f++) {
+                      const Factor factor = pass.factors[job.first + f];
+                      const uint64_t *starts = pass.query.weight_starts;
+                      const Range range{row[factor.column], row[pass.num_columns + factor.column],
+                                        starts ? row + starts[factor.column] : nullptr};
+                      if (isnan(range.low)) continue;
+                      const double trials = pass.columns[factor.column].high;
+#pragma unroll
+                      for (uint32_t i = 0; i < LEAF_GROUP; i++) {
+                          if (start + i < job.width)
+                              logs[i] += log_mass(pass.weights, pass.components, trials, factor, job.width,
+                                                  start + i, range);
+                      }
+                  }
+              });
+}
