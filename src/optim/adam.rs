@@ -161,10 +161,27 @@ fn move_weights(
         }
     }
     masses.iter_mut().for_each(|mass| *mass = mass.recip());
-    for (weights, moved) in weights.chunks_exact_mut(width).zip(counts.chunks_exact(width)) {
+
+    // A weight is its floor plus a part of `1 - Σ floors`, in proportion to how far it is above that floor. So the
+    // weights still sum to 1, however many are lifted. The floor lifts no weight that was set below it, and no zero.
+    let floor = |weight: f32| smaller(weight.into(), MIN_WEIGHT);
+    let (floors, surpluses) = (&mut flows[..width], &mut smoothings[..width]);
+    floors.fill(0.0);
+    surpluses.fill(0.0);
+    for (weights, moved) in weights.chunks_exact(width).zip(counts.chunks_exact_mut(width)) {
         for node in 0..width {
-            weights[node] =
-                larger(moved[node] * masses[node], smaller(weights[node].into(), MIN_WEIGHT)) as f32;
+            moved[node] = larger(moved[node] * masses[node] - floor(weights[node]), 0.0);
+            floors[node] += floor(weights[node]);
+            surpluses[node] += moved[node];
+        }
+    }
+    let scales = masses;
+    for node in 0..width {
+        scales[node] = larger(1.0 - floors[node], 0.0) / larger(surpluses[node], f64::MIN_POSITIVE);
+    }
+    for (weights, surplus) in weights.chunks_exact_mut(width).zip(counts.chunks_exact(width)) {
+        for node in 0..width {
+            weights[node] = (floor(weights[node]) + surplus[node] * scales[node]) as f32;
         }
     }
 }

@@ -21,6 +21,7 @@ mod log_matmul;
 mod parameters;
 mod queries;
 mod refusals;
+mod saved_models;
 mod shortcuts;
 mod structures;
 mod support;

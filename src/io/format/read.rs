@@ -12,6 +12,9 @@ use crate::model::{Definition, Model, Parameters};
 
 /// How far from 1 a node's stored weights may sum. Rounding to f32 accounts for 6e-8.
 const NORMALIZATION_TOLERANCE: f64 = 1e-6;
+/// Release 0.1.0's discriminative training lifted weights to this after it had normalised them, so a node's weights
+/// may sum to more than 1 by as much as those up to this size do.
+const UNNORMALIZED_FLOOR: f32 = 1e-9;
 /// The most memory that the architecture's JSON takes once it is parsed.
 const BYTES_PER_CHARACTER: usize = 8;
 
@@ -54,7 +57,7 @@ fn decode(file: &SafeTensors) -> Result<Model> {
     let graph = &circuit.graph;
     let _headroom = graph.probe_headroom()?;
 
-    let weights = tensor(file, WEIGHTS, Dtype::F32, graph.totals.weights)?;
+    let mut weights = tensor(file, WEIGHTS, Dtype::F32, graph.totals.weights)?;
     let stored: Vec<[f64; 2]> = tensor(file, COMPONENTS, Dtype::F64, graph.totals.components)?;
     let mut components = memory::zeros(stored.len(), "the leaves")?;
     for block in graph.parameterized_blocks() {
@@ -64,7 +67,7 @@ fn decode(file: &SafeTensors) -> Result<Model> {
                 components[i] = family.component(stored[i]);
                 family.check(stored[i])
             }),
-            None => check_weights(block, &weights[range]),
+            None => read_weights(block, &mut weights[range]),
         };
         checked.map_err(|error| error.within(circuit.label(block.layer)))?;
     }
@@ -89,15 +92,29 @@ fn tensor<T: Pod>(file: &SafeTensors, name: &str, dtype: Dtype, len: usize) -> R
     Ok(items)
 }
 
-fn check_weights(block: &Block, weights: &[f32]) -> Result<()> {
+/// Checks a block's weights, and normalises those of a node that are off only by [`UNNORMALIZED_FLOOR`].
+fn read_weights(block: &Block, weights: &mut [f32]) -> Result<()> {
     let is_weight = |weight: &f32| weight.to_bits() == 0 || (f32::MIN_POSITIVE..=1.0).contains(weight);
     ensure!(weights.iter().all(is_weight), Format, "a weight is neither zero nor a normal number up to 1");
     let mut totals = vec![0.0; block.width];
     for of_input in weights.chunks(block.width) {
         totals.iter_mut().zip(of_input).for_each(|(total, &weight)| *total += f64::from(weight));
     }
-    let is_normalized = totals.iter().all(|total| (total - 1.0).abs() <= NORMALIZATION_TOLERANCE);
-    ensure!(is_normalized, Format, "a node's weights do not sum to 1");
+    for (node, total) in
+        totals.into_iter().enumerate().filter(|(_, total)| (total - 1.0).abs() > NORMALIZATION_TOLERANCE)
+    {
+        let own = weights[node..].iter().step_by(block.width);
+        let lifted: f64 =
+            own.filter(|&&weight| weight <= UNNORMALIZED_FLOOR).map(|&weight| f64::from(weight)).sum();
+        ensure!(
+            total > 1.0 && total - lifted <= 1.0 + NORMALIZATION_TOLERANCE,
+            Format,
+            "a node's weights do not sum to 1"
+        );
+        for weight in weights[node..].iter_mut().step_by(block.width).filter(|weight| **weight > 0.0) {
+            *weight = ((f64::from(*weight) / total) as f32).max(f32::MIN_POSITIVE);
+        }
+    }
     Ok(())
 }
 
