@@ -40,7 +40,8 @@ pub(crate) struct Engine {
     definition: Definition,
     backend: Box<dyn Backend>,
     pool: ThreadPool,
-    rounding_bound: RoundingBound,
+    /// It depends on the parameters, so an update clears it, and the next request works it out again.
+    rounding_bound: Option<RoundingBound>,
     /// One per thread that has redone a row.
     row_passes: Vec<RowPass>,
     log_likelihoods: Vec<f64>,
@@ -60,7 +61,7 @@ impl Engine {
             definition: model.definition().clone(),
             backend,
             pool,
-            rounding_bound: RoundingBound::new(model)?,
+            rounding_bound: Some(RoundingBound::new(model)?),
             row_passes: Vec::new(),
             log_likelihoods: Vec::new(),
             staging_bytes: budget::staging_bytes(options.memory_limit),
@@ -72,7 +73,7 @@ impl Engine {
     }
 
     pub fn load(&mut self, model: &Model) -> Result<()> {
-        let rounding_bound = RoundingBound::new(model)?;
+        let rounding_bound = Some(RoundingBound::new(model)?);
         self.backend.load(model)?;
         (self.definition, self.rounding_bound) = (model.definition().clone(), rounding_bound);
         self.row_passes = Vec::new();
@@ -149,7 +150,10 @@ impl Engine {
 
     /// How far rounding may move the logs of a request's answer, in nats.
     fn rounding_bound_of(&mut self, request: Request) -> Result<f64> {
-        let bound = &mut self.rounding_bound;
+        let bound = match &mut self.rounding_bound {
+            Some(known) => known,
+            unknown => unknown.insert(RoundingBound::new(self.backend.model()?)?),
+        };
         match request {
             Request::Nodes { plan, quantity, .. } => bound.of_plan(plan, quantity),
             Request::Conditionals(_) | Request::LeafPosterior(_) => bound.of_gradients(&self.definition.plan),

@@ -30,6 +30,7 @@ impl Engine {
     /// The M step on all workers' statistics. With several workers it runs on the host, with no optional
     /// instruction, so that those on any mix of devices keep equal parameters.
     pub fn em_step(&mut self, rule: &UpdateRule, team: &mut Team) -> Result<()> {
+        self.rounding_bound = None;
         if team.is_alone() {
             return self.backend.update(rule, &mut self.pool);
         }
@@ -45,6 +46,7 @@ impl Engine {
 
     /// A step of Adam on all workers' statistics.
     pub fn adam_step(&mut self, adam: &mut Adam, rule: &UpdateRule, team: &mut Team) -> Result<()> {
+        self.rounding_bound = None;
         let mut parameters =
             team.agree(self.backend.model().and_then(|model| model.flat_parameters().try_clone()))?;
         let statistics = self.summed_statistics(team)?;

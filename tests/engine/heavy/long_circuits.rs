@@ -1,9 +1,12 @@
 //! Circuits so deep that recursion would overflow the stack, and rounding errors add up.
 
-use blockspn::{Builder, EmOptions, FitOptions, Layer, LayerId, Model, Product, Variable};
-use ndarray::Array2;
+use std::ops::ControlFlow;
+
+use blockspn::{Builder, EmOptions, FitOptions, Layer, LayerId, Model, Product, Progress, Variable};
+use ndarray::{Array2, s};
 use rand::RngExt;
 
+use crate::support::reference::Reference;
 use crate::support::{
     MISSING, all_parameters, check, evaluator, fitted, mean_score, models, rng, scores, tables, updates,
 };
@@ -158,4 +161,23 @@ fn a_sum_over_a_very_wide_outer_product_is_exact() {
         let model = with_uniform_weights(&builder.build(root).unwrap());
         check::queries(&mut evaluator(&model), &nearly_certain_rows(2), &sides);
     }
+}
+
+#[test]
+fn validation_stays_exact_when_training_makes_blocks_equal() {
+    let (model, data) =
+        (models::chain(Variable::Categorical(2), 10_000, 3, None), nearly_certain_rows(10_000));
+    let validation = data.slice(s![..4, ..]);
+    // So much smoothing makes every block's weights uniform, and then all blocks round the same way.
+    let em = EmOptions { pseudocount: Some(1e30), ..Default::default() };
+    let mut reported = None;
+    let mut report = |progress: &Progress| {
+        reported = progress.validation_log_likelihood;
+        ControlFlow::Continue(())
+    };
+    let options =
+        FitOptions { em, validation: Some(validation.into()), progress: Some(&mut report), ..updates(1) };
+    let reference = Reference::new(&fitted(&model, &data, options));
+    let exact = validation.outer_iter().map(|row| reference.log_likelihood(row)).sum::<f64>() / 4.0;
+    check::exact(reported.unwrap(), exact, "the validation score");
 }
