@@ -17,22 +17,30 @@ use crate::backend::{Backend, Device, DeviceOptions, answer};
 use crate::base::random::Rng;
 use crate::base::threads::ThreadPool;
 use crate::circuit::{BlockId, Product};
-use crate::data::Batch;
+use crate::data::{Batch, Rows};
 use crate::engine::rounding_bound::RoundingBound;
 use crate::engine::{check, self_test};
 use crate::leaf::Variable;
 use crate::model::Model;
 use crate::optim::{Method, UpdateRule};
 use crate::plan::{Plan, Tabulation};
+use crate::query::Evaluator;
 use crate::structure::StructureOptions;
 use crate::train::{EmOptions, FitOptions, fit};
 
 /// One count for each size of tile, and one that takes several chunks.
 const ROW_COUNTS: [usize; 4] = [2, 19, 100, 1100];
 
+/// Enough for the large look-up tables.
+const MANY_ROWS: usize = 1 << 14;
+
 /// An emulated processor computes a hundred times more slowly, so it gets less to do.
 fn is_emulated() -> bool {
     std::env::var_os("BLOCKSPN_TEST_EMULATED").is_some()
+}
+
+fn is_on_cuda() -> bool {
+    std::env::var("BLOCKSPN_TEST_DEVICE").is_ok_and(|device| device == "cuda")
 }
 
 fn row_counts() -> impl Iterator<Item = usize> {
@@ -41,7 +49,7 @@ fn row_counts() -> impl Iterator<Item = usize> {
 
 /// The backends for the device that the tests run on, with their names.
 fn backends(model: &Model) -> Vec<(String, Box<dyn Backend>)> {
-    if std::env::var("BLOCKSPN_TEST_DEVICE").is_ok_and(|device| device == "cuda") {
+    if is_on_cuda() {
         return vec![(
             "CUDA".into(),
             Box::new(Cuda::new(self_test::usable_gpu(0).unwrap(), model, &DeviceOptions::default()).unwrap()),
@@ -304,4 +312,17 @@ fn an_outlier_is_answered_until_its_exponent_would_overflow() {
         backend.answer(Request::LogLikelihood, &batch, &mut found, &mut pool).unwrap();
         assert_eq!(found.map(f64::is_nan), [false, true, true], "{name}");
     }
+}
+
+#[test]
+fn an_evaluator_short_of_memory_leaves_the_large_tables_to_others() {
+    let options = StructureOptions { width: Some(16), repetitions: Some(1), ..Default::default() };
+    let model = Model::new(&[Variable::Categorical(2); 26], &options).unwrap();
+    let has_large_tables_after = |memory_limit, rows| {
+        let device = DeviceOptions { device: Device::Cpu, memory_limit, ..Default::default() };
+        Evaluator::new(&model, &device).unwrap().log_likelihood(&Array2::<u8>::zeros((rows, 26))).unwrap();
+        matches!(model.scoring_cache().complete.large.get(), Some(Some(_)))
+    };
+    assert!(!has_large_tables_after(Some(200_000), MANY_ROWS));
+    assert!(has_large_tables_after(None, 100));
 }

@@ -1,6 +1,6 @@
 //! What the CPU's scoring derives from a model's parameters alone. All the model's evaluators share it.
 
-use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, OnceLock};
 
 use crate::plan::Tabulation;
@@ -20,8 +20,10 @@ pub(crate) struct ScoringCache {
 pub(crate) struct Tiers {
     pub small: OnceLock<Option<FilledTables>>,
     pub large: OnceLock<Option<FilledTables>>,
-    /// Scored in batches, until the large tables were begun.
+    /// Scored in batches, counted until the large tables are due.
     pub rows: AtomicUsize,
+    /// Whether a call is filling the large tables, or has filled them.
+    pub is_large_claimed: AtomicBool,
 }
 
 #[derive(Debug)]

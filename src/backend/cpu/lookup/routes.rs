@@ -50,30 +50,35 @@ impl<'a> Routes<'a> {
         context.marginal_weights = cache.marginal_weights.get().map(Vec::as_slice).filter(|_| has_missing);
 
         let tiers = if has_missing { &cache.with_missing } else { &cache.complete };
-        let mut make = |rows: usize, most_bytes: usize| -> Result<_> {
-            let tabulation = tabulations.get(context, rows, has_missing)?;
-            let fits = tabulation.bytes() <= most_bytes;
-            fits.then(|| fill::make(context, tabulation, pool)).transpose()
-        };
+
         let route = |tables: Option<&'a Option<FilledTables>>, most_bytes: usize| {
             let FilledTables { tabulation, numbers } = tables?.as_ref()?;
             let route = PassContext { tables: numbers, ..context.running(&tabulation.top) };
             (size_of_val(route.tables) <= most_bytes).then_some(route)
         };
-        if tiers.small.get().is_none()
-            && let Some(small) = make(SMALL_ROWS, most_bytes)?
-        {
-            drop(tiers.small.set(small));
+        if tiers.small.get().is_none() {
+            let tabulation = tabulations.get(context, SMALL_ROWS, has_missing)?;
+            if tabulation.bytes() <= most_bytes {
+                drop(tiers.small.set(fill::make(context, tabulation, pool)?));
+            }
         }
         let usual = route(tiers.small.get(), most_bytes).unwrap_or(context);
 
         // A call on a few rows does not count, so it never waits for the large tables to be filled.
         let (rows, most_bytes) = (batch.len(), most_bytes - size_of_val(usual.tables));
-        let is_counted = rows >= NARROW && tiers.rows.load(Relaxed) < LARGE_ROWS;
-        let is_due = is_counted
-            && (LARGE_ROWS.saturating_sub(rows)..LARGE_ROWS).contains(&tiers.rows.fetch_add(rows, Relaxed));
-        if is_due && let Some(large) = make(LARGE_ROWS, most_bytes)? {
-            drop(tiers.large.set(large));
+        if rows >= NARROW && !tiers.is_large_claimed.load(Relaxed) {
+            if tiers.rows.load(Relaxed) < LARGE_ROWS {
+                tiers.rows.fetch_add(rows, Relaxed);
+            }
+            if tiers.rows.load(Relaxed) >= LARGE_ROWS {
+                // Only a call that has the memory for them claims them, and one that fails leaves them to the next.
+                let tabulation = tabulations.get(context, LARGE_ROWS, has_missing)?;
+                if tabulation.bytes() <= most_bytes && !tiers.is_large_claimed.swap(true, Relaxed) {
+                    let large = fill::make(context, tabulation, pool)
+                        .inspect_err(|_| tiers.is_large_claimed.store(false, Relaxed))?;
+                    drop(tiers.large.set(large));
+                }
+            }
         }
         Ok(Self { usual, large: route(tiers.large.get(), most_bytes).filter(|_| rows >= NARROW) })
     }
