@@ -152,10 +152,61 @@ fn check_logs(model: &Model, blocks: &[BlockId], quantity: Quantity, rows: usize
     }
 }
 
+/// Every backend scores every row as evaluators ask it to, and rightly. The rows are repeated so many times.
+fn check_scores(model: &Model, data: &Array2<f64>, repeats: usize) {
+    let mut expected = Vec::new();
+    for_each_f64_pass(model, &Batch::whole(data.into()), |pass| expected.push(pass.log_root(model)));
+    let rows: Vec<usize> = (0..data.nrows() * repeats).map(|row| row % data.nrows()).collect();
+    let all = Batch::whole(data.into());
+    for (name, mut backend) in backends(model) {
+        // With a cache of its own, each backend fills the look-up tables itself.
+        backend.set_parameters(model.flat_parameters().clone()).unwrap();
+        let (mut found, mut pool) = (vec![f64::NAN; rows.len()], ThreadPool::new(Some(2)).unwrap());
+        backend
+            .answer(Request::LogLikelihood, &all.with_rows(Rows::List(&rows)), &mut found, &mut pool)
+            .unwrap();
+        let what = format!("{name}, {} rows", rows.len());
+        found.iter().zip(&rows).for_each(|(&found, &row)| assert_close(found, expected[row], &what));
+
+        if name != "CUDA" && model.variables().iter().all(|variable| variable.num_values() == Some(2)) {
+            let cache = backend.model().unwrap().scoring_cache();
+            let tiers = if all.has_missing() { &cache.with_missing } else { &cache.complete };
+            assert!(matches!(tiers.small.get(), Some(Some(_))), "{what}: no look-up table was used");
+            assert_eq!(matches!(tiers.large.get(), Some(Some(_))), rows.len() >= MANY_ROWS, "{what}");
+            assert_eq!(cache.marginal_weights.get().is_some(), all.has_missing(), "{what}");
+        }
+    }
+}
+
 #[test]
 fn every_backend_scores_ordinary_rows_itself() {
     for model in ordinary_models() {
-        row_counts().for_each(|rows| check_logs(&model, &[model.circuit().root], Quantity::Value, rows));
+        for rows in row_counts() {
+            let some_missing = table(model.variables(), rows);
+            let complete = some_missing.mapv(|cell| if cell.is_nan() { 1.0 } else { cell });
+            // Steps over columns that a whole tile lacks are skipped, and rows that observe few go one by one.
+            let keeping = |is_kept: &dyn Fn(usize, usize) -> bool| {
+                Array2::from_shape_fn(complete.dim(), |at| {
+                    if is_kept(at.0, at.1) { complete[at] } else { f64::NAN }
+                })
+            };
+            let (few_columns, scattered) =
+                (keeping(&|_, column| column % 5 < 2), keeping(&|row, column| (row + column) % 20 == 0));
+            for data in [&complete, &some_missing, &few_columns, &scattered] {
+                check_scores(&model, data, 1);
+                if rows == 100 && !is_emulated() && !is_on_cuda() {
+                    check_scores(&model, data, MANY_ROWS.div_ceil(rows));
+                }
+            }
+        }
+    }
+}
+
+#[test]
+fn every_backend_computes_a_layers_values_itself() {
+    for model in ordinary_models() {
+        let leaves = &model.circuit().grids[0].blocks;
+        ROW_COUNTS[..3].iter().for_each(|&rows| check_logs(&model, leaves, Quantity::Value, rows));
     }
 }
 
