@@ -188,7 +188,8 @@
 // Flag of `bspn_log_matmul`: each matrix of `b` is stored as n x k.
 #define BSPN_TRANSPOSE_B 2
 
-// Start: from the data, except parameters that were set, loaded or trained.
+// Start: parametric leaves from the data, unless they were set, imported or trained. Other parameters are kept.
+// Saving and loading change nothing.
 #define BSPN_INIT_AUTO 0
 
 // Start: from the model's parameters as they are.

@@ -23,7 +23,8 @@ use crate::model::Model;
 use crate::optim::Method;
 use crate::train::{BatchSize, EmOptions, FitOptions, Init, Progress, State, fit};
 
-/// Start: from the data, except parameters that were set, loaded or trained.
+/// Start: parametric leaves from the data, unless they were set, imported or trained. Other parameters are kept.
+/// Saving and loading change nothing.
 pub const BSPN_INIT_AUTO: u32 = 0;
 /// Start: from the model's parameters as they are.
 pub const BSPN_INIT_KEEP: u32 = 1;

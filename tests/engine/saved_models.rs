@@ -1,11 +1,13 @@
-//! Whatever can be saved can be loaded.
+//! Whatever can be saved can be loaded, and is then the same model.
 
-use blockspn::{Builder, EmOptions, Init, Method, Model, Trainer, Variable};
+use blockspn::{Builder, EmOptions, Init, Method, Model, Product, Trainer, Variable};
 use ndarray::{Array2, array};
 use rand::RngExt;
 
 use crate::support::structures::{any_model, pick};
-use crate::support::{all_parameters, check, device, for_random_cases, scores, tables};
+use crate::support::{
+    all_parameters, check, device, fitted, for_random_cases, models, rng, scores, tables, updates,
+};
 
 const METHODS: [Method; 4] = [Method::Em, Method::EmBlend, Method::HardEm, Method::Discriminative];
 
@@ -88,4 +90,22 @@ fn a_file_whose_floored_weights_exceed_one_opens_normalised() {
     }
     let again = Model::from_bytes(&model.to_bytes().unwrap()).unwrap();
     assert!(all_parameters(&again) == all_parameters(&model));
+}
+
+#[test]
+fn only_setting_or_training_keeps_a_loaded_models_leaves_from_starting_again() {
+    let data = tables::plain(&mut rng(1), &[Variable::Gaussian; 2], 30) + 100.0;
+    let start = |model: &Model| {
+        let mut trainer =
+            Trainer::new(model, Some((&data).into()), &EmOptions::default(), &device()).unwrap();
+        trainer.model().unwrap().parameters(0).unwrap()
+    };
+    let untrained = models::trees(&[Variable::Gaussian; 2], Product::Reduce, 3, 1);
+    let set = untrained.with_parameters(0, &untrained.parameters(0).unwrap()).unwrap();
+    let trained = fitted(&untrained, &data, updates(2));
+    for (model, is_kept) in [(untrained, false), (set, true), (trained, true)] {
+        let loaded = Model::from_bytes(&model.to_bytes().unwrap()).unwrap();
+        assert_eq!(start(&loaded), start(&model));
+        assert_eq!(start(&loaded) == model.parameters(0).unwrap(), is_kept);
+    }
 }
