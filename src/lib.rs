@@ -21,7 +21,7 @@
 //! ```
 
 // A new leaf family, kind of block or request must be a compile error wherever it needs code.
-#![warn(clippy::wildcard_enum_match_arm, clippy::match_wildcard_for_single_variants)]
+#![deny(clippy::wildcard_enum_match_arm, clippy::match_wildcard_for_single_variants)]
 
 // A folder imports only from those before it here, which `scripts/imports.py` checks.
 mod base;
