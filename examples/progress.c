@@ -10,14 +10,14 @@
 
 enum { WIDTH = 20, MARKER = 4, FRAMES_PER_SECOND = 20 };
 
-// Where training picks its own stopping point there is no share to show, so a marker sweeps to and fro.
+// Where training picks its own stopping point there is no fraction to show, so a marker sweeps to and fro.
 static void draw_bar(const bspn_progress *progress) {
     int from = 0, to = WIDTH;
     if (progress->state == BSPN_RUNNING && progress->num_iter > 0) {
         to = (int)(WIDTH * progress->iteration / progress->num_iter);
     } else if (progress->state == BSPN_RUNNING) {
-        int travel = WIDTH - MARKER, frame = (int)(progress->seconds * FRAMES_PER_SECOND);
-        from = travel - abs(frame % (2 * travel) - travel);
+        int range = WIDTH - MARKER, frame = (int)(progress->seconds * FRAMES_PER_SECOND);
+        from = range - abs(frame % (2 * range) - range);
         to = from + MARKER;
     }
     printf("\r\033[K[");

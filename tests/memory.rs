@@ -69,7 +69,7 @@ fn peaks(model: &Model, rows: usize, batch: BatchSize, device: &DeviceOptions) -
 
 /// The peaks of the other queries, and of hard EM, on so many rows of a binary column and three real ones.
 fn query_peaks(model: &Model, rows: usize, device: &DeviceOptions) -> Vec<usize> {
-    // One column is missing, and now and then a row takes the plain path.
+    // One column is missing, and now and then a row takes the f64 path.
     let data = Array2::from_shape_fn((rows, 4), |(i, j)| {
         [(i % 2) as f32, f32::NAN, (i as f32).sin(), if i % 1024 == 0 { 1e5 } else { 0.5 }][j]
     });
@@ -118,8 +118,8 @@ fn check_queries(device: &DeviceOptions) {
     }
 }
 
-/// A warmed call on one row allocates nothing, with tables or without.
-fn check_lone_rows(device: &DeviceOptions) {
+/// A warmed call on one row allocates nothing, with look-up tables or without.
+fn check_single_rows(device: &DeviceOptions) {
     for (variable, cell) in [(Variable::Categorical(2), 1.0), (Variable::Gaussian, f32::NAN)] {
         let mut variables = [variable; 16];
         variables[0] = Variable::Categorical(2);
@@ -147,7 +147,7 @@ fn check_lone_rows(device: &DeviceOptions) {
 #[test]
 fn heavy_work_takes_bounded_memory() {
     let device = DeviceOptions { threads: Some(2), ..device::device() };
-    check_lone_rows(&DeviceOptions { device: Device::Auto, ..device });
+    check_single_rows(&DeviceOptions { device: Device::Auto, ..device });
     check_queries(&device);
 
     let small = trees(4, 4, 2);

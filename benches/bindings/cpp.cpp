@@ -133,7 +133,7 @@ int main(int argc, char **argv) try {
     // mpe needs something to fill in.
     for (size_t i = 0; i < cells.size(); i += COLUMNS) cells[i] = std::numeric_limits<float>::quiet_NaN();
 
-    std::printf("%-24s %5s %12s %12s %9s\n", "call", "rows", "C, ns", "C++ adds, ns", "share");
+    std::printf("%-24s %5s %12s %12s %9s\n", "call", "rows", "C, ns", "C++ adds, ns", "fraction");
     time_queries({seconds, 1}, evaluator, cells.data());
     time_queries({seconds, BATCH}, evaluator, cells.data());
     time_fit({seconds, BATCH}, model, {cells, COLUMNS}, device);

@@ -74,16 +74,16 @@ end
 
 function time_batches(model::Model, data::Matrix{Float64})::Nothing
     evaluator, rng = Evaluator(model; ONE_THREAD...), Xoshiro(1)
-    holes = map(cell -> rand(rng) < 0.5 ? NaN : cell, data)
+    incomplete = map(cell -> rand(rng) < 0.5 ? NaN : cell, data)
     scores, out = zeros(size(data, 2)), similar(data)
-    table, with_holes = describe(C.bspn_matrix, data), describe(C.bspn_matrix, holes)
+    table, incomplete_table = describe(C.bspn_matrix, data), describe(C.bspn_matrix, incomplete)
     results, raw = describe(C.bspn_matrix_mut, out), evaluator.handle.pointer
     options = BlockSPN.team_options(BlockSPN.Keywords())
     options.num_iter, options.batch_size = 10, 512
     device = BlockSPN.device_options(BlockSPN.Keywords(pairs(ONE_THREAD)))
-    GC.@preserve evaluator data holes out model begin
+    GC.@preserve evaluator data incomplete out model begin
         compare("logpdf, batch", () -> raw_logpdf(raw, table, scores), () -> logpdf(evaluator, data))
-        compare("impute, batch", () -> raw_mpe(raw, with_holes, results), () -> impute(evaluator, holes))
+        compare("impute, batch", () -> raw_mpe(raw, incomplete_table, results), () -> impute(evaluator, incomplete))
         compare("rand, batch", () -> raw_sample(raw, results), () -> rand(rng, evaluator, size(data, 2)))
         compare(
             "fit, 10 updates of 512",

@@ -44,7 +44,7 @@ class Contender:
     def __init__(self, workload: Workload, precision: Precision, device: str) -> None:
         random.seed(0)
         torch.manual_seed(0)
-        # Calling `backward` directly spares the wait for the device that its autograd hook makes.
+        # Calling `backward` directly avoids the wait for the device that its autograd hook makes.
         torch.set_grad_enabled(False)
         root = structure(workload)
         if device != "cuda":

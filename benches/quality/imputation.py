@@ -85,7 +85,7 @@ def with_peer(peer: Any, train: Table, categories: list[int], is_one_hot: bool) 
 
 
 def measure(impute: Imputer, test: Table, categories: list[int], scale: Table, turns: Table) -> list[float]:
-    """The mean over columns of the RMSE in deviations, the share of right categories, and the 90% coverage."""
+    """The mean over columns of the RMSE in deviations, the fraction of right categories, and the 90% coverage."""
     guesses, variances = np.empty_like(test), np.full_like(test, np.nan)
     for turn in range(PARTS):
         filled, variance = impute(np.where(turns == turn, np.nan, test))

@@ -14,17 +14,17 @@
 // Draws images, whose pixels run from 0 to 255, `across` to a line. Missing pixels are blue.
 inline void draw_sheet(const std::string &path, const std::vector<float> &pixels, size_t height, size_t width,
                        size_t across) {
-    constexpr size_t ZOOM = 2, GAP = 1;
+    constexpr size_t ZOOM = 2, SPACING = 1;
     const size_t count = pixels.size() / (height * width);
     png_image sheet{};
     sheet.version = PNG_IMAGE_VERSION, sheet.format = PNG_FORMAT_RGB;
-    sheet.width = static_cast<png_uint_32>(ZOOM * across * (width + GAP));
-    sheet.height = static_cast<png_uint_32>(ZOOM * (count / across) * (height + GAP));
+    sheet.width = static_cast<png_uint_32>(ZOOM * across * (width + SPACING));
+    sheet.height = static_cast<png_uint_32>(ZOOM * (count / across) * (height + SPACING));
     std::vector<uint8_t> colours;
     for (size_t y = 0; y < sheet.height; y++) {
         for (size_t x = 0; x < sheet.width; x++) {
-            const size_t image = y / ZOOM / (height + GAP) * across + x / ZOOM / (width + GAP);
-            const size_t row = y / ZOOM % (height + GAP), column = x / ZOOM % (width + GAP);
+            const size_t image = y / ZOOM / (height + SPACING) * across + x / ZOOM / (width + SPACING);
+            const size_t row = y / ZOOM % (height + SPACING), column = x / ZOOM % (width + SPACING);
             const float pixel =
                 row < height && column < width ? pixels[(image * height + row) * width + column] : 90;
             if (std::isnan(pixel)) {

@@ -3,11 +3,11 @@
 
 enum { ROWS = 3, CELLS = 2 * ROWS };
 
-static const double GAPS[ROWS][2] = {{NAN, 1}, {0, NAN}, {1, 2}};
+static const double INCOMPLETE[ROWS][2] = {{NAN, 1}, {0, NAN}, {1, 2}};
 static const double MODES[ROWS][2] = {{2, 1}, {0, 0}, {1, 2}};
 static const double MEANS[ROWS][2] = {{1.3, 1}, {0, 0.35}, {1, 2}};
 static const double VARIANCES[ROWS][2] = {{0.61, 0}, {0, 0.3275}, {0, 0}};
-static const bspn_matrix gaps = {GAPS, BSPN_F64, 0, ROWS, 2, 2, 1};
+static const bspn_matrix incomplete = {INCOMPLETE, BSPN_F64, 0, ROWS, 2, 2, 1};
 
 // Of the pair model.
 static bspn_evaluator *evaluator;
@@ -24,8 +24,8 @@ static double *cell_of(bspn_matrix_mut matrix, int index) {
     return (double *)matrix.data + index / 2 * matrix.row_stride + index % 2 * matrix.col_stride;
 }
 
-static void put_gaps(bspn_matrix_mut matrix) {
-    for (int i = 0; i < CELLS; i++) *cell_of(matrix, i) = GAPS[i / 2][i % 2];
+static void put_incomplete(bspn_matrix_mut matrix) {
+    for (int i = 0; i < CELLS; i++) *cell_of(matrix, i) = INCOMPLETE[i / 2][i % 2];
 }
 
 static void check_holds(bspn_matrix_mut matrix, const double expected[ROWS][2]) {
@@ -33,23 +33,24 @@ static void check_holds(bspn_matrix_mut matrix, const double expected[ROWS][2]) 
 }
 
 static void conditionals_and_ranges_are_exact(void) {
-    double logs[ROWS], cells[ROWS][2], shares[ROWS][3];
+    double logs[ROWS], cells[ROWS][2], probabilities[ROWS][3];
     bspn_matrix query = {(uint8_t[]){0, 1}, BSPN_U8, 0, ROWS, 2, 0, 1};
-    OK(bspn_log_conditional(evaluator, &query, &gaps, logs, ROWS));
+    OK(bspn_log_conditional(evaluator, &query, &incomplete, logs, ROWS));
     EXACT(logs[0], log(0.2));
     EXACT(logs[1], log(0.25));
     EXACT(logs[2], -INFINITY);
 
     bspn_matrix all_but_last = {(float[]){1, 1, 1, 1, 1, 0}, BSPN_F32, 0, ROWS, 6, 0, 1};
-    OK(bspn_log_interval(evaluator, &query, &gaps, NULL, logs, ROWS));
+    OK(bspn_log_interval(evaluator, &query, &incomplete, NULL, logs, ROWS));
     EXACT(logs[2], log(0.5 * 0.3));
-    OK(bspn_log_interval(evaluator, &query, &gaps, &all_but_last, logs, ROWS));
+    OK(bspn_log_interval(evaluator, &query, &incomplete, &all_but_last, logs, ROWS));
     EXACT(logs[2], log(0.5 * 0.25));
 
-    bspn_matrix_mut posterior = bspn_row_major_mut(shares, BSPN_F64, ROWS, 3), out = strided(*cells, 2, 1);
-    OK(bspn_posterior(evaluator, &gaps, 1, &posterior));
-    for (int i = 0; i < 3 * ROWS; i++) NEAR(shares[i / 3][i % 3], PAIR_PROBABILITIES[1][i % 3], 1e-5);
-    OK(bspn_cell_log_conditionals(evaluator, &gaps, &out));
+    bspn_matrix_mut posterior = bspn_row_major_mut(probabilities, BSPN_F64, ROWS, 3),
+                    out = strided(*cells, 2, 1);
+    OK(bspn_posterior(evaluator, &incomplete, 1, &posterior));
+    for (int i = 0; i < 3 * ROWS; i++) NEAR(probabilities[i / 3][i % 3], PAIR_PROBABILITIES[1][i % 3], 1e-5);
+    OK(bspn_cell_log_conditionals(evaluator, &incomplete, &out));
     CHECK(isnan(cells[0][0]));
     EXACT(cells[2][1], log(0.05));
 }
@@ -61,9 +62,9 @@ static void any_strides_are_written_apart_or_in_place(void) {
         for (size_t j = 0; j < LEN(memory); j++) memory[j] = 42;
         bspn_matrix_mut out = strided(memory + 20, strides[i][0], strides[i][1]);
         bspn_matrix itself = to_read(out);
-        OK(bspn_mpe(evaluator, &gaps, &out));
+        OK(bspn_mpe(evaluator, &incomplete, &out));
         check_holds(out, MODES);
-        put_gaps(out);
+        put_incomplete(out);
         OK(bspn_moments(evaluator, &itself, &out, NULL));
         check_holds(out, MEANS);
         size_t untouched = 0;
@@ -80,7 +81,7 @@ static void tables_may_be_interleaved(void) {
         bspn_matrix_mut tables[3];
         for (int j = 0; j < 3; j++)
             tables[j] = strided(memory + j * layouts[i][0], layouts[i][1], layouts[i][2]);
-        put_gaps(tables[1]);
+        put_incomplete(tables[1]);
         bspn_matrix data = to_read(tables[1]);
         OK(bspn_moments(evaluator, &data, &tables[2], &tables[0]));
         check_holds(tables[2], MEANS);
@@ -101,7 +102,7 @@ static void overlaps_are_refused(void) {
     bspn_matrix data = to_read(whole), first_row = data;
     for (size_t i = 0; i < LEN(others); i++) {
         REFUSED(bspn_mpe(evaluator, &data, &others[i]), ARGUMENT, "out overlaps data");
-        REFUSED(bspn_moments(evaluator, &gaps, &whole, &others[i]), ARGUMENT, "variance overlaps mean");
+        REFUSED(bspn_moments(evaluator, &incomplete, &whole, &others[i]), ARGUMENT, "variance overlaps mean");
     }
     REFUSED(bspn_moments(evaluator, &data, &whole, &whole), ARGUMENT, "variance overlaps mean");
     first_row.rows = 1;
@@ -118,7 +119,7 @@ static void samples_fill_any_type_and_continue_from_a_row(void) {
     int64_t last[MANY - SKIPPED][2];
     bspn_matrix_mut bytes = bspn_row_major_mut(all, BSPN_U8, MANY, 2);
     bspn_matrix_mut integers = bspn_row_major_mut(last, BSPN_I64, LEN(last), 2);
-    bspn_matrix evidence = bspn_row_major(GAPS, BSPN_F64, 1, 2);
+    bspn_matrix evidence = bspn_row_major(INCOMPLETE, BSPN_F64, 1, 2);
     OK(bspn_sample(evaluator, &evidence, 9, 0, &bytes));
     OK(bspn_sample(evaluator, &evidence, 9, SKIPPED, &integers));
     int seen = 0;
@@ -128,27 +129,27 @@ static void samples_fill_any_type_and_continue_from_a_row(void) {
     }
     CHECK(seen == 7);
     bytes.rows = ROWS;
-    REFUSED_AT(bspn_moments(evaluator, &gaps, &bytes, NULL), DATA, "does not fit in u8", 0, 0);
+    REFUSED_AT(bspn_moments(evaluator, &incomplete, &bytes, NULL), DATA, "does not fit in u8", 0, 0);
 }
 
 static void null_is_refused_by_name(void) {
     double memory[CELLS];
     bspn_matrix_mut out = strided(memory, 2, 1), nowhere = strided(NULL, 2, 1);
-    REFUSED(bspn_log_conditional(NULL, &gaps, &gaps, memory, ROWS), ARGUMENT, "evaluator");
-    REFUSED(bspn_log_conditional(evaluator, NULL, &gaps, memory, ROWS), ARGUMENT, "query");
-    REFUSED(bspn_log_conditional(evaluator, &gaps, NULL, memory, ROWS), ARGUMENT, "given");
-    REFUSED(bspn_log_conditional(evaluator, &gaps, &gaps, NULL, ROWS), ARGUMENT, "out");
-    REFUSED(bspn_log_interval(NULL, &gaps, &gaps, NULL, memory, ROWS), ARGUMENT, "evaluator");
-    REFUSED(bspn_log_interval(evaluator, NULL, &gaps, NULL, memory, ROWS), ARGUMENT, "lower");
-    REFUSED(bspn_log_interval(evaluator, &gaps, NULL, NULL, memory, ROWS), ARGUMENT, "upper");
+    REFUSED(bspn_log_conditional(NULL, &incomplete, &incomplete, memory, ROWS), ARGUMENT, "evaluator");
+    REFUSED(bspn_log_conditional(evaluator, NULL, &incomplete, memory, ROWS), ARGUMENT, "query");
+    REFUSED(bspn_log_conditional(evaluator, &incomplete, NULL, memory, ROWS), ARGUMENT, "given");
+    REFUSED(bspn_log_conditional(evaluator, &incomplete, &incomplete, NULL, ROWS), ARGUMENT, "out");
+    REFUSED(bspn_log_interval(NULL, &incomplete, &incomplete, NULL, memory, ROWS), ARGUMENT, "evaluator");
+    REFUSED(bspn_log_interval(evaluator, NULL, &incomplete, NULL, memory, ROWS), ARGUMENT, "lower");
+    REFUSED(bspn_log_interval(evaluator, &incomplete, NULL, NULL, memory, ROWS), ARGUMENT, "upper");
     REFUSED(bspn_posterior(evaluator, NULL, 0, &out), ARGUMENT, "data");
-    REFUSED(bspn_moments(NULL, &gaps, &out, NULL), ARGUMENT, "evaluator");
+    REFUSED(bspn_moments(NULL, &incomplete, &out, NULL), ARGUMENT, "evaluator");
     REFUSED(bspn_moments(evaluator, NULL, &out, NULL), ARGUMENT, "data");
-    REFUSED(bspn_moments(evaluator, &gaps, NULL, &out), ARGUMENT, "mean");
-    REFUSED(bspn_moments(evaluator, &gaps, &out, &nowhere), ARGUMENT, "variance");
+    REFUSED(bspn_moments(evaluator, &incomplete, NULL, &out), ARGUMENT, "mean");
+    REFUSED(bspn_moments(evaluator, &incomplete, &out, &nowhere), ARGUMENT, "variance");
     REFUSED(bspn_cell_log_conditionals(evaluator, NULL, &out), ARGUMENT, "data");
-    REFUSED(bspn_mpe(NULL, &gaps, &out), ARGUMENT, "evaluator");
-    REFUSED(bspn_mpe(evaluator, &gaps, &nowhere), ARGUMENT, "out");
+    REFUSED(bspn_mpe(NULL, &incomplete, &out), ARGUMENT, "evaluator");
+    REFUSED(bspn_mpe(evaluator, &incomplete, &nowhere), ARGUMENT, "out");
     REFUSED(bspn_sample(evaluator, NULL, 0, 0, NULL), ARGUMENT, "out");
     REFUSED(bspn_evaluator_set_out_of_domain(NULL, BSPN_OUT_OF_DOMAIN_ERROR), ARGUMENT, "evaluator");
 }
@@ -156,25 +157,27 @@ static void null_is_refused_by_name(void) {
 static void wrong_shapes_are_refused(void) {
     double memory[4 * CELLS];
     bspn_matrix_mut out = strided(memory, 2, 1), longer = bspn_row_major_mut(memory, BSPN_F64, ROWS + 1, 2);
-    bspn_matrix narrow = bspn_row_major(GAPS, BSPN_F64, ROWS, 1);
-    REFUSED(bspn_mpe(evaluator, &gaps, &longer), ARGUMENT, "out has 4 rows");
+    bspn_matrix narrow = bspn_row_major(INCOMPLETE, BSPN_F64, ROWS, 1);
+    REFUSED(bspn_mpe(evaluator, &incomplete, &longer), ARGUMENT, "out has 4 rows");
     REFUSED(bspn_mpe(evaluator, &narrow, &out), DATA, "1 columns");
-    REFUSED(bspn_sample(evaluator, &gaps, 0, 0, &longer), ARGUMENT, "evidence has 3 rows");
-    REFUSED(bspn_posterior(evaluator, &gaps, 0, &out), ARGUMENT, "not 3 and 3");
-    REFUSED(bspn_posterior(evaluator, &gaps, UINT32_MAX, &out), ARGUMENT, "does not exist");
-    REFUSED(bspn_log_conditional(evaluator, &gaps, &gaps, memory, ROWS - 1), ARGUMENT, "room for 2");
-    REFUSED(bspn_log_interval(evaluator, &gaps, &gaps, &gaps, memory, ROWS), ARGUMENT, "value_weights");
+    REFUSED(bspn_sample(evaluator, &incomplete, 0, 0, &longer), ARGUMENT, "evidence has 3 rows");
+    REFUSED(bspn_posterior(evaluator, &incomplete, 0, &out), ARGUMENT, "not 3 and 3");
+    REFUSED(bspn_posterior(evaluator, &incomplete, UINT32_MAX, &out), ARGUMENT, "does not exist");
+    REFUSED(bspn_log_conditional(evaluator, &incomplete, &incomplete, memory, ROWS - 1), ARGUMENT,
+            "room for 2");
+    REFUSED(bspn_log_interval(evaluator, &incomplete, &incomplete, &incomplete, memory, ROWS), ARGUMENT,
+            "value_weights");
     out.type = BSPN_I64 + 1;
-    REFUSED(bspn_mpe(evaluator, &gaps, &out), ARGUMENT, "type is 5");
+    REFUSED(bspn_mpe(evaluator, &incomplete, &out), ARGUMENT, "type is 5");
 }
 
 static void queries_on_zero_rows_need_no_buffers(void) {
     bspn_matrix none = bspn_row_major(NULL, BSPN_F64, 0, 2);
-    bspn_matrix_mut out = bspn_row_major_mut(NULL, BSPN_F64, 0, 2), shares = out;
-    shares.cols = 3;
+    bspn_matrix_mut out = bspn_row_major_mut(NULL, BSPN_F64, 0, 2), probabilities = out;
+    probabilities.cols = 3;
     OK(bspn_log_conditional(evaluator, &none, &none, NULL, 0));
     OK(bspn_log_interval(evaluator, &none, &none, NULL, NULL, 0));
-    OK(bspn_posterior(evaluator, &none, 0, &shares));
+    OK(bspn_posterior(evaluator, &none, 0, &probabilities));
     OK(bspn_moments(evaluator, &none, &out, &out));
     OK(bspn_cell_log_conditionals(evaluator, &none, &out));
     OK(bspn_mpe(evaluator, &none, &out));
@@ -203,8 +206,8 @@ static void hard_em_counts_the_observed_cells(void) {
     options.num_iter = 1;
     options.batch_fraction = options.step_size = 1;
     options.pseudocount = 0;
-    OK(bspn_fit(model, &gaps, &options, &device, &trained));
-    EXACT(score_row(trained, GAPS[2]), log(0.25));
+    OK(bspn_fit(model, &incomplete, &options, &device, &trained));
+    EXACT(score_row(trained, INCOMPLETE[2]), log(0.25));
     bspn_model_free(trained);
     bspn_model_free(model);
 }

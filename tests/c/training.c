@@ -3,7 +3,7 @@
 
 static const uint8_t ROWS[4][2] = {{0, 0}, {0, 1}, {1, 2}, {2, 2}};
 static const double WEIGHTS[4] = {1, 2, 3, 4};
-static const double WEIGHTED_SHARES[6] = {0.3, 0.3, 0.4, 0.1, 0.2, 0.7};
+static const double WEIGHTED_FREQUENCIES[6] = {0.3, 0.3, 0.4, 0.1, 0.2, 0.7};
 
 typedef struct {
     size_t calls, cancel_at;
@@ -33,7 +33,7 @@ static void check_leaves(const bspn_model *model, const double *expected) {
     for (int i = 0; i < 6; i++) NEAR(leaves[i], expected[i], 1e-5);
 }
 
-static void a_full_batch_gives_the_weighted_shares(void) {
+static void a_full_batch_gives_the_weighted_frequencies(void) {
     bspn_model *model = pair_model(), *trained;
     bspn_matrix data = bspn_row_major(ROWS, BSPN_U8, 4, 2);
     watcher seen = {0};
@@ -43,7 +43,7 @@ static void a_full_batch_gives_the_weighted_shares(void) {
     options.pseudocount = 0;
     options.row_weights = WEIGHTS;
     OK(bspn_fit(model, &data, &options, &device, &trained));
-    check_leaves(trained, WEIGHTED_SHARES);
+    check_leaves(trained, WEIGHTED_FREQUENCIES);
     check_leaves(model, (const double *)PAIR_PROBABILITIES);
 
     double mean = 0;
@@ -73,7 +73,7 @@ static void cancelling_keeps_the_latest_model(void) {
 
     double two_half_steps[6];
     for (int i = 0; i < 6; i++)
-        two_half_steps[i] = 0.25 * PAIR_PROBABILITIES[i / 3][i % 3] + 0.75 * WEIGHTED_SHARES[i];
+        two_half_steps[i] = 0.25 * PAIR_PROBABILITIES[i / 3][i % 3] + 0.75 * WEIGHTED_FREQUENCIES[i];
     check_leaves(trained, two_half_steps);
     bspn_model_free(trained);
     bspn_model_free(model);
@@ -139,13 +139,13 @@ static void a_trainer_adds_up_its_batches(void) {
     bspn_trainer_free(trainer);
 
     check_leaves(before, (const double *)PAIR_PROBABILITIES);
-    check_leaves(after, WEIGHTED_SHARES);
+    check_leaves(after, WEIGHTED_FREQUENCIES);
     bspn_model_free(before);
     bspn_model_free(after);
 }
 
 void test_training(void) {
-    RUN(a_full_batch_gives_the_weighted_shares);
+    RUN(a_full_batch_gives_the_weighted_frequencies);
     RUN(cancelling_keeps_the_latest_model);
     RUN(the_time_limit_stops_training);
     RUN(the_defaults_learn_a_dependence);

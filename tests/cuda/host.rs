@@ -5,7 +5,7 @@ use std::thread;
 use blockspn::{Device, DeviceOptions, EmOptions, ErrorKind, Evaluator, Product, Trainer};
 use cudarc::driver::result::{self, ctx};
 
-use crate::{assert_alike, greatest_gap, on, scores, table, train, tree};
+use crate::{assert_alike, greatest_difference, on, scores, table, train, tree};
 
 #[test]
 fn the_hosts_current_context_is_left_as_it_was() {
@@ -52,7 +52,7 @@ fn evaluators_on_several_threads_share_the_gpu() {
             scope.spawn(|| {
                 let mut evaluator = Evaluator::new(&model, &on(Device::Cuda)).unwrap();
                 (0..3).for_each(|_| {
-                    assert!(greatest_gap(&evaluator.log_likelihood(&data).unwrap(), &expected) < 1e-4)
+                    assert!(greatest_difference(&evaluator.log_likelihood(&data).unwrap(), &expected) < 1e-4)
                 });
             });
         }

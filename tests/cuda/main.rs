@@ -45,13 +45,16 @@ fn train(
     fit(model, data, options, device).unwrap()
 }
 
-fn greatest_gap(these: &[f64], those: &[f64]) -> f64 {
+fn greatest_difference(these: &[f64], those: &[f64]) -> f64 {
     assert_eq!(these.len(), those.len());
     these.iter().zip(those).map(|(a, b)| (a - b).abs()).max_by(f64::total_cmp).unwrap()
 }
 
 /// Asserts that two models give the rows the same scores, but for rounding.
 fn assert_alike(found: &Model, expected: &Model, data: &Array2<f32>) {
-    let gap = greatest_gap(&scores(found, data, &on(Device::Cpu)), &scores(expected, data, &on(Device::Cpu)));
-    assert!(gap < 1e-3, "{gap}");
+    let difference = greatest_difference(
+        &scores(found, data, &on(Device::Cpu)),
+        &scores(expected, data, &on(Device::Cpu)),
+    );
+    assert!(difference < 1e-3, "{difference}");
 }

@@ -2,7 +2,7 @@
 
 use blockspn::{Device, DeviceOptions, Precision, Product};
 
-use crate::{greatest_gap, on, scores, table, train, tree};
+use crate::{greatest_difference, on, scores, table, train, tree};
 
 fn fast() -> DeviceOptions {
     DeviceOptions { precision: Precision::Fast, ..on(Device::Cuda) }
@@ -20,8 +20,8 @@ fn fast_scores_err_by_less_than_the_stated_bound() {
         let data = table(128, variables);
         let model = train(&tree(variables, width, product), &data, (5, 128), &on(Device::Cpu));
         let expected = scores(&model, &data, &on(Device::Cpu));
-        let [full, fast] =
-            [on(Device::Cuda), fast()].map(|device| greatest_gap(&scores(&model, &data, &device), &expected));
+        let [full, fast] = [on(Device::Cuda), fast()]
+            .map(|device| greatest_difference(&scores(&model, &data, &device), &expected));
         println!("{variables} variables, width {width}, {product:?}: full {full:.1e}, fast {fast:.1e} nats");
         assert!(full < 1e-4);
         assert!(fast > full && fast < 1e-3 * (variables as f64).sqrt());
@@ -34,8 +34,8 @@ fn fast_training_reaches_the_same_model() {
         let (model, data) = (tree(6, width, product), table(300, 6));
         let [exact, rounded] = [on(Device::Cpu), fast()]
             .map(|device| scores(&train(&model, &data, (3, 150), &device), &data, &on(Device::Cpu)));
-        let gap = greatest_gap(&exact, &rounded);
-        assert!(gap < 5e-3, "{width}: {gap}");
+        let difference = greatest_difference(&exact, &rounded);
+        assert!(difference < 5e-3, "{width}: {difference}");
     }
 }
 

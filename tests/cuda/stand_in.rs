@@ -5,7 +5,7 @@ use std::process::Command;
 
 use blockspn::{Device, EmOptions, ErrorKind, Evaluator, Product, Trainer};
 
-use crate::{assert_alike, greatest_gap, on, scores, table, train, tree};
+use crate::{assert_alike, greatest_difference, on, scores, table, train, tree};
 
 /// Runs the test again in a process of its own, with these settings, and says whether this is it.
 fn is_alone_with(settings: &[(&str, &str)]) -> bool {
@@ -36,7 +36,7 @@ fn count(what: &CStr) -> usize {
 }
 
 /// How far a count rises during some work.
-fn rise(what: &CStr, work: impl FnOnce()) -> usize {
+fn increase(what: &CStr, work: impl FnOnce()) -> usize {
     let before = count(what);
     work();
     count(what) - before
@@ -57,7 +57,7 @@ fn falls_back(setting: (&str, &str), reason: &str) {
     let device = evaluator.device();
     assert!(device.starts_with("cpu") && device.contains(reason), "{device}");
     assert_eq!(evaluator.log_likelihood(&data).unwrap(), scores(&model, &data, &on(Device::Cpu)));
-    // Enough work to repay starting a GPU.
+    // Enough work for a GPU to be worth starting.
     let [auto, cpu] =
         [Device::Auto, Device::Cpu].map(|device| train(&model, &data, (100, 1000), &on(device)));
     assert_eq!(auto.to_bytes().unwrap(), cpu.to_bytes().unwrap());
@@ -129,10 +129,10 @@ fn auto_sends_only_large_calls_to_the_gpu() {
         let mut evaluator = Evaluator::new(&model, &on(Device::Auto)).unwrap();
         let mut score = |rows: usize| {
             let found = evaluator.log_likelihood(data.slice(ndarray::s![..rows, ..])).unwrap();
-            assert!(greatest_gap(&found, &expected[..rows]) < 1e-4);
+            assert!(greatest_difference(&found, &expected[..rows]) < 1e-4);
         };
-        assert!(rise(c"launches", || score(256)) > 0);
-        assert_eq!(rise(c"launches", || score(3)), 0);
+        assert!(increase(c"launches", || score(256)) > 0);
+        assert_eq!(increase(c"launches", || score(3)), 0);
     }
 }
 
@@ -150,7 +150,7 @@ fn training_moves_to_the_gpu_between_updates_and_loses_nothing() {
                     batches.iter().for_each(|&batch| assert!(trainer.accumulate(batch, None).unwrap() < 0.0));
                     trainer.update(0.5).unwrap();
                 };
-                assert_eq!(rise(c"launches", step) > 0, launches);
+                assert_eq!(increase(c"launches", step) > 0, launches);
             }
             trainer.model().unwrap()
         };
@@ -164,8 +164,9 @@ fn training_keeps_parameters_statistics_and_data_on_the_device() {
         start_gpu();
         let (model, data) = (tree(32, 8, Product::Permute), table(256, 32));
         let per_update = |what| {
-            let [few, more] = [4, 8]
-                .map(|updates| rise(what, || drop(train(&model, &data, (updates, 128), &on(Device::Cuda)))));
+            let [few, more] = [4, 8].map(|updates| {
+                increase(what, || drop(train(&model, &data, (updates, 128), &on(Device::Cuda))))
+            });
             (more - few) / 4
         };
         // A row number and a weight go, and a log-likelihood comes back.
@@ -185,8 +186,10 @@ fn data_and_batches_larger_than_the_device_are_streamed() {
             [Device::Cuda, Device::Cpu].map(|device| train(&model, &data, (2, 15_000), &on(device)));
         assert_alike(&cuda, &cpu, &data);
         assert!(
-            greatest_gap(&scores(&cpu, &data, &on(Device::Cuda)), &scores(&cpu, &data, &on(Device::Cpu)))
-                < 1e-4
+            greatest_difference(
+                &scores(&cpu, &data, &on(Device::Cuda)),
+                &scores(&cpu, &data, &on(Device::Cpu))
+            ) < 1e-4
         );
     }
 }
@@ -230,7 +233,7 @@ fn after_a_fork_cuda_is_an_error_and_auto_uses_the_cpu() {
         let expected = scores(&model, &data, &on(Device::Cpu));
         let [mut cuda, mut auto] =
             [Device::Cuda, Device::Auto].map(|device| Evaluator::new(&model, &on(device)).unwrap());
-        assert!(rise(c"launches", || drop(auto.log_likelihood(&data))) > 0);
+        assert!(increase(c"launches", || drop(auto.log_likelihood(&data))) > 0);
         // SAFETY: no other thread of this process is at work.
         let child = unsafe { libc::fork() };
         if child == 0 {

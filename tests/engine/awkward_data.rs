@@ -23,7 +23,7 @@ fn train_both_ways(variables: &[Variable], data: &Array2<f64>) -> [Model; 2] {
 #[test]
 fn a_handful_of_rows_trains() {
     for rows in [1, 2, 5] {
-        let data = tables::plain(&mut rng(1), &EVERY_FAMILY, rows);
+        let data = tables::complete(&mut rng(1), &EVERY_FAMILY, rows);
         for model in train_both_ways(&EVERY_FAMILY, &data) {
             assert!(mean_score(&model, &data) > mean_score(&models::small_trees(&EVERY_FAMILY), &data));
         }
@@ -55,7 +55,7 @@ fn a_mostly_zero_column_does_not_collapse_a_leaf() {
 #[test]
 fn wholly_missing_columns_and_rows_train() {
     for column in 0..EVERY_FAMILY.len() {
-        let mut data = tables::plain(&mut rng(3), &EVERY_FAMILY, 20);
+        let mut data = tables::complete(&mut rng(3), &EVERY_FAMILY, 20);
         data.column_mut(column).fill(MISSING);
         data.row_mut(4).fill(MISSING);
         for model in train_both_ways(&EVERY_FAMILY, &data) {

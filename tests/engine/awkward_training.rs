@@ -16,7 +16,7 @@ use crate::support::{MISSING, Rng, all_parameters, check, device, for_random_cas
 
 /// Each column is awkward in its own way, and then cells go missing and rows repeat.
 fn awkward_table(rng: &mut Rng, variables: &[Variable], rows: usize) -> Array2<f64> {
-    let mut data = tables::plain(rng, variables, rows);
+    let mut data = tables::complete(rng, variables, rows);
     for (mut column, &variable) in data.columns_mut().into_iter().zip(variables) {
         let first = column[0];
         match rng.random_range(0..5) {
@@ -47,9 +47,9 @@ fn in_a_tail(rng: &mut Rng, variable: Variable, cell: f64, heaviness: i32) -> f6
 
 /// Zero for most rows or for some, but not for all.
 fn awkward_weights(rng: &mut Rng, rows: usize) -> Vec<f64> {
-    let (zeros, spared) = (pick(rng, &[0.3, 0.9]), rng.random_range(0..rows));
+    let (zeros, kept) = (pick(rng, &[0.3, 0.9]), rng.random_range(0..rows));
     let weight =
-        |row| if row != spared && rng.random_bool(zeros) { 0.0 } else { pick(rng, &[1e-6, 1.0, 40.0]) };
+        |row| if row != kept && rng.random_bool(zeros) { 0.0 } else { pick(rng, &[1e-6, 1.0, 40.0]) };
     (0..rows).map(weight).collect()
 }
 

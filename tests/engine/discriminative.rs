@@ -84,11 +84,11 @@ fn two_steps_follow_the_finite_differences() {
         };
         let mut model = Model::new(&EVERY_FAMILY, &options).unwrap();
         let mut trainer = trainer(&model, predicting(target as u32, 0.0));
-        let mut trends: Vec<Vec<[f64; 2]>> =
+        let mut adam_moments: Vec<Vec<[f64; 2]>> =
             Reference::new(&model).nodes.iter().map(|node| vec![[0.0; 2]; node.slots.len()]).collect();
         let mut compared = 0;
         for update in 1..=2 {
-            let mut data = tables::plain(rng, &EVERY_FAMILY, 20);
+            let mut data = tables::complete(rng, &EVERY_FAMILY, 20);
             data.iter_mut().filter(|_| rng.random_bool(0.15)).for_each(|cell| *cell = MISSING);
             let weights: Vec<f64> = (0..20).map(|_| pick(rng, &[0.5, 1.0, 3.0])).collect();
             let (objective, mut reference) =
@@ -102,10 +102,10 @@ fn two_steps_follow_the_finite_differences() {
             model = trainer.model().unwrap();
 
             let found = Reference::new(&model);
-            for (node, trends) in trends.iter_mut().enumerate() {
+            for (node, adam_moments) in adam_moments.iter_mut().enumerate() {
                 let mut moves = Vec::new();
                 for (gradient, [mean, square]) in
-                    gradient(&mut reference, node, objective).into_iter().zip(&mut *trends)
+                    gradient(&mut reference, node, objective).into_iter().zip(&mut *adam_moments)
                 {
                     (*mean, *square) =
                         (0.9 * *mean + 0.1 * gradient, 0.999 * *square + 0.001 * gradient * gradient);
@@ -116,7 +116,9 @@ fn two_steps_follow_the_finite_differences() {
                     );
                 }
                 // Adam magnifies the rounding of a gradient that is nearly zero.
-                if !moves.is_empty() && trends.iter().all(|[_, square]| *square > 0.001 * 1e-4f64.powi(2)) {
+                if !moves.is_empty()
+                    && adam_moments.iter().all(|[_, square]| *square > 0.001 * 1e-4f64.powi(2))
+                {
                     check::near(
                         &found.nodes[node].parameters,
                         &moved(&reference.nodes[node], &moves),
@@ -131,8 +133,8 @@ fn two_steps_follow_the_finite_differences() {
 }
 
 #[test]
-fn dropout_marginalises_that_share_of_the_other_cells() {
-    // The second cell gives the first away, so a row scores ln 1/2 where it is dropped, and 0 where it is not.
+fn dropout_marginalises_that_fraction_of_the_other_cells() {
+    // The second cell determines the first, so a row scores ln 1/2 where it is dropped, and 0 where it is not.
     let model = models::mixture(&[Categorical(2); 2], &[0.5, 0.5], &[1.0, 0.0, 0.0, 1.0].repeat(2));
     let data = Array2::from_shape_fn((4000, 2), |(row, _)| (row % 2) as u8);
     for dropout in [0.0, 0.3, 0.8] {
@@ -165,11 +167,11 @@ fn heavy_fit_and_learn_classify_with_cells_missing() {
         ..updates(100)
     };
     let learned = learn(&[Categorical(2); 17], &data, &hints, options, &device()).unwrap();
-    let gaps = Array2::from_shape_fn(test.dim(), |(row, column)| {
+    let incomplete = Array2::from_shape_fn(test.dim(), |(row, column)| {
         if column < 16 && (row + column) % 5 == 0 { MISSING } else { test[(row, column)] }
     });
     for model in [trained, learned] {
-        assert!(accuracy(&model, &test) > 0.95 && accuracy(&model, &gaps) > 0.9);
+        assert!(accuracy(&model, &test) > 0.95 && accuracy(&model, &incomplete) > 0.9);
         check::exact(scores(&model, &Array2::from_elem((1, 17), MISSING))[0], 0.0, "the mass");
     }
 }

@@ -21,8 +21,8 @@ pub fn check_random_update(rng: &mut Rng, model: &Model, rows: usize, device: &b
         method: pick(rng, &[Method::Em, Method::EmBlend]),
         step: pick(rng, &[1.0, 0.5, 0.1]),
         pseudocount: pick(rng, &[0.0, 0.0, 0.01, 2.0]) * if is_weighted { scale } else { 1.0 },
-        sample: &tables::plain(rng, model.variables(), 50),
-        data: &tables::rough(rng, model.variables(), rows),
+        sample: &tables::complete(rng, model.variables(), 50),
+        data: &tables::messy(rng, model.variables(), rows),
         row_weights: is_weighted.then_some(&weights),
     };
     check::em_update(model, &update, device);
@@ -48,7 +48,7 @@ fn an_update_matches_the_reference() {
 fn an_update_in_the_least_memory_matches_the_reference() {
     for_random_cases(15, |rng| {
         let model = any_model(rng);
-        let data = tables::plain(rng, model.variables(), 70);
+        let data = tables::complete(rng, model.variables(), 70);
         let tight = check::tightest_device(|device| {
             let mut trainer = Trainer::new(&model, None, &keeping(Method::Em, 0.0), device)?;
             trainer.accumulate(&data, None)?;
@@ -62,7 +62,7 @@ fn an_update_in_the_least_memory_matches_the_reference() {
 fn full_batch_em_never_lowers_the_likelihood() {
     for_random_cases(25, |rng| {
         let model = any_model(rng);
-        let data = tables::rough(rng, model.variables(), 30);
+        let data = tables::messy(rng, model.variables(), 30);
         let possible: Vec<usize> = scores(&model, &data)
             .iter()
             .enumerate()
@@ -85,7 +85,7 @@ fn full_batch_em_never_lowers_the_likelihood() {
 #[test]
 fn batches_add_up_to_one_update() {
     let model = models::small_trees(&EVERY_FAMILY);
-    let data = tables::plain(&mut rng(1), &EVERY_FAMILY, 90);
+    let data = tables::complete(&mut rng(1), &EVERY_FAMILY, 90);
     let parts =
         [s![..1, ..], s![1..1, ..], s![1..70, ..], s![70.., ..]].map(|rows| data.slice(rows).to_owned());
     let [whole, split] = [&[&data][..], &parts.each_ref()]
@@ -94,10 +94,10 @@ fn batches_add_up_to_one_update() {
 }
 
 #[test]
-fn an_update_clears_the_statistics_and_spares_earlier_models() {
+fn an_update_clears_the_statistics_and_leaves_earlier_models_unchanged() {
     let rng = &mut rng(2);
     let model = models::small_trees(&EVERY_FAMILY);
-    let batches = [(); 3].map(|()| tables::plain(rng, &EVERY_FAMILY, 20));
+    let batches = [(); 3].map(|()| tables::complete(rng, &EVERY_FAMILY, 20));
     let mut running = trainer(&model, keeping(Method::Em, 0.0));
     running.accumulate(&batches[0], None).unwrap();
     running.accumulate(&batches[1], None).unwrap();
@@ -118,7 +118,7 @@ fn an_update_clears_the_statistics_and_spares_earlier_models() {
 #[test]
 fn a_refused_batch_leaves_the_statistics_as_they_were() {
     let model = models::small_trees(&EVERY_FAMILY);
-    let data = tables::plain(&mut rng(3), &EVERY_FAMILY, 100);
+    let data = tables::complete(&mut rng(3), &EVERY_FAMILY, 100);
     let mut bad = data.clone();
     bad[(99, 1)] = 4.0;
     let start = || trainer(&model, keeping(Method::Em, 0.1));

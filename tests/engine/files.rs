@@ -19,11 +19,11 @@ fn edited(old: &[u8], new: &[u8]) -> Vec<u8> {
     let mut bytes = tiny().to_bytes().unwrap();
     let at = bytes.windows(old.len()).position(|window| window == old).unwrap();
     bytes[at..at + old.len()].copy_from_slice(new);
-    reseal(&mut bytes);
+    rewrite_checksum(&mut bytes);
     bytes
 }
 
-fn reseal(bytes: &mut [u8]) {
+fn rewrite_checksum(bytes: &mut [u8]) {
     let (body, checksum) = bytes.split_last_chunk_mut::<4>().unwrap();
     *checksum = crc32fast::hash(body).to_le_bytes();
 }
@@ -38,13 +38,13 @@ fn random_models_survive_a_round_trip() {
         assert_eq!((loaded.variables(), loaded.layers()), (model.variables(), model.layers()));
         assert_eq!(all_parameters(&loaded), all_parameters(&model));
         assert!(loaded.to_bytes().unwrap() == bytes);
-        check::likelihoods(&loaded, &tables::plain(rng, model.variables(), 1));
+        check::likelihoods(&loaded, &tables::complete(rng, model.variables(), 1));
     });
 }
 
 #[test]
 fn training_goes_on_after_loading_as_it_would_have() {
-    let data = tables::plain(&mut rng(1), &EVERY_FAMILY, 30);
+    let data = tables::complete(&mut rng(1), &EVERY_FAMILY, 30);
     let reloaded = |model: &Model| Model::from_bytes(&model.to_bytes().unwrap()).unwrap();
     let untrained = models::small_trees(&EVERY_FAMILY);
     let [trained, trained_after_loading] =

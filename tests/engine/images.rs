@@ -40,7 +40,7 @@ pub fn bars(rng: &mut Rng, rows: usize) -> Array2<f64> {
     data
 }
 
-/// The share of such rows whose class the model gets right.
+/// The fraction of such rows whose class the model gets right.
 pub fn accuracy(model: &Model, data: &Array2<f64>) -> f64 {
     let mut posterior =
         Array2::<f64>::zeros((data.nrows(), model.variables()[16].num_values().unwrap() as usize));
@@ -64,13 +64,13 @@ fn any_image_with_or_without_a_class_is_scored_and_trained_exactly() {
             repetitions: Some(rng.random_range(1..=2)),
             ..quad(pick(rng, &[QuadTree, QuadGraph, QuadGraph, RandomTrees, HiddenChowLiu, Chain]), shape)
         };
-        let model = Model::for_data(&variables, &tables::plain(rng, &variables, 30), &options).unwrap();
+        let model = Model::for_data(&variables, &tables::complete(rng, &variables, 30), &options).unwrap();
         assert_eq!(model.variables(), variables);
         assert_eq!(
             matches!(model.layers()[model.root() as usize], Layer::ClassRoot { .. }),
             class_column.is_some()
         );
-        check::likelihoods(&model, &tables::rough(rng, &variables, 5));
+        check::likelihoods(&model, &tables::messy(rng, &variables, 5));
         check_random_update(rng, &model, 5, &device());
     });
 }

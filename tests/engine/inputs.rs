@@ -13,7 +13,7 @@ fn outcome(data: Data) -> Vec<f64> {
 }
 
 fn check_layouts<T: Element + Default>(convert: fn(f64) -> T) {
-    let plain = tables::plain(&mut rng(1), &EVERY_FAMILY, 19).mapv(|cell| cell.abs().round());
+    let plain = tables::complete(&mut rng(1), &EVERY_FAMILY, 19).mapv(|cell| cell.abs().round());
     let (expected, table) = (outcome((&plain).into()), plain.mapv(convert));
 
     let mut by_columns = Array2::default(table.raw_dim().f());
@@ -62,7 +62,7 @@ fn a_cell_outside_its_domain_is_located() {
         (4, -1e76),
     ];
     for ((column, cell), rows) in cells.into_iter().zip([1, 20, 70].into_iter().cycle()) {
-        let mut data = tables::plain(&mut rng(2), &EVERY_FAMILY, rows);
+        let mut data = tables::complete(&mut rng(2), &EVERY_FAMILY, rows);
         data[(rows - 1, column)] = cell;
         let mut evaluator = evaluator(&model);
         let mut out = vec![0.0; evaluator.layer_len(0, rows).unwrap()];
@@ -76,7 +76,7 @@ fn a_cell_outside_its_domain_is_located() {
             let error = check::refused(result, ErrorKind::Data, &[&place, &format!("{cell:?}")]);
             assert_eq!((error.row(), error.column()), (Some(rows - 1), Some(column)));
         }
-        check::queries(&mut evaluator, &tables::plain(&mut rng(3), &EVERY_FAMILY, 2), &[]);
+        check::queries(&mut evaluator, &tables::complete(&mut rng(3), &EVERY_FAMILY, 2), &[]);
     }
 }
 

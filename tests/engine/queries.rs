@@ -18,7 +18,7 @@ fn the_reference_has_mass_one_and_marginals_that_add_up() {
         let joints: Vec<f64> = states.outer_iter().map(|state| reference.log_likelihood(state)).collect();
         // Weights are reported as they are stored, in f32.
         check::near(&[log_sum(joints.clone())], &[0.0], 1e-6);
-        for query in tables::rough(rng, model.variables(), 5).outer_iter() {
+        for query in tables::messy(rng, model.variables(), 5).outer_iter() {
             let agrees = |i: &usize| states.row(*i).iter().zip(query).all(|(a, b)| b.is_nan() || a == b);
             let marginal = log_sum((0..joints.len()).filter(agrees).map(|i| joints[i]));
             check::near(&[reference.log_likelihood(query)], &[marginal], 1e-6);
@@ -48,7 +48,7 @@ fn all_states_have_mass_one() {
 fn likelihoods_match_the_reference() {
     for_random_cases(150, |rng| {
         let (model, rows) = (any_model(rng), pick(rng, &ROW_COUNTS));
-        check::likelihoods(&model, &tables::rough(rng, model.variables(), rows));
+        check::likelihoods(&model, &tables::messy(rng, model.variables(), rows));
     });
 }
 
@@ -58,7 +58,7 @@ fn layer_values_and_gradients_match_the_reference() {
         let (model, rows) = (any_model(rng), pick(rng, &ROW_COUNTS));
         let layers = live_layers(&model);
         let layers = [pick(rng, &layers), pick(rng, &layers), pick(rng, &layers)];
-        check::queries(&mut evaluator(&model), &tables::rough(rng, model.variables(), rows), &layers);
+        check::queries(&mut evaluator(&model), &tables::messy(rng, model.variables(), rows), &layers);
     });
 }
 
@@ -68,7 +68,7 @@ fn gradients_match_finite_differences() {
     for_random_cases(40, |rng| {
         let model = any_model(rng);
         let (reference, layer) = (Reference::new(&model), pick(rng, &live_layers(&model)));
-        let row = tables::plain(rng, model.variables(), 1);
+        let row = tables::complete(rng, model.variables(), 1);
         let mut found = vec![0.0; model.layer_nodes(layer).unwrap()];
         evaluator(&model).layer_log_gradients(&row, layer, &mut found).unwrap();
 
@@ -91,7 +91,7 @@ fn gradients_match_finite_differences() {
 fn the_least_memory_gives_the_same_answers() {
     for_random_cases(15, |rng| {
         let model = any_model(rng);
-        let (data, layer) = (tables::rough(rng, model.variables(), 40), pick(rng, &live_layers(&model)));
+        let (data, layer) = (tables::messy(rng, model.variables(), 40), pick(rng, &live_layers(&model)));
         let tight =
             check::tightest_device(|device| Evaluator::new(&model, device)?.log_likelihood(&data).map(drop));
         check::queries(&mut Evaluator::new(&model, &tight).unwrap(), &data, &[]);
@@ -112,7 +112,7 @@ fn one_evaluator_serves_model_after_model() {
     for rows in [33, 1, 100, 3, 17, 1, 33] {
         let model = any_model(rng);
         evaluator.set_model(&model).unwrap();
-        check::queries(&mut evaluator, &tables::rough(rng, model.variables(), rows), &[0]);
+        check::queries(&mut evaluator, &tables::messy(rng, model.variables(), rows), &[0]);
     }
 }
 

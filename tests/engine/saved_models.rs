@@ -63,7 +63,7 @@ fn every_method_leaves_a_model_that_loads() {
         let model =
             if rng.random_bool(0.4) { classifier(5000, pick(rng, &[1e-6, 1e-9])) } else { any_model(rng) };
         let rows = pick(rng, &[1, 3, 40]);
-        let data = tables::rough(rng, model.variables(), rows);
+        let data = tables::messy(rng, model.variables(), rows);
         let weights: Vec<f64> = (0..rows).map(|_| pick(rng, &[0.0, 1e-60, 1.0, 1.0, 1e60])).collect();
         for method in METHODS {
             let options = EmOptions {
@@ -94,7 +94,7 @@ fn a_file_whose_floored_weights_exceed_one_opens_normalised() {
 
 #[test]
 fn only_setting_or_training_keeps_a_loaded_models_leaves_from_starting_again() {
-    let data = tables::plain(&mut rng(1), &[Variable::Gaussian; 2], 30) + 100.0;
+    let data = tables::complete(&mut rng(1), &[Variable::Gaussian; 2], 30) + 100.0;
     let start = |model: &Model| {
         let mut trainer =
             Trainer::new(model, Some((&data).into()), &EmOptions::default(), &device()).unwrap();

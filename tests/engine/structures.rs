@@ -50,7 +50,7 @@ fn markov_rows(rng: &mut Rng, variables: &[Variable], path: &[u32], rows: usize)
 }
 
 #[test]
-fn a_chow_liu_tree_finds_a_shuffled_chain_in_mixed_columns_with_gaps() {
+fn a_chow_liu_tree_finds_a_shuffled_chain_in_mixed_columns_with_missing_cells() {
     for_random_cases(5, |rng| {
         let (variables, mut path) = (EVERY_FAMILY.repeat(3), (0..15).collect::<Vec<u32>>());
         path.shuffle(rng);
@@ -81,8 +81,8 @@ fn structures_with_hidden_states_score_exactly_on_any_rows() {
             ..options(structure, pick(rng, &[Product::Auto, Product::Permute]))
         };
         let rows = pick(rng, &[1, 2, 50]);
-        let model = Model::for_data(&variables, &tables::rough(rng, &variables, rows), &options).unwrap();
-        check::likelihoods(&model, &tables::rough(rng, &variables, 17));
+        let model = Model::for_data(&variables, &tables::messy(rng, &variables, rows), &options).unwrap();
+        check::likelihoods(&model, &tables::messy(rng, &variables, 17));
         check::exact(
             crate::support::scores(&model, &Array2::from_elem((1, variables.len()), MISSING))[0],
             0.0,

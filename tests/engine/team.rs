@@ -49,7 +49,7 @@ fn on_workers_as<T: Send>(claim: fn(usize) -> (u32, u32), work: impl Fn(usize, T
 }
 
 fn setting() -> (Model, Array2<f64>) {
-    (small_trees(&EVERY_FAMILY), tables::plain(&mut rng(1), &EVERY_FAMILY, 300))
+    (small_trees(&EVERY_FAMILY), tables::complete(&mut rng(1), &EVERY_FAMILY, 300))
 }
 
 fn shard(data: &Array2<f64>, rank: usize) -> ArrayView2<'_, f64> {
@@ -99,7 +99,7 @@ fn workers_draw_weighted_rows_as_one_process_does() {
 #[test]
 fn workers_stop_early_together_on_held_out_or_given_rows() {
     let (model, data) = setting();
-    let validation = tables::plain(&mut rng(2), &EVERY_FAMILY, 40);
+    let validation = tables::complete(&mut rng(2), &EVERY_FAMILY, 40);
     for given in [None, Some(&validation)] {
         let options = |given: Option<_>| FitOptions {
             validation: given.map(blockspn::Data::from),

@@ -4,16 +4,16 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-enum { MAX_VARIABLES = 1 << 20, MAX_WIDTH = 1 << 24, SPARE_BYTES = 32 << 20 };
+enum { MAX_VARIABLES = 1 << 20, MAX_WIDTH = 1 << 24, HEADROOM_BYTES = 32 << 20 };
 
 // Zeros are layer 0 and column 0.
 static uint32_t zeros[1 << 14];
 static bspn_variable gaussians[MAX_VARIABLES + 1];
 
-// From here on, taking more than the spare bytes fails or ends the process.
+// From here on, taking more than HEADROOM_BYTES fails or ends the process.
 static void cap_memory(void) {
     size_t pages = strtoul((const char *)read_file("/proc/self/statm").bytes, NULL, 10);
-    rlim_t cap = pages * (size_t)sysconf(_SC_PAGESIZE) + SPARE_BYTES;
+    rlim_t cap = pages * (size_t)sysconf(_SC_PAGESIZE) + HEADROOM_BYTES;
     CHECK(setrlimit(RLIMIT_AS, &(struct rlimit){cap, cap}) == 0);
 }
 

@@ -46,9 +46,9 @@ Settings settings(void) {
         sigaction(number, NULL, &action);
         // The stand-in driver catches its kernels' faults.
         if (number == SIGSEGV && getenv("USES_STAND_IN")) continue;
-        const intptr_t facts[] = {(intptr_t)action.sa_handler, action.sa_flags & SA_RESTART,
-                                  sigismember(&blocked, number)};
-        signals = digest_of(signals, facts, sizeof facts);
+        const intptr_t fields[] = {(intptr_t)action.sa_handler, action.sa_flags & SA_RESTART,
+                                   sigismember(&blocked, number)};
+        signals = digest_of(signals, fields, sizeof fields);
     }
     for (char **entry = environ; *entry; entry++)
         environment = digest_of(environment, *entry, strlen(*entry));

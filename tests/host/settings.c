@@ -1,7 +1,7 @@
 // The host's locale, floating-point mode and stack change no bit of any result, and the library changes none
 // of them.
+#include "fixture.h"
 #include "process.h"
-#include "scene.h"
 
 #include <fenv.h>
 #include <locale.h>
@@ -11,19 +11,19 @@ static const Shape SMALL = {6, 100, BSPN_STRUCTURE_HIDDEN_CHOW_LIU, BSPN_PRODUCT
 static const Shape DEEP = {3000, 2, BSPN_STRUCTURE_CHAIN, BSPN_PRODUCT_AUTO, 2, 1};
 
 typedef struct {
-    Scene usual, small, deep;
+    Fixture usual, small, deep;
     double subnormal_log;
     uint64_t digest;
-} Trip;
+} Workload;
 
-static void ask_about_subnormals(Trip *trip) {
+static void query_subnormals(Workload *workload) {
     bspn_model *model = pair_model();
     bspn_evaluator *evaluator = evaluator_of(model);
     bspn_matrix open = bspn_row_major((double[]){NAN, NAN}, BSPN_F64, 1, 2);
     bspn_matrix weights = bspn_row_major((double[]){0, 0, 1e-310, 1, 1, 1}, BSPN_F64, 1, 6);
-    OK(bspn_log_interval(evaluator, &open, &open, &weights, &trip->subnormal_log, 1));
-    bspn_matrix stray = bspn_row_major((float[]){1e-40f, 0}, BSPN_F32, 1, 2);
-    REFUSED_AT(bspn_log_likelihood(evaluator, &stray, (double[1]){0}, 1), DATA, "9.99994610", 0, 0);
+    OK(bspn_log_interval(evaluator, &open, &open, &weights, &workload->subnormal_log, 1));
+    bspn_matrix out_of_domain = bspn_row_major((float[]){1e-40f, 0}, BSPN_F32, 1, 2);
+    REFUSED_AT(bspn_log_likelihood(evaluator, &out_of_domain, (double[1]){0}, 1), DATA, "9.99994610", 0, 0);
     bspn_evaluator_free(evaluator);
     bspn_model_free(model);
 }
@@ -39,66 +39,66 @@ static void import_endless_brackets(void) {
     REFUSED(bspn_model_import_deeprob("brackets.json", &model), FORMAT, "brackets.json");
 }
 
-static void *travel(void *user) {
-    Trip *trip = user;
+static void *run_workload(void *user) {
+    Workload *workload = user;
     Settings before = settings();
-    uint64_t digests[3] = {tour(&trip->usual, QUERIES | TRAINING)};
-    digests[1] = tour(&trip->small, EVERYTHING);
-    digests[2] = trip->deep.model ? tour(&trip->deep, MAKING | FILES | QUERIES | TRAINING) : 0;
-    trip->digest = digest_of(0, digests, sizeof digests);
-    ask_about_subnormals(trip);
+    uint64_t digests[3] = {run_tasks(&workload->usual, QUERIES | TRAINING)};
+    digests[1] = run_tasks(&workload->small, EVERYTHING);
+    digests[2] = workload->deep.model ? run_tasks(&workload->deep, MAKING | FILES | QUERIES | TRAINING) : 0;
+    workload->digest = digest_of(0, digests, sizeof digests);
+    query_subnormals(workload);
     import_endless_brackets();
     // Freeing a deep model must not recurse either.
-    scene_free(&trip->usual), scene_free(&trip->small), scene_free(&trip->deep);
+    fixture_free(&workload->usual), fixture_free(&workload->small), fixture_free(&workload->deep);
     require_settings(&before);
     return NULL;
 }
 
-static uint64_t digest_in(void (*host)(Trip *trip), bool is_deep) {
-    Trip trip = {.usual = scene_of(USUAL), .small = scene_of(SMALL)};
-    if (is_deep) trip.deep = scene_of(DEEP);
-    host(&trip);
+static uint64_t digest_in(void (*host)(Workload *workload), bool is_deep) {
+    Workload workload = {.usual = fixture_of(USUAL), .small = fixture_of(SMALL)};
+    if (is_deep) workload.deep = fixture_of(DEEP);
+    host(&workload);
     fesetenv(FE_DFL_ENV);
-    EXACT(trip.subnormal_log, log(1e-310 * PAIR_PROBABILITIES[0][2]));
-    return trip.digest;
+    EXACT(workload.subnormal_log, log(1e-310 * PAIR_PROBABILITIES[0][2]));
+    return workload.digest;
 }
 
-static void plain_host(Trip *trip) {
-    travel(trip);
+static void default_host(Workload *workload) {
+    run_workload(workload);
 }
 
-static void host_with_commas(Trip *trip) {
+static void host_with_commas(Workload *workload) {
     char half[8];
     CHECK(setlocale(LC_NUMERIC, "comma") && snprintf(half, sizeof half, "%.1f", 0.5) &&
           strcmp(half, "0,5") == 0);
-    travel(trip);
+    run_workload(workload);
     setlocale(LC_NUMERIC, "C");
 }
 
-static void host_that_flushes(Trip *trip) {
+static void host_that_flushes(Workload *workload) {
     flush_subnormals();
     volatile double tiny = 1e-310;
     CHECK(tiny * 2 == 0);
-    travel(trip);
+    run_workload(workload);
 }
 
-static void host_that_rounds_up_and_traps(Trip *trip) {
+static void host_that_rounds_up_and_traps(Workload *workload) {
     CHECK(fesetround(FE_UPWARD) == 0);
     feenableexcept(FE_INVALID | FE_DIVBYZERO | FE_OVERFLOW);
-    travel(trip);
+    run_workload(workload);
 }
 
-static void host_with_a_small_stack(Trip *trip) {
+static void host_with_a_small_stack(Workload *workload) {
     pthread_attr_t attributes;
     pthread_t thread;
     pthread_attr_init(&attributes);
     CHECK(pthread_attr_setstacksize(&attributes, 256000) == 0);
-    CHECK(pthread_create(&thread, &attributes, travel, trip) == 0);
+    CHECK(pthread_create(&thread, &attributes, run_workload, workload) == 0);
     pthread_join(thread, NULL);
 }
 
 void locale_and_float_mode_change_nothing(void) {
-    uint64_t expected = digest_in(plain_host, false);
+    uint64_t expected = digest_in(default_host, false);
     CHECK(digest_in(host_with_commas, false) == expected);
     CHECK(digest_in(host_that_flushes, false) == expected);
     CHECK(digest_in(host_that_rounds_up_and_traps, false) == expected);
@@ -107,7 +107,7 @@ void locale_and_float_mode_change_nothing(void) {
 void a_stack_of_256_kB_is_enough(void) {
     // Then no work escapes to another thread's stack.
     device.threads = 1;
-    CHECK(digest_in(host_with_a_small_stack, true) == digest_in(plain_host, true));
+    CHECK(digest_in(host_with_a_small_stack, true) == digest_in(default_host, true));
 }
 
 // The driver here has no functions at all, which no check foresees.

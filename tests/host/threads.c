@@ -1,5 +1,5 @@
 // Sharing models between threads, and what the library's own threads leave to the host.
-#include "scene.h"
+#include "fixture.h"
 
 #include <pthread.h>
 #include <semaphore.h>
@@ -48,14 +48,14 @@ static void *read_on(void *user) {
 }
 
 void eight_readers_follow_a_trainer(void) {
-    Scene scene = scene_of(USUAL);
-    data = scene.data;
+    Fixture fixture = fixture_of(USUAL);
+    data = fixture.data;
     data.rows = ROWS;
     bspn_model *model;
-    OK(bspn_model_clone(scene.model, &model));
+    OK(bspn_model_clone(fixture.model, &model));
     for (int generation = 0; generation < GENERATIONS; generation++) {
-        OK(bspn_evaluator_set_model(scene.evaluator, model));
-        OK(bspn_log_likelihood(scene.evaluator, &data, serial[generation], ROWS));
+        OK(bspn_evaluator_set_model(fixture.evaluator, model));
+        OK(bspn_log_likelihood(fixture.evaluator, &data, serial[generation], ROWS));
         CHECK(generation == 0 || serial[generation][0] != serial[generation - 1][0]);
         bspn_model *old = model;
         model = successor(old);
@@ -63,7 +63,7 @@ void eight_readers_follow_a_trainer(void) {
     }
     bspn_model_free(model);
 
-    OK(bspn_model_clone(scene.model, &model));
+    OK(bspn_model_clone(fixture.model, &model));
     static Reader readers[READERS];
     for (Reader *reader = readers; reader < readers + READERS; reader++) {
         reader->evaluator = evaluator_of(model);
@@ -83,20 +83,20 @@ void eight_readers_follow_a_trainer(void) {
     }
     bspn_model_free(model);
     for (int i = 0; i < READERS; i++) pthread_join(readers[i].thread, NULL);
-    scene_free(&scene);
+    fixture_free(&fixture);
 }
 
 // A server that blocks a signal and waits for it would be killed if another thread took it.
 void signals_are_left_to_the_hosts_threads(void) {
-    Scene scene = scene_of(USUAL);
-    tour(&scene, QUERIES);
+    Fixture fixture = fixture_of(USUAL);
+    run_tasks(&fixture, QUERIES);
     sigset_t awaited;
     sigemptyset(&awaited);
     sigaddset(&awaited, SIGTERM);
     pthread_sigmask(SIG_BLOCK, &awaited, NULL);
     kill(getpid(), SIGTERM);
-    tour(&scene, QUERIES);
+    run_tasks(&fixture, QUERIES);
     CHECK(sigwaitinfo(&awaited, NULL) == SIGTERM);
     pthread_sigmask(SIG_UNBLOCK, &awaited, NULL);
-    scene_free(&scene);
+    fixture_free(&fixture);
 }

@@ -21,7 +21,7 @@ emulate() {
     export "CARGO_TARGET_$(tr a-z- A-Z_ <<<"$1")_RUNNER=$2" BLOCKSPN_TEST_EMULATED=1
 }
 
-# unit_tests [CARGO_ARGUMENT...]: these hold the kernels to the exact path.
+# unit_tests [CARGO_ARGUMENT...]: these hold the kernels to the f64 path.
 unit_tests() {
     cargo test --quiet --locked --manifest-path "$root/Cargo.toml" "$@" --lib
 }

@@ -1,7 +1,7 @@
-//! One factor at a time, with each case's share of its own floor, worst first.
+//! One factor at a time, with each case's floor as a fraction of its time, worst first.
 //!
 //! A floor is the longer of two times: the plain algorithm's flops at the multiply-add peak, and the bytes of
-//! the rows, results and parameters at the memory's bandwidth. Tables and skipping can beat it.
+//! the rows, results and parameters at the memory's bandwidth. Look-up tables and skipping can beat it.
 
 mod cases;
 mod tasks;
@@ -22,17 +22,17 @@ pub fn report(names: &[String], device: &DeviceOptions, (peak, bandwidth): (f64,
             let (model, cells) = case.prepare(device)?;
             let seconds = tasks::time(&case, &model, &cells, device)?;
             let (flops, bytes) = work(&case, &model)?;
-            let (share, limit) = if flops / peak > bytes / bandwidth {
+            let (floor, limit) = if flops / peak > bytes / bandwidth {
                 (flops / peak, "flops")
             } else {
                 (bytes / bandwidth, "bytes")
             };
-            lines.push((share / seconds, format!("| {name} | {:.3} | {limit} |", seconds * 1e3)));
+            lines.push((floor / seconds, format!("| {name} | {:.3} | {limit} |", seconds * 1e3)));
         }
     }
     lines.sort_by(|a, b| a.0.total_cmp(&b.0));
-    println!("| Case | ms | Bound by | Share of floor |\n|---|---|---|---|");
-    lines.iter().for_each(|(share, line)| println!("{line} {:.0}% |", 100.0 * share));
+    println!("| Case | ms | Bound by | Floor over time |\n|---|---|---|---|");
+    lines.iter().for_each(|(fraction, line)| println!("{line} {:.0}% |", 100.0 * fraction));
     Ok(())
 }
 

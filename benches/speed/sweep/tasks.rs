@@ -32,7 +32,7 @@ pub enum Task {
 }
 
 impl Task {
-    /// Beside scoring and EM, with the share of cells that each is to find missing.
+    /// Beside scoring and EM, with the fraction of cells that each is to find missing.
     pub const OTHERS: [(Self, f64); 13] = [
         (Self::Conditional, 0.5),
         (Self::Interval, 0.0),

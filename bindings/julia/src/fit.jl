@@ -12,7 +12,7 @@ is left out or `nothing` is chosen from the data.
 | Option | Meaning |
 |:--|:--|
 | `num_iter` | Updates; otherwise until the validation likelihood stops rising |
-| `batch_size`, `batch_fraction` | Observations per update, or their share |
+| `batch_size`, `batch_fraction` | Observations per update, or their fraction |
 | `step_size` | In (0, 1]; otherwise a schedule |
 | `pseudocount` | Observations of smoothing per node and update |
 | `method` | `:em`, `:em_blend` (DeeProb-kit's rule), `:hard_em` or `:discriminative` |

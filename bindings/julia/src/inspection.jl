@@ -61,7 +61,7 @@ function renumber_summary_line(line::AbstractString)::String
     isnothing(row) && return replace(line, r"layer \d+" => count_from_one)
     layer, kind, inputs, rest = row
     renumbered = count_from_one(inputs)
-    spare = min(length(renumbered) - length(inputs), length(rest) - length(lstrip(rest)))
+    padding_used = min(length(renumbered) - length(inputs), length(rest) - length(lstrip(rest)))
     number = lpad(count_from_one(lstrip(layer)), length(layer))
-    return string(number, kind, renumbered, ' ', rest[spare+1:end])
+    return string(number, kind, renumbered, ' ', rest[padding_used+1:end])
 end

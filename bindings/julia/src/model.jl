@@ -23,7 +23,7 @@ mutable struct Model
     @atomic evaluators::Vector{Handle{C.bspn_evaluator}}
 end
 
-"A rough figure for a parameter with its packed copies and tables."
+"A rough figure for a parameter with its packed copies and look-up tables."
 const BYTES_PER_PARAMETER = 16
 
 "The model that `create(out)` makes."

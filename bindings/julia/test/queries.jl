@@ -13,10 +13,10 @@ end
 @testset "imputation" begin
     (; mean, variance) = moments(CLUSTERS, [NaN, 5])
     @test mean ≃ [0.75, 5] && variance ≃ [0.1875, 0]
-    holes, filled = [missing 0; 9 missing], [1.0 0; 9 0]
-    @test impute(CLUSTERS, holes) == filled
-    @test ismissing(holes[1])
-    @test impute!(CLUSTERS, holes) === holes == filled
+    incomplete, filled = [missing 0; 9 missing], [1.0 0; 9 0]
+    @test impute(CLUSTERS, incomplete) == filled
+    @test ismissing(incomplete[1])
+    @test impute!(CLUSTERS, incomplete) === incomplete == filled
     @test impute!(CLUSTERS, [NaN 0; 9 NaN]) == filled
 end
 

@@ -7,7 +7,7 @@
 namespace stand_in {
 
 // Every allocation starts as poison (NaN, or -1) and lies between guard pages. It touches the upper
-// guard, to within 16 bytes, or in reverse order the lower one; writes to the gap show when it is freed.
+// guard, to within 16 bytes, or in reverse order the lower one; writes to the padding show when it is freed.
 class Heap {
   public:
     // Null if the host has no memory.

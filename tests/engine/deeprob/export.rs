@@ -29,10 +29,11 @@ fn check_loadable(file: &Value) {
     for (id, node) in file["nodes"].as_array().unwrap().iter().enumerate() {
         assert_eq!(node["id"], id);
         assert!(node["params"]["stddev"].as_f64().is_none_or(|deviation| deviation > 1e-5), "{node}");
-        if let Some(shares) = node["weights"].as_array().or(node["params"]["probabilities"].as_array()) {
-            let shares: Vec<f64> = shares.iter().map(|share| share.as_f64().unwrap()).collect();
-            check::near(&[shares.iter().sum()], &[1.0], 1e-6);
-            assert!(shares.iter().all(|&share| share == 0.0 || (share as f32).is_normal()), "{node}");
+        if let Some(probabilities) = node["weights"].as_array().or(node["params"]["probabilities"].as_array())
+        {
+            let probabilities: Vec<f64> = probabilities.iter().map(|p| p.as_f64().unwrap()).collect();
+            check::near(&[probabilities.iter().sum()], &[1.0], 1e-6);
+            assert!(probabilities.iter().all(|&p| p == 0.0 || (p as f32).is_normal()), "{node}");
         }
     }
 }
@@ -53,7 +54,7 @@ fn random_models_score_alike_after_a_round_trip() {
     for_random_cases(30, |rng| {
         let has_no_poisson = |model: &Model| !model.variables().contains(&Variable::Poisson);
         let model = std::iter::repeat_with(|| any_model(rng)).find(has_no_poisson).unwrap();
-        check_round_trip(&model, &tables::rough(rng, model.variables(), 17));
+        check_round_trip(&model, &tables::messy(rng, model.variables(), 17));
     });
     for_random_cases(20, |rng| {
         let model = finite_model(rng);

@@ -52,7 +52,7 @@ fn the_root_may_be_a_leaf_or_a_product() {
 }
 
 #[test]
-fn a_variable_takes_the_categories_of_all_its_leaves_and_gaps_stay_impossible() {
+fn a_variable_takes_the_categories_of_all_its_leaves_and_unlisted_ones_stay_impossible() {
     let leaves = [bernoulli(0, 0.2), categorical(0, &[5, 1, 3], &[0.5, 0.3, 0.2])];
     let model = import([sum(&[0], &[0.5, 0.5], &[1, 2])].into_iter().chain(leaves)).unwrap();
     assert_eq!(model.variables(), [Variable::Categorical(6)]);
@@ -113,8 +113,8 @@ fn heavy_chain_of_a_hundred_thousand_sums_is_exchanged_on_a_small_stack() {
         let depth = 100_000;
         let sums = (0..depth).map(|id| sum(&[0], &[0.99999, 0.00001], &[id + 1, depth + 1]));
         let model = import(sums.chain([bernoulli(0, 1.0), bernoulli(0, 0.0)])).unwrap();
-        let share = 0.99999f64.powi(depth as i32);
-        check::near(&probabilities(&model), &[1.0 - share, share], 1e-2);
+        let probability = 0.99999f64.powi(depth as i32);
+        check::near(&probabilities(&model), &[1.0 - probability, probability], 1e-2);
         check::near(&probabilities(&super::export::round_trip(&model)), &probabilities(&model), 1e-4);
     };
     std::thread::Builder::new().stack_size(256 << 10).spawn(exchange).unwrap().join().unwrap();

@@ -50,8 +50,8 @@ fn a_broken_graph_is_refused() {
     refused_after(|file| file["links"] = json!([]), "links and edges disagree");
     refused_after(|file| file["edges"] = Value::Null, "neither links nor edges");
     check::refused(import([]), ErrorKind::Format, &["the root, node 0, is missing"]);
-    let stray = import([bernoulli(0, 0.5), bernoulli(0, 0.5)]);
-    check::refused(stray, ErrorKind::Format, &["node 1 is not under the root"]);
+    let unreachable = import([bernoulli(0, 0.5), bernoulli(0, 0.5)]);
+    check::refused(unreachable, ErrorKind::Format, &["node 1 is not under the root"]);
 }
 
 #[test]

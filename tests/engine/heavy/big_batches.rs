@@ -1,4 +1,4 @@
-//! Batches that span several chunks and repay a second thread.
+//! Batches that span several chunks and are large enough for a second thread.
 
 use blockspn::{BatchSize, ErrorKind, Evaluator, FitOptions, Method, Product, Variable, fit};
 use ndarray::{Array2, array};
@@ -14,7 +14,7 @@ fn random_models_match_the_reference_on_one_thread_and_two() {
     for_random_cases(20, |rng| {
         let (model, rows) = (any_model(rng), pick(rng, &[513, 700, 1100]));
         let device = with_threads(pick(rng, &[1, 2, 2]));
-        let (data, layer) = (tables::rough(rng, model.variables(), rows), pick(rng, &live_layers(&model)));
+        let (data, layer) = (tables::messy(rng, model.variables(), rows), pick(rng, &live_layers(&model)));
         check::queries(&mut Evaluator::new(&model, &device).unwrap(), &data, &[layer]);
         check_random_update(rng, &model, rows, &device);
     });
@@ -27,9 +27,9 @@ fn wide_blocks_match_the_reference_on_several_threads() {
         [(Product::Permute, 17, 530, 2), (Product::Permute, 33, 70, 3), (Product::Reduce, 150, 100, 2)]
     {
         let (model, device) = (models::trees(&EVERY_FAMILY, product, width, 1), with_threads(threads));
-        let data = tables::rough(rng, &EVERY_FAMILY, rows);
+        let data = tables::messy(rng, &EVERY_FAMILY, rows);
         check::queries(&mut Evaluator::new(&model, &device).unwrap(), &data, &[0]);
-        check::likelihoods(&model, &tables::plain(rng, &EVERY_FAMILY, 2));
+        check::likelihoods(&model, &tables::complete(rng, &EVERY_FAMILY, 2));
         check_random_update(rng, &model, rows, &device);
     }
 }
@@ -38,8 +38,8 @@ fn wide_blocks_match_the_reference_on_several_threads() {
 fn the_same_seed_data_and_threads_give_the_same_bits() {
     let variables = EVERY_FAMILY.repeat(3);
     let model = models::trees(&variables, Product::Permute, 8, 4);
-    let mut data = tables::plain(&mut rng(2), &variables, 3000);
-    // These rows take the exact path, whose statistics must also add up in a fixed order.
+    let mut data = tables::complete(&mut rng(2), &variables, 3000);
+    // These rows take the f64 path, whose statistics must also add up in a fixed order.
     data.column_mut(4).iter_mut().step_by(100).for_each(|cell| *cell = 1e7);
     for threads in [1, 2] {
         let train = |seed| {

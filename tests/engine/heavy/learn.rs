@@ -51,12 +51,12 @@ fn watched(
 fn the_defaults_come_close_to_the_truth_from_few_rows_or_more() {
     let truth = models::mixture(&GAUSSIANS, &[0.5, 0.5], &[-2.0, 1.0, 2.0, 1.0].repeat(4));
     let test = tables::clusters(&mut rng(1), 2000, 4);
-    for (rows, gap) in [(50, 0.8), (1000, 0.1)] {
+    for (rows, tolerance) in [(50, 0.8), (1000, 0.1)] {
         let data = tables::clusters(&mut rng(2), rows, 4);
         let model =
             learn(&GAUSSIANS, &data, &StructureOptions::default(), FitOptions::default(), &cpu()).unwrap();
         let (found, best) = (mean_score(&model, &test), mean_score(&truth, &test));
-        assert!(found > best - gap, "{rows} rows: {found}, where the truth has {best}");
+        assert!(found > best - tolerance, "{rows} rows: {found}, where the truth has {best}");
     }
 }
 
@@ -65,7 +65,7 @@ fn awkward_tables_give_a_normalised_model_that_survives_its_file() {
     for (variables, rows) in
         [(&EVERY_FAMILY[..], 1), (&EVERY_FAMILY, 60), (&EVERY_FAMILY[4..], 60), (&EVERY_FAMILY[..1], 3)]
     {
-        let data = tables::rough(&mut rng(rows as u64), variables, rows);
+        let data = tables::messy(&mut rng(rows as u64), variables, rows);
         let hints = StructureOptions { width: Some(4), ..members(2) };
         let model = learn(variables, &data, &hints, updates(4), &device()).unwrap();
         let model = Model::from_bytes(&model.to_bytes().unwrap()).unwrap();
@@ -121,7 +121,7 @@ fn cancelling_or_running_out_of_time_returns_a_model() {
 }
 
 #[test]
-fn five_thousand_columns_find_their_twins() {
+fn five_thousand_columns_find_their_copies() {
     let (variables, rng) = (vec![Variable::Categorical(2); 5000], &mut rng(7));
     let coins = Array2::from_shape_simple_fn((128, 2500), || u8::from(rng.random_bool(0.5)));
     let data = ndarray::concatenate![Axis(1), coins, coins];
@@ -163,7 +163,7 @@ fn bad_arguments_are_refused() {
 }
 
 #[test]
-fn a_few_heavy_rows_get_their_share() {
+fn a_few_heavy_rows_count_by_their_weight() {
     let (variables, rng) = ([Variable::Categorical(2); 3], &mut rng(9));
     let data = Array2::from_shape_fn((20_000, 3), |(row, column)| {
         u8::from(if column == 0 { row % 500 == 0 } else { rng.random() })
@@ -174,15 +174,15 @@ fn a_few_heavy_rows_get_their_share() {
     let learned = learn(&variables, &data, &hints, options(FitOptions::default()), &cpu());
     let fitted = blockspn::fit(&models::small_trees(&variables), &data, options(updates(100)), &device());
     for model in [learned, fitted] {
-        let share = mean_score(&model.unwrap(), &ndarray::array![[1.0, f64::NAN, f64::NAN]]).exp();
-        check::near(&[share], &[0.5], 0.03);
+        let probability = mean_score(&model.unwrap(), &ndarray::array![[1.0, f64::NAN, f64::NAN]]).exp();
+        check::near(&[probability], &[0.5], 0.03);
     }
 }
 
 #[test]
 fn under_fifty_rows_of_noise_are_not_overfitted() {
     let (variables, rng) = ([Variable::Categorical(2); 40], &mut rng(10));
-    let [data, test] = [30, 500].map(|rows| tables::plain(rng, &variables, rows));
+    let [data, test] = [30, 500].map(|rows| tables::complete(rng, &variables, rows));
     let model =
         learn(&variables, &data, &StructureOptions::default(), FitOptions::default(), &cpu()).unwrap();
     let (found, truth) = (mean_score(&model, &test), 40.0 * 0.5f64.ln());

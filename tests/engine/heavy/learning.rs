@@ -1,4 +1,4 @@
-//! Whole trainings, judged by what they learn.
+//! Whole trainings, checked by what they learn.
 
 use blockspn::{Builder, FitOptions, Model, Product, StructureOptions, Variable};
 use ndarray::Array2;

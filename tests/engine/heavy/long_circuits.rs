@@ -45,19 +45,19 @@ fn a_chain_of_ten_thousand_blocks_trains_on_a_small_stack() {
     let train = || {
         let model = models::chain(Variable::Categorical(2), 10_000, 2, None);
         for rows in [3, 70] {
-            let data = tables::plain(&mut rng(1), model.variables(), rows);
+            let data = tables::complete(&mut rng(1), model.variables(), rows);
             let trained = Model::from_bytes(&fitted(&model, &data, updates(2)).to_bytes().unwrap()).unwrap();
             assert!(all_parameters(&trained).concat().iter().all(|parameter| parameter.is_finite()));
             assert!(mean_score(&trained, &data) > mean_score(&model, &data));
             assert_eq!(trained.block_scope(trained.root(), 0, 0).unwrap().len(), 10_000);
         }
-        check::queries(&mut evaluator(&model), &tables::plain(&mut rng(2), model.variables(), 5), &[0]);
+        check::queries(&mut evaluator(&model), &tables::complete(&mut rng(2), model.variables(), 5), &[0]);
     };
     std::thread::Builder::new().stack_size(256 << 10).spawn(train).unwrap().join().unwrap();
 }
 
 #[test]
-fn tied_parameters_do_not_drift_along_a_chain() {
+fn tied_parameters_stay_exact_along_a_chain() {
     for (states, length) in [(2, 300), (3, 700), (3, 10_000), (7, 500), (10, 600), (30, 300), (47, 90)] {
         let emissions = [0.9999, 0.0001].repeat(states);
         let by_input = |weight: fn(usize) -> f64| (0..states * states).map(|i| weight(i / states)).collect();
@@ -80,7 +80,7 @@ fn tied_parameters_do_not_drift_along_a_chain() {
 }
 
 #[test]
-fn tied_leaves_do_not_drift_where_densities_are_near_one() {
+fn tied_leaves_stay_exact_where_densities_are_near_one() {
     let (length, deviation) = (850, 0.35);
     let emissions = [0.0, deviation];
     let model = models::chain(Variable::Gaussian, length, 1, Some((&emissions, &[1.0])));
@@ -99,7 +99,7 @@ fn tied_leaves_do_not_drift_where_densities_are_near_one() {
 }
 
 #[test]
-fn tiny_weights_do_not_drift_though_no_two_are_equal() {
+fn tiny_weights_stay_exact_though_no_two_are_equal() {
     let rng = &mut rng(4);
     let mut model = models::chain(Variable::Categorical(2), 120, 47, None);
     for layer in sum_layers(&model) {
@@ -111,7 +111,7 @@ fn tiny_weights_do_not_drift_though_no_two_are_equal() {
 }
 
 #[test]
-fn trained_models_do_not_drift() {
+fn trained_models_stay_exact() {
     // Columns that are nearly always zero leave many weights tiny and the likelihood near one.
     let (rng, columns) = (&mut rng(3), 300);
     let data = Array2::from_shape_fn((1000, columns), |_| u8::from(rng.random_bool(0.002)));
@@ -124,7 +124,7 @@ fn trained_models_do_not_drift() {
 }
 
 #[test]
-fn uniform_weights_do_not_drift_in_a_tree() {
+fn uniform_weights_stay_exact_in_a_tree() {
     let reduce = (3..130).step_by(12).map(|width| (Product::Reduce, width));
     for (product, width) in reduce.chain((3..32).step_by(4).map(|width| (Product::Permute, width))) {
         for variables in [70, 140, 280] {

@@ -11,13 +11,13 @@ use crate::support::reference::{LOG_ZERO, Reference};
 use crate::support::structures::pick;
 use crate::support::{MISSING, Rng, models, tables};
 
-/// A Gaussian cell this far out sends its row down the plain f64 path.
+/// A Gaussian cell this far out sends its row down the f64 path.
 pub const FAR: f64 = 1e5;
 
-/// Rough rows, of which about one in five has a Gaussian cell that is [`FAR`] out.
+/// Messy rows, of which about one in five has a Gaussian cell that is [`FAR`] out.
 pub fn rows_for(rng: &mut Rng, model: &Model) -> Table {
     let (variables, rows) = (model.variables(), pick(rng, &[1, 3, 17, 40]));
-    let mut data = tables::rough(rng, variables, rows);
+    let mut data = tables::messy(rng, variables, rows);
     for mut row in data.outer_iter_mut() {
         row[rng.random_range(0..variables.len())] = MISSING;
         if let Some(column) = any_column(rng, model, |variable| variable == Variable::Gaussian)
@@ -45,14 +45,14 @@ pub fn agrees_with(state: ArrayView1<f64>, evidence: ArrayView1<f64>) -> bool {
 }
 
 /// Three binary columns. The first two always agree, and the third leans their way.
-pub fn twins() -> Model {
+pub fn agreeing_columns() -> Model {
     let leaves = [1.0, 0.0, 0.0, 1.0, 1.0, 0.0, 0.0, 1.0, 0.9, 0.1, 0.2, 0.8];
     models::mixture(&[Variable::Categorical(2); 3], &[0.6, 0.4], &leaves)
 }
 
 /// How far a log may be off, or a probability in proportion, in a row of this log-likelihood. The contract
 /// allows far more for an outlier, and would hide any fault in such rows; this allows f64's rounding.
-pub fn slack(log_likelihood: f64) -> f64 {
+pub fn tolerance_at(log_likelihood: f64) -> f64 {
     1e-4 + if log_likelihood.is_finite() { 1e-14 * log_likelihood.abs() } else { 0.0 }
 }
 

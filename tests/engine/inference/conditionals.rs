@@ -5,14 +5,16 @@ use ndarray::{Zip, array};
 use rand::RngExt;
 
 use super::ask::{self, Table};
-use super::cases::{FAR, agrees_with, all_close, any_column, close, rows_for, slack, twins, with_cell};
+use super::cases::{
+    FAR, agreeing_columns, agrees_with, all_close, any_column, close, rows_for, tolerance_at, with_cell,
+};
 use crate::support::reference::{LOG_ZERO, Reference, log_sum};
 use crate::support::structures::{any_model, finite_model};
 use crate::support::{MISSING, check, evaluator, for_random_cases, models, tables};
 
 #[track_caller]
 fn check_ratio(found: f64, joint: f64, given: f64, what: impl std::fmt::Display) {
-    close(found, joint - given, slack(joint) + 1e-5 * (joint - given).abs(), what);
+    close(found, joint - given, tolerance_at(joint) + 1e-5 * (joint - given).abs(), what);
 }
 
 pub fn check_posteriors(evaluator: &mut Evaluator, data: &Table, column: usize) {
@@ -23,7 +25,7 @@ pub fn check_posteriors(evaluator: &mut Evaluator, data: &Table, column: usize) 
         let total = log_sum(joints.iter().copied());
         for (&found, joint) in found.iter().zip(joints) {
             let expected = (joint - total).exp();
-            let tolerance = if joint > LOG_ZERO { expected * slack(total) + 1e-9 } else { 0.0 };
+            let tolerance = if joint > LOG_ZERO { expected * tolerance_at(total) + 1e-9 } else { 0.0 };
             close(found, expected, tolerance, format_args!("column {column} of {row}"));
         }
         close(found.sum(), if total > LOG_ZERO { 1.0 } else { f64::NAN }, 1e-12, "the total");
@@ -49,7 +51,8 @@ fn a_conditional_matches_enumeration() {
         let (reference, states) = (Reference::new(&model), tables::all_states(model.variables()));
         let logs: Vec<f64> = states.outer_iter().map(|state| reference.log_likelihood(state)).collect();
         let [query, given] = [(); 2].map(|()| {
-            tables::plain(rng, model.variables(), 20).mapv(|cell| if rng.random() { cell } else { MISSING })
+            tables::complete(rng, model.variables(), 20)
+                .mapv(|cell| if rng.random() { cell } else { MISSING })
         });
         for (i, found) in ask::conditional(&mut evaluator(&model), &query, &given).into_iter().enumerate() {
             let mass = |events: &[&Table]| {
@@ -113,7 +116,7 @@ fn a_posterior_sums_to_one_however_unlikely_its_row() {
 }
 
 #[test]
-fn a_far_cell_is_judged_by_the_component_that_explains_the_others() {
+fn a_far_cell_is_scored_by_the_component_that_explains_the_others() {
     // The last cell suits only the second component, and the others only the first.
     let leaves = [0.0, 1.0, 10.0, 1.0, 0.0, 1.0, 10.0, 1.0, 0.0, 1.0, 40.0, 1.0];
     let mut evaluator = evaluator(&models::mixture(&[Variable::Gaussian; 3], &[0.5, 0.5], &leaves));
@@ -128,13 +131,13 @@ fn a_query_that_contradicts_its_evidence_is_impossible() {
     let query =
         array![[1.0, MISSING, MISSING], [MISSING, 1.0, MISSING], [0.0, MISSING, MISSING], [0.0, 0.0, 1.0]];
     let given = array![[0.0, MISSING, MISSING]].broadcast((4, 3)).unwrap().to_owned();
-    let found = ask::conditional(&mut evaluator(&twins()), &query, &given);
+    let found = ask::conditional(&mut evaluator(&agreeing_columns()), &query, &given);
     all_close(&found, &[LOG_ZERO, LOG_ZERO, 0.0, 0.1f64.ln()]);
 }
 
 #[test]
 fn an_impossible_row_leaves_the_others_right() {
-    let (mut evaluator, nan) = (evaluator(&twins()), f64::NAN);
+    let (mut evaluator, nan) = (evaluator(&agreeing_columns()), f64::NAN);
     let data = array![[0.0, 0.0, MISSING], [0.0, 1.0, MISSING], [1.0, 1.0, MISSING]];
     let query = array![[MISSING, MISSING, 1.0]].broadcast((3, 3)).unwrap().to_owned();
     all_close(&ask::conditional(&mut evaluator, &query, &data), &[0.1f64.ln(), nan, 0.8f64.ln()]);

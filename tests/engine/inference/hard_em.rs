@@ -5,7 +5,7 @@ use ndarray::{Axis, array};
 use rand::RngExt;
 
 use super::ask::Table;
-use super::cases::{rows_for, slack};
+use super::cases::{rows_for, tolerance_at};
 use super::mpe::padded_indicator;
 use crate::support::max_product::MaxProduct;
 use crate::support::models::{self, LEAVES, WEIGHTS};
@@ -26,7 +26,7 @@ fn without_ties(model: &Model, data: &Table) -> Table {
     let reference = Reference::new(model);
     let maxima = MaxProduct::new(&reference);
     let is_clear = |&row: &usize| {
-        let least = slack(reference.log_likelihood(data.row(row)));
+        let least = tolerance_at(reference.log_likelihood(data.row(row)));
         maxima.path(data.row(row)).iter().all(|visit| visit.margin > least)
     };
     data.select(Axis(0), &(0..data.nrows()).filter(is_clear).collect::<Vec<_>>())
@@ -42,7 +42,7 @@ fn an_update_matches_the_reference() {
             method: Method::HardEm,
             step: pick(rng, &[1.0, 0.5]),
             pseudocount: pick(rng, &[0.0, 0.01, 2.0]),
-            sample: &tables::plain(rng, model.variables(), 50),
+            sample: &tables::complete(rng, model.variables(), 50),
             data: &data,
             row_weights: rng.random::<bool>().then_some(&weights),
         };

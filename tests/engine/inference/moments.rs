@@ -4,7 +4,7 @@ use blockspn::{Evaluator, Variable};
 use ndarray::{ArrayView1, array};
 
 use super::ask::{self, Table};
-use super::cases::{FAR, any_column, bits, check_completed, close, rows_for, slack, with_cell};
+use super::cases::{FAR, any_column, bits, check_completed, close, rows_for, tolerance_at, with_cell};
 use crate::support::reference::{LOG_ZERO, Op, Reference};
 use crate::support::structures::any_model;
 use crate::support::{MISSING, evaluator, for_random_cases, models, tables};
@@ -45,14 +45,14 @@ fn leaves(reference: &Reference, gradients: &[f64], wanted: usize) -> Vec<Part> 
 }
 
 #[track_caller]
-fn compare(found: (f64, f64), parts: &[Part], slack: f64, row: ArrayView1<f64>) {
+fn compare(found: (f64, f64), parts: &[Part], tolerance: f64, row: ArrayView1<f64>) {
     let (mean, variance) = mix(parts);
     let rounding = 1e-14 * mean.abs();
-    close(found.0, mean, slack * variance.sqrt() + rounding, format_args!("a mean of {row}"));
+    close(found.0, mean, tolerance * variance.sqrt() + rounding, format_args!("a mean of {row}"));
     close(
         found.1,
         variance,
-        slack * variance + rounding.powi(2) + 1e-300,
+        tolerance * variance + rounding.powi(2) + 1e-300,
         format_args!("a variance of {row}"),
     );
 }
@@ -62,11 +62,11 @@ pub fn check_moments(evaluator: &mut Evaluator, data: &Table) {
     for (i, row) in data.outer_iter().enumerate() {
         check_completed(&reference, row, means.row(i));
         let values = reference.values(row);
-        let (gradients, slack) = (reference.gradients(&values), slack(values[reference.root]));
+        let (gradients, tolerance) = (reference.gradients(&values), tolerance_at(values[reference.root]));
         for (column, cell) in row.iter().enumerate() {
             let found = (means[(i, column)], variances[(i, column)]);
             if cell.is_nan() {
-                compare(found, &leaves(&reference, &gradients, column), slack, row);
+                compare(found, &leaves(&reference, &gradients, column), tolerance, row);
             } else {
                 assert_eq!(found.1, 0.0);
             }
@@ -87,7 +87,7 @@ fn moments_match_enumeration_and_quadrature() {
     for_random_cases(32, |rng| {
         let model = any_model(rng);
         let (reference, column) = (Reference::new(&model), any_column(rng, &model, |_| true).unwrap());
-        let mut data = tables::rough(rng, model.variables(), 1);
+        let mut data = tables::messy(rng, model.variables(), 1);
         data[(0, column)] = MISSING;
         let points: Vec<f64> = match model.variables()[column] {
             // Steps below the least deviation make the trapezoid rule exact for Gaussians.
@@ -100,7 +100,7 @@ fn moments_match_enumeration_and_quadrature() {
         compare(
             (means[(0, column)], variances[(0, column)]),
             &parts,
-            slack(reference.log_likelihood(row)),
+            tolerance_at(reference.log_likelihood(row)),
             row,
         );
     });
@@ -138,7 +138,7 @@ fn a_constant_column_keeps_its_value_and_its_variance() {
 }
 
 #[test]
-fn a_remote_component_of_tiny_share_still_widens_the_variance() {
+fn a_remote_component_of_tiny_posterior_still_widens_the_variance() {
     // The second cell leaves the second component e^-50 of the row, at a distance of 1e15.
     let leaves = [0.0, 1.0, 1e15, 1.0, 0.0, 1.0, 10.0, 1.0];
     let model = models::mixture(&[Variable::Gaussian; 2], &[0.5, 0.5], &leaves);

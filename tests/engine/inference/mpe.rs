@@ -5,7 +5,7 @@ use ndarray::{ArrayView1, array};
 use rand::RngExt;
 
 use super::ask::{self, Table};
-use super::cases::{FAR, agrees_with, all_close, check_completed, close, rows_for, slack};
+use super::cases::{FAR, agrees_with, all_close, check_completed, close, rows_for, tolerance_at};
 use crate::support::max_product::MaxProduct;
 use crate::support::reference::{LOG_ZERO, Reference};
 use crate::support::structures::{any_model, finite_model};
@@ -17,7 +17,7 @@ pub fn check_mpe(evaluator: &mut Evaluator, data: &Table) {
     for (row, completed) in data.outer_iter().zip(completed.outer_iter()) {
         check_completed(&reference, row, completed);
         let best = maxima.best(row);
-        close(maxima.best(completed), best, slack(best), format_args!("{row} as {completed}"));
+        close(maxima.best(completed), best, tolerance_at(best), format_args!("{row} as {completed}"));
     }
 }
 
@@ -30,7 +30,7 @@ fn check_by_brute_force(rng: &mut Rng, model: &Model, score: impl Fn(ArrayView1<
     for (row, completed) in data.outer_iter().zip(ask::mpe(&mut evaluator(model), &data).outer_iter()) {
         let rivals = states.outer_iter().zip(&scores).filter(|(state, _)| agrees_with(state.view(), row));
         let best = rivals.map(|(_, &score)| score).fold(LOG_ZERO, f64::max);
-        close(score(completed), best, slack(best), format_args!("{row} as {completed}"));
+        close(score(completed), best, tolerance_at(best), format_args!("{row} as {completed}"));
     }
 }
 

@@ -4,7 +4,7 @@ use blockspn::{ErrorKind, Evaluator, Input, Model, OutOfDomain, Variable};
 use ndarray::{Array2, ShapeBuilder, array, s};
 
 use super::ask::{self, Table};
-use super::cases::{all_close, bits, twins};
+use super::cases::{agreeing_columns, all_close, bits};
 use crate::support::{MISSING, check, evaluator, models, rng, tables};
 
 /// A real column about zero, and a count that is most often 300.
@@ -52,7 +52,7 @@ fn an_integer_table_is_filled_where_a_marker_counts_as_missing() {
 #[test]
 fn filling_in_place_or_in_any_layout_gives_the_same_table() {
     let mut evaluator = evaluator(&models::small_trees(&models::EVERY_FAMILY));
-    let mut data = tables::plain(&mut rng(0), &models::EVERY_FAMILY, 70);
+    let mut data = tables::complete(&mut rng(0), &models::EVERY_FAMILY, 70);
     data.iter_mut().step_by(3).for_each(|cell| *cell = MISSING);
     let cells: Completion = |evaluator, data, out| evaluator.cell_log_conditionals(data, out);
     for query in COMPLETIONS.into_iter().chain([cells]) {
@@ -74,15 +74,15 @@ fn filling_in_place_or_in_any_layout_gives_the_same_table() {
 #[test]
 fn a_result_that_its_table_cannot_hold_is_refused() {
     let mut evaluator = evaluator(&real_and_count());
-    let gap = array![[1.0, 2.0], [1.0, MISSING]];
+    let incomplete = array![[1.0, 2.0], [1.0, MISSING]];
     let (mut bytes, mut integers) = (Array2::<u8>::zeros((2, 2)), Array2::<i32>::zeros((2, 2)));
     let (mut singles, mut doubles) = (Array2::<f32>::zeros((2, 2)), Table::zeros((2, 2)));
     for (result, words, column) in [
-        (evaluator.mpe(&gap, &mut bytes), ["out", "300.0", "u8"], 1),
+        (evaluator.mpe(&incomplete, &mut bytes), ["out", "300.0", "u8"], 1),
         (evaluator.mpe(&array![[1.0, 2.0], [-1.0, 2.0]], &mut bytes), ["out", "-1.0", "u8"], 0),
-        (evaluator.moments(&gap, &mut integers, None), ["mean", "300.5", "i32"], 1),
+        (evaluator.moments(&incomplete, &mut integers, None), ["mean", "300.5", "i32"], 1),
         (
-            evaluator.moments(&gap, &mut doubles, Some((&mut integers).into())),
+            evaluator.moments(&incomplete, &mut doubles, Some((&mut integers).into())),
             ["variance", "300.5", "i32"],
             1,
         ),
@@ -97,7 +97,7 @@ fn a_result_that_its_table_cannot_hold_is_refused() {
         assert_eq!((error.row(), error.column()), (Some(1), Some(column)));
     }
     let impossible = array![[0.0, 1.0, MISSING]];
-    let undefined = self::evaluator(&twins()).mpe(&impossible, &mut Array2::<u8>::zeros((1, 3)));
+    let undefined = self::evaluator(&agreeing_columns()).mpe(&impossible, &mut Array2::<u8>::zeros((1, 3)));
     check::refused(undefined, ErrorKind::Data, &["NaN", "u8"]);
 }
 
@@ -114,7 +114,7 @@ fn a_refused_result_leaves_the_observed_cells_in_place() {
 #[test]
 fn tables_of_the_wrong_shape_are_refused() {
     let (mut evaluator, data, mut fitting) =
-        (evaluator(&twins()), Table::zeros((2, 3)), Table::zeros((2, 3)));
+        (evaluator(&agreeing_columns()), Table::zeros((2, 3)), Table::zeros((2, 3)));
     let mut long = Table::zeros((3, 3));
     for (result, words) in [
         (evaluator.mpe(&data, &mut long), "out has 3 rows"),
@@ -133,7 +133,7 @@ fn tables_of_the_wrong_shape_are_refused() {
 
 #[test]
 fn zero_rows_give_zero_results() {
-    let (evaluator, none) = (&mut evaluator(&twins()), Table::zeros((0, 3)));
+    let (evaluator, none) = (&mut evaluator(&agreeing_columns()), Table::zeros((0, 3)));
     assert!(ask::conditional(evaluator, &none, &none).is_empty());
     assert!(ask::interval(evaluator, &none, &none, Some(&Table::zeros((0, 6)))).is_empty());
     assert_eq!(ask::posterior(evaluator, &none, 1).dim(), (0, 2));

@@ -4,12 +4,12 @@ use blockspn::{ErrorKind, Evaluator, OutOfDomain};
 use ndarray::array;
 
 use super::ask::{self, Table};
-use super::cases::{all_close, bits, twins};
+use super::cases::{agreeing_columns, all_close, bits};
 use crate::support::reference::LOG_ZERO;
 use crate::support::{MISSING, check, evaluator, models};
 
 /// For each of [`models::EVERY_FAMILY`].
-const STRAYS: [f64; 5] = [3.0, 0.5, -1.0, 1e10, f64::INFINITY];
+const OUT_OF_DOMAIN: [f64; 5] = [3.0, 0.5, -1.0, 1e10, f64::INFINITY];
 
 fn with_policy(model: &blockspn::Model, policy: OutOfDomain) -> Evaluator {
     let mut evaluator = evaluator(model);
@@ -20,9 +20,9 @@ fn with_policy(model: &blockspn::Model, policy: OutOfDomain) -> Evaluator {
 #[test]
 fn by_default_the_cell_is_named_and_nothing_is_written() {
     let mut evaluator = evaluator(&models::small_trees(&models::EVERY_FAMILY));
-    for (column, stray) in STRAYS.into_iter().enumerate() {
+    for (column, cell) in OUT_OF_DOMAIN.into_iter().enumerate() {
         let (valid, mut data, mut out) = (Table::ones((3, 5)), Table::ones((3, 5)), Table::zeros((3, 5)));
-        data[(2, column)] = stray;
+        data[(2, column)] = cell;
         let (asked, values) = if column == 0 { (1, 4) } else { (0, 3) };
         for (result, words) in [
             (evaluator.log_conditional(&data, &valid, &mut [0.0; 3]), "query"),
@@ -61,12 +61,12 @@ fn a_cell_that_counts_as_missing_gives_the_answers_of_one() {
         all
     };
     let expected = answers(evaluator(&model), rows([MISSING; 5]));
-    all_close(&answers(with_policy(&model, OutOfDomain::Missing), rows(STRAYS)), &expected);
+    all_close(&answers(with_policy(&model, OutOfDomain::Missing), rows(OUT_OF_DOMAIN)), &expected);
 }
 
 #[test]
 fn a_cell_that_counts_as_impossible_spoils_only_its_row() {
-    let (evaluator, nan) = (&mut with_policy(&twins(), OutOfDomain::Impossible), f64::NAN);
+    let (evaluator, nan) = (&mut with_policy(&agreeing_columns(), OutOfDomain::Impossible), f64::NAN);
     let data = array![[7.0, 1.0, MISSING], [1.0, 1.0, MISSING], [7.0, -1.0, 0.0], [0.0, 1.0, 0.5]];
     let nothing = Table::from_elem(data.dim(), MISSING);
     let logs = [LOG_ZERO, 0.4f64.ln(), LOG_ZERO, LOG_ZERO];
@@ -90,6 +90,9 @@ fn a_cell_that_counts_as_impossible_spoils_only_its_row() {
 fn a_posterior_ignores_its_own_cell_under_every_policy() {
     for policy in [OutOfDomain::Error, OutOfDomain::Missing, OutOfDomain::Impossible] {
         let data = array![[1.0, 1.0, -1.0], [1.0, 1.0, 0.0], [1.0, 1.0, f64::INFINITY]];
-        all_close(ask::posterior(&mut with_policy(&twins(), policy), &data, 2).column(1), &[0.8; 3]);
+        all_close(
+            ask::posterior(&mut with_policy(&agreeing_columns(), policy), &data, 2).column(1),
+            &[0.8; 3],
+        );
     }
 }

@@ -5,7 +5,7 @@ use ndarray::{Array1, array};
 use rand::RngExt;
 
 use super::ask::{self, Table};
-use super::cases::{FAR, all_close, twins};
+use super::cases::{FAR, agreeing_columns, all_close};
 use super::masses::{self, Range};
 use crate::support::reference::{LOG_ZERO, Reference, log_sum};
 use crate::support::structures::{any_model, finite_model, pick};
@@ -22,14 +22,14 @@ pub struct Queries {
 impl Queries {
     pub fn random(rng: &mut Rng, model: &Model) -> Self {
         let (variables, rows, open) = (model.variables(), pick(rng, &[1, 3, 17, 40]), pick(rng, &[0.2, 0.7]));
-        let centres = tables::plain(rng, variables, rows);
+        let centres = tables::complete(rng, variables, rows);
         let [mut lower, mut upper] = [-1.0, 1.0].map(|side| {
             centres.mapv(|centre| match rng.random_bool(open) {
                 true => pick(rng, &[OPEN, OPEN, side * f64::INFINITY]),
                 false => centre + side * pick(rng, &[0.0, 1e-6, 0.5, 1.0, 2.5, 30.0]),
             })
         });
-        // Some rows are empty, and some lie so far out that they take the plain path.
+        // Some rows are empty, and some lie so far out that they take the f64 path.
         for row in 0..rows {
             let column = rng.random_range(0..variables.len());
             if rng.random_bool(0.25) {
@@ -116,7 +116,7 @@ fn an_empty_row_with_an_infinite_bound_leaves_the_others_right() {
     let (mut lower, mut upper) = (Table::from_elem((8, 3), OPEN), Table::from_elem((8, 3), OPEN));
     upper.column_mut(2).fill(0.0);
     (lower[(0, 0)], upper[(0, 0)], upper[(0, 2)]) = (1.0, 0.0, f64::INFINITY);
-    let found = ask::interval(&mut evaluator(&twins()), &lower, &upper, None);
+    let found = ask::interval(&mut evaluator(&agreeing_columns()), &lower, &upper, None);
     all_close(&found, &[&[LOG_ZERO][..], &[0.62f64.ln(); 7]].concat());
 }
 
@@ -140,7 +140,7 @@ fn value_weights_express_in_not_equal_and_soft_evidence() {
 
 #[test]
 fn ill_fitting_bounds_and_weights_are_refused() {
-    let (mut evaluator, open) = (evaluator(&twins()), Table::from_elem((2, 3), OPEN));
+    let (mut evaluator, open) = (evaluator(&agreeing_columns()), Table::from_elem((2, 3), OPEN));
     let mut ask = |upper: &Table, weights: &Table| {
         evaluator.log_interval(&open, upper, Some(weights.into()), &mut [0.0; 2])
     };

@@ -5,7 +5,7 @@ use ndarray::{Axis, array, s};
 use rand::RngExt;
 
 use super::ask::{self, Table};
-use super::cases::{FAR, agrees_with, any_column, bits, check_completed, rows_for, twins};
+use super::cases::{FAR, agreeing_columns, agrees_with, any_column, bits, check_completed, rows_for};
 use super::masses::{self, Range};
 use crate::support::reference::{LOG_ZERO, Reference};
 use crate::support::structures::{any_model, finite_model};
@@ -63,7 +63,7 @@ fn possible_evidence(rng: &mut Rng, model: &Model, missing: &[usize]) -> Option<
 }
 
 #[test]
-fn every_state_is_drawn_in_its_share() {
+fn every_state_is_drawn_with_its_probability() {
     const DRAWS: usize = 1500;
     for_random_cases(16, |rng| {
         let model = finite_model(rng);
@@ -84,14 +84,14 @@ fn every_state_is_drawn_in_its_share() {
 }
 
 #[test]
-fn pairs_of_columns_are_drawn_in_their_shares() {
+fn pairs_of_columns_are_drawn_with_their_probabilities() {
     for_random_cases(17, |rng| {
         let model = any_model(rng);
         let columns = [(); 2].map(|()| any_column(rng, &model, |_| true).unwrap());
         let mut evidence = possible_evidence(rng, &model, &columns);
         let is_gaussian = |column: &usize| model.variables()[*column] == Variable::Gaussian;
-        let spare = (0..model.variables().len()).filter(is_gaussian).find(|column| !columns.contains(column));
-        if let (Some(evidence), Some(column), true) = (&mut evidence, spare, rng.random()) {
+        let other = (0..model.variables().len()).filter(is_gaussian).find(|column| !columns.contains(column));
+        if let (Some(evidence), Some(column), true) = (&mut evidence, other, rng.random()) {
             evidence[(0, column)] = FAR;
         }
         for evidence in [None, evidence.as_ref()] {
@@ -124,14 +124,14 @@ fn a_mixture_is_drawn_in_its_weights_or_in_its_posterior() {
     let leaves = [&names[..], &[0.9, 0.1, 0.5, 0.5, 0.2, 0.8], &[0.0, 1.0].repeat(3)].concat();
     let variables = [Variable::Categorical(3), Variable::Categorical(2), Variable::Gaussian];
     let mut evaluator = evaluator(&models::mixture(&variables, &[0.7, 0.2, 0.1], &leaves));
-    for (evidence, shares) in [
+    for (evidence, probabilities) in [
         (None, [0.7, 0.2, 0.1]),
         (Some(array![[MISSING, 1.0, MISSING]]), [0.28, 0.4, 0.32]),
         (Some(array![[MISSING, 1.0, FAR]]), [0.28, 0.4, 0.32]),
     ] {
         let drawn = ask::samples(&mut evaluator, evidence.as_ref(), 1, 10_000);
         let count = |value: f64| drawn.column(0).iter().filter(|&&cell| cell == value).count();
-        check_fit([0.0, 1.0, 2.0].map(count).into_iter().zip(shares), 10_000);
+        check_fit([0.0, 1.0, 2.0].map(count).into_iter().zip(probabilities), 10_000);
     }
 }
 
@@ -144,7 +144,7 @@ fn evidence_may_cover_the_whole_scope_of_a_product() {
     let all = builder.product(&[sums, last], blockspn::Product::Reduce).unwrap();
     let root = builder.root_sum(all).unwrap();
     let evidence = array![[0.0, 0.0, MISSING]];
-    for model in [builder.build(root).unwrap(), twins()] {
+    for model in [builder.build(root).unwrap(), agreeing_columns()] {
         check_pair(&model, Some(&evidence), [2, 2], &[0.5], 4000);
         super::mpe::check_mpe(&mut evaluator(&model), &evidence);
         super::moments::check_moments(&mut evaluator(&model), &evidence);
@@ -196,16 +196,16 @@ fn rows_beyond_the_first_piece_keep_their_numbers() {
 #[test]
 fn neighbouring_rows_and_seeds_are_independent() {
     const DRAWS: usize = 3000;
-    let (mut evaluator, seed) = (evaluator(&twins()), rng(0).random::<u32>().into());
+    let (mut evaluator, seed) = (evaluator(&agreeing_columns()), rng(0).random::<u32>().into());
     let [own, other] = [seed, seed + 1].map(|seed| ask::samples(&mut evaluator, None, seed, 2 * DRAWS));
     // The first column comes from the path alone, and the last from its leaf too.
-    for (column, shares) in [(0, [0.6, 0.4]), (2, [0.62, 0.38])] {
+    for (column, probabilities) in [(0, [0.6, 0.4]), (2, [0.62, 0.38])] {
         let first = own.slice(s![..;2, column]);
         for second in [own.slice(s![1..;2, column]), other.slice(s![..;2, column])] {
             let outcome = |(a, b): (usize, usize)| {
                 let count =
                     first.iter().zip(second).filter(|&(&x, &y)| (x, y) == (a as f64, b as f64)).count();
-                (count, shares[a] * shares[b])
+                (count, probabilities[a] * probabilities[b])
             };
             check_fit([(0, 0), (0, 1), (1, 0), (1, 1)].map(outcome), DRAWS);
         }

@@ -65,7 +65,8 @@ fn binomial_ranges_are_exact_in_both_tails() {
     for (values, p) in
         [1, 2, 30, 5001].into_iter().flat_map(|n| [0.0, 1e-12, 0.3, 0.999, 1.0].map(|p| (n, p)))
     {
-        let points = [0.0, 0.01, 0.3, 0.33, 0.9, 1.0].map(|share| (share * f64::from(values - 1)).round());
+        let points =
+            [0.0, 0.01, 0.3, 0.33, 0.9, 1.0].map(|fraction| (fraction * f64::from(values - 1)).round());
         let ranges =
             points.map(|point| [(point, OPEN), (OPEN, point), (point, point), (point - 1.5, point + 1.5)]);
         check_leaf(Variable::Binomial(values), &[p], ranges.as_flattened());

@@ -88,7 +88,7 @@ pub fn live_layers(model: &Model) -> Vec<LayerId> {
 
 /// One E step and one M step.
 pub fn em_update(model: &Model, update: &Update, device: &DeviceOptions) {
-    /// What f32 flows may be off by: in proportion, and as a share of all the rows.
+    /// An f32 flow per row may be off by `RELATIVE * flow + ABSOLUTE`, and so a parameter by that over `flow`.
     const RELATIVE: f64 = 1e-4;
     const ABSOLUTE: f64 = 1e-7;
 
@@ -101,13 +101,13 @@ pub fn em_update(model: &Model, update: &Update, device: &DeviceOptions) {
     let reference = Reference::new(model);
     let outcome = update.apply(&reference);
     exact(mean, outcome.mean_log_likelihood, "the batch's mean");
-    for (node, (share, expected)) in reference.nodes.iter().zip(&outcome.nodes) {
+    for (node, (mean_flow, expected)) in reference.nodes.iter().zip(&outcome.nodes) {
         let found: Vec<f64> = node.slots.iter().map(|&slot| found[node.layer as usize][slot]).collect();
         let scale = expected.iter().fold(1.0, |scale: f64, value| scale.max(value.abs()));
-        let tolerance = if *share > 0.0 { scale * (RELATIVE + ABSOLUTE / share) } else { 0.0 };
+        let tolerance = if *mean_flow > 0.0 { scale * (RELATIVE + ABSOLUTE / mean_flow) } else { 0.0 };
         assert!(
             found.iter().zip(expected).all(|(found, expected)| (found - expected).abs() <= tolerance),
-            "layer {}: with a flow of {share:e}, {:?} became {found:?}, not {expected:?}",
+            "layer {}: with a flow of {mean_flow:e}, {:?} became {found:?}, not {expected:?}",
             node.layer,
             node.parameters
         );

@@ -16,8 +16,8 @@ pub struct MaxProduct<'a> {
 /// A node on a path.
 pub struct Visit {
     pub node: NodeId,
-    /// For a sum: the positions in its best group, each with its share of the group's weight.
-    pub shares: Vec<(usize, f64)>,
+    /// For a sum: the positions in its best group, each with its fraction of the group's weight.
+    pub fractions: Vec<(usize, f64)>,
     /// By how many nats that group won.
     pub margin: f64,
 }
@@ -58,17 +58,18 @@ impl<'a> MaxProduct<'a> {
             (vec![], Vec::from_iter(Some(root).filter(|_| values[root] > LOG_ZERO)));
         while let Some(id) = pending.pop() {
             let (node, mut visit) =
-                (&self.reference.nodes[id], Visit { node: id, shares: vec![], margin: f64::INFINITY });
+                (&self.reference.nodes[id], Visit { node: id, fractions: vec![], margin: f64::INFINITY });
             match &node.op {
                 Op::Product(factors) => pending.extend(factors),
                 Op::Sum(inputs) => {
-                    let mut offers: Vec<_> = self.offers(id, inputs, &values).zip(&self.groups[id]).collect();
-                    offers.sort_by(|a, b| b.0.total_cmp(&a.0));
-                    let (best, group) = offers[0];
+                    let mut ranked: Vec<_> =
+                        self.group_values(id, inputs, &values).zip(&self.groups[id]).collect();
+                    ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
+                    let (best, group) = ranked[0];
                     let weight: f64 = group.iter().map(|&input| node.parameters[input]).sum();
-                    visit.shares =
+                    visit.fractions =
                         group.iter().map(|&input| (input, node.parameters[input] / weight)).collect();
-                    visit.margin = best - offers.get(1).map_or(LOG_ZERO, |offer| offer.0);
+                    visit.margin = best - ranked.get(1).map_or(LOG_ZERO, |second| second.0);
                     pending.push(inputs[group[0]]);
                 }
                 _ => {}
@@ -86,7 +87,7 @@ impl<'a> MaxProduct<'a> {
                     if_missing(variable, &node.parameters)
                 }
                 Op::Product(ref factors) => factors.iter().map(|&factor| logs[factor]).sum(),
-                Op::Sum(ref inputs) => self.offers(id, inputs, &logs).fold(LOG_ZERO, f64::max),
+                Op::Sum(ref inputs) => self.group_values(id, inputs, &logs).fold(LOG_ZERO, f64::max),
                 _ => logs[id],
             };
         }
@@ -94,7 +95,7 @@ impl<'a> MaxProduct<'a> {
     }
 
     /// The weighted log value of each of a sum's groups.
-    fn offers(&self, sum: NodeId, inputs: &[NodeId], logs: &[f64]) -> impl Iterator<Item = f64> {
+    fn group_values(&self, sum: NodeId, inputs: &[NodeId], logs: &[f64]) -> impl Iterator<Item = f64> {
         let weights = &self.reference.nodes[sum].parameters;
         let weight = move |group: &[usize]| group.iter().map(|&input| weights[input]).sum::<f64>();
         self.groups[sum].iter().map(move |group| logs[inputs[group[0]]] + weight(group).ln())

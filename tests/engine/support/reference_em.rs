@@ -18,7 +18,7 @@ pub struct Update<'a> {
 }
 
 pub struct Outcome {
-    /// Per node: the share of the rows' weight that reached it, and its new parameters.
+    /// Per node: the fraction of the rows' weight that reached it, and its new parameters.
     pub nodes: Vec<(f64, Vec<f64>)>,
     pub mean_log_likelihood: f64,
 }
@@ -60,24 +60,26 @@ impl Update<'_> {
         }
 
         let unobserved = reference.values(Array1::from_elem(self.data.ncols(), MISSING).view());
-        let priors = reference.gradients(&unobserved).into_iter().map(f64::exp);
-        let nodes = reference.nodes.iter().zip(statistics).zip(priors).map(|((node, seen), prior)| {
-            if seen.flow == 0.0 {
-                return (0.0, node.parameters.clone());
-            }
-            let share = seen.flow / total_weight;
-            let step = match self.method {
-                Method::EmBlend => self.step,
-                _ => self.step * share / ((1.0 - self.step) * prior + self.step * share),
-            };
-            let parameters = match node.op {
-                Op::Leaf { column, variable } if !seen.cells.is_empty() => {
-                    self.parametric(variable, self.sample.column(column), &node.parameters, &seen, step)
+        let marginal_flows = reference.gradients(&unobserved).into_iter().map(f64::exp);
+        let nodes = reference.nodes.iter().zip(statistics).zip(marginal_flows).map(
+            |((node, seen), marginal_flow)| {
+                if seen.flow == 0.0 {
+                    return (0.0, node.parameters.clone());
                 }
-                _ => self.weights(&node.parameters, &seen, step),
-            };
-            (share, parameters)
-        });
+                let mean_flow = seen.flow / total_weight;
+                let step = match self.method {
+                    Method::EmBlend => self.step,
+                    _ => self.step * mean_flow / ((1.0 - self.step) * marginal_flow + self.step * mean_flow),
+                };
+                let parameters = match node.op {
+                    Op::Leaf { column, variable } if !seen.cells.is_empty() => {
+                        self.parametric(variable, self.sample.column(column), &node.parameters, &seen, step)
+                    }
+                    _ => self.weights(&node.parameters, &seen, step),
+                };
+                (mean_flow, parameters)
+            },
+        );
         let mean_log_likelihood = if total_log == 0.0 { 0.0 } else { total_log / total_weight };
         Outcome { nodes: nodes.collect(), mean_log_likelihood }
     }
@@ -153,7 +155,7 @@ fn add_path(hard: &MaxProduct, row: ArrayView1<f64>, weight: f64, statistics: &m
         let seen = &mut statistics[visit.node];
         match hard.reference.nodes[visit.node].op {
             Op::Sum(_) => {
-                visit.shares.iter().for_each(|&(input, share)| seen.counts[input] += weight * share)
+                visit.fractions.iter().for_each(|&(input, fraction)| seen.counts[input] += weight * fraction)
             }
             Op::Leaf { column, variable } if !row[column].is_nan() => {
                 seen.observe(variable, row[column], weight)
@@ -173,7 +175,7 @@ fn least_deviation(column: ArrayView1<f64>) -> f64 {
     let mut cells = column.to_vec();
     cells.sort_by(f64::total_cmp);
     cells.dedup();
-    let mut gaps: Vec<f64> = cells.windows(2).map(|pair| pair[1] - pair[0]).collect();
-    gaps.sort_by(f64::total_cmp);
-    (gaps[(gaps.len() - 1) / 2] / 12f64.sqrt()).max(1e-9 * column.std(0.0))
+    let mut spacings: Vec<f64> = cells.windows(2).map(|pair| pair[1] - pair[0]).collect();
+    spacings.sort_by(f64::total_cmp);
+    (spacings[(spacings.len() - 1) / 2] / 12f64.sqrt()).max(1e-9 * column.std(0.0))
 }

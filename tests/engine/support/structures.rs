@@ -46,7 +46,7 @@ pub fn model_over(rng: &mut Rng, variables: &[Variable]) -> Model {
         let nodes: usize =
             (0..model.layers().len()).map(|id| model.layer_nodes(id as LayerId).unwrap()).sum();
         if model.num_parameters() + nodes <= MOST_PARAMETERS_AND_NODES {
-            return roughen(rng, model);
+            return with_awkward_parameters(rng, model);
         }
     }
 }
@@ -194,7 +194,7 @@ impl Graph<'_> {
 }
 
 /// Spreads the leaves out and, in some models, makes weights zero or tiny.
-fn roughen(rng: &mut Rng, model: Model) -> Model {
+fn with_awkward_parameters(rng: &mut Rng, model: Model) -> Model {
     let mut layers = all_parameters(&model);
     let (zeros, tiny) = (pick(rng, &[0.0, 0.0, 0.1, 0.5]), pick(rng, &[0.0, 0.0, 0.0, 0.3]));
     for node in Reference::new(&model).nodes.iter().filter(|node| !node.slots.is_empty()) {
@@ -210,8 +210,8 @@ fn roughen(rng: &mut Rng, model: Model) -> Model {
                 }
             }
             _ => {
-                let spared = pick(rng, &node.slots);
-                for &slot in node.slots.iter().filter(|&&slot| slot != spared) {
+                let kept = pick(rng, &node.slots);
+                for &slot in node.slots.iter().filter(|&&slot| slot != kept) {
                     if rng.random_bool(zeros) {
                         values[slot] = 0.0;
                     } else if rng.random_bool(tiny) {

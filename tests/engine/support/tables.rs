@@ -16,7 +16,7 @@ pub fn normal(rng: &mut Rng) -> f64 {
 }
 
 /// Complete rows of ordinary values.
-pub fn plain(rng: &mut Rng, variables: &[Variable], rows: usize) -> Array2<f64> {
+pub fn complete(rng: &mut Rng, variables: &[Variable], rows: usize) -> Array2<f64> {
     Array2::from_shape_fn((rows, variables.len()), |(_, column)| match variables[column] {
         Variable::Gaussian => 2.0 * normal(rng),
         variable => rng.random_range(0..variable.num_values().unwrap_or(8)).into(),
@@ -24,9 +24,9 @@ pub fn plain(rng: &mut Rng, variables: &[Variable], rows: usize) -> Array2<f64> 
 }
 
 /// Rows that may have missing cells and outliers, few or many.
-pub fn rough(rng: &mut Rng, variables: &[Variable], rows: usize) -> Array2<f64> {
+pub fn messy(rng: &mut Rng, variables: &[Variable], rows: usize) -> Array2<f64> {
     let (missing, outlying) = (pick(rng, &[0.0, 0.2, 0.8]), pick(rng, &[0.0, 0.0, 0.05, 0.3]));
-    let mut data = plain(rng, variables, rows);
+    let mut data = complete(rng, variables, rows);
     for ((_, column), cell) in data.indexed_iter_mut() {
         if rng.random_bool(missing) {
             *cell = MISSING;

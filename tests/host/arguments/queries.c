@@ -145,10 +145,10 @@ static void evaluator_new(void) {
     const bspn_evaluator *asked = POINTER(made);
     CHECK(strncmp(bspn_evaluator_device(asked), asked ? "c" : "", 1) == 0);
     uint32_t policy = U32(BSPN_OUT_OF_DOMAIN_IMPOSSIBLE);
-    bspn_matrix stray = bspn_row_major((uint8_t[]){1, 9}, BSPN_U8, 1, 2);
+    bspn_matrix out_of_domain = bspn_row_major((uint8_t[]){1, 9}, BSPN_U8, 1, 2);
     if (accepted(bspn_evaluator_set_model(POINTER(made), POINTER(model))) &&
         accepted(bspn_evaluator_set_out_of_domain(POINTER(made), policy)) &&
-        accepted(bspn_log_likelihood(made, &stray, logs, 1))) {
+        accepted(bspn_log_likelihood(made, &out_of_domain, logs, 1))) {
         CHECK(policy != BSPN_OUT_OF_DOMAIN_ERROR);
         EXACT(logs[0], policy == BSPN_OUT_OF_DOMAIN_MISSING ? log_of(0, 1) : -INFINITY);
     }

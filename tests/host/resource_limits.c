@@ -1,7 +1,7 @@
 // Too little memory is an error that the handles survive, and too few threads are no error at all.
+#include "fixture.h"
 #include "heap.h"
 #include "process.h"
-#include "scene.h"
 
 #include <malloc.h>
 #include <signal.h>
@@ -18,27 +18,27 @@ static void name_the_task(int signal) {
     _exit(write(STDERR_FILENO, running, strlen(running)) < 0 ? 2 : 1);
 }
 
-// Runs a task with so many bytes to spare. After a refusal, says how many to try next.
-typedef bspn_error *Attempt(const Task *task, Scene *scene, size_t *room);
+// Runs a task with so many bytes free. After a refusal, says how many to try next.
+typedef bspn_error *Attempt(const Task *task, Fixture *fixture, size_t *room);
 
 // Each cap is just enough for the request that the last one refused, and so leaves nothing for the next.
-static bspn_error *under_a_heap_cap(const Task *task, Scene *scene, size_t *room) {
+static bspn_error *under_a_heap_cap(const Task *task, Fixture *fixture, size_t *room) {
     size_t before = heap.live;
     heap.least_wanted = SIZE_MAX;
     heap.cap = before + *room;
-    bspn_error *error = task->run(scene);
+    bspn_error *error = task->run(fixture);
     heap.cap = SIZE_MAX;
     CHECK(!error || heap.least_wanted < SIZE_MAX);
     *room = heap.least_wanted - before;
     return error;
 }
 
-static bspn_error *under_an_address_space_cap(const Task *task, Scene *scene, size_t *room) {
+static bspn_error *under_an_address_space_cap(const Task *task, Fixture *fixture, size_t *room) {
     struct rlimit usual;
     getrlimit(RLIMIT_AS, &usual);
     malloc_trim(0);
     CHECK(setrlimit(RLIMIT_AS, &(struct rlimit){1024 * status_of("VmSize:") + *room, usual.rlim_max}) == 0);
-    bspn_error *error = task->run(scene);
+    bspn_error *error = task->run(fixture);
     setrlimit(RLIMIT_AS, &usual);
     *room += *room / 2;
     return error;
@@ -46,27 +46,27 @@ static bspn_error *under_an_address_space_cap(const Task *task, Scene *scene, si
 
 // Repeats each task with more and more room. The handles that met the refusals must then give the usual
 // results.
-static void squeeze(Attempt *attempt, Shape shape, unsigned kinds) {
+static void run_with_rising_cap(Attempt *attempt, Shape shape, unsigned kinds) {
     struct sigaction usual;
     sigaction(SIGABRT, &(struct sigaction){.sa_handler = name_the_task}, &usual);
-    Scene free_scene = scene_of(shape), scene = scene_of(shape);
+    Fixture uncapped = fixture_of(shape), fixture = fixture_of(shape);
     size_t refusals = 0;
     for (const Task *task = TASKS; task->name; task++) {
         if (!(task->kind & kinds)) continue;
         running = task->name;
-        check_ok(task->run(&free_scene), running, 0);
-        uint64_t expected = take_result(&free_scene);
+        check_ok(task->run(&uncapped), running, 0);
+        uint64_t expected = take_result(&uncapped);
         size_t room = LEAST_ROOM;
-        for (bspn_error *error; (error = attempt(task, &scene, &room)); refusals++) {
+        for (bspn_error *error; (error = attempt(task, &fixture, &room)); refusals++) {
             check_refused(error, BSPN_ERROR_MEMORY, "", -1, -1, running, 0);
-            CHECK(scene.made == NULL);
-            scene.written = 0;
+            CHECK(fixture.made == NULL);
+            fixture.written = 0;
         }
-        check_true(take_result(&scene) == expected, "the result differs after a refusal", running, 0);
+        check_true(take_result(&fixture) == expected, "the result differs after a refusal", running, 0);
     }
     CHECK(refusals > 0);
     sigaction(SIGABRT, &usual, NULL);
-    scene_free(&free_scene), scene_free(&scene);
+    fixture_free(&uncapped), fixture_free(&fixture);
 }
 
 #define TREES(columns, rows, product, width, repetitions)                                                    \
@@ -75,31 +75,32 @@ static void squeeze(Attempt *attempt, Shape shape, unsigned kinds) {
     }
 
 void many_weights_under_a_cap(void) {
-    squeeze(under_a_heap_cap, TREES(4, 20, PERMUTE, 64, 1), MAKING | FILES | QUERIES | TRAINING);
+    run_with_rising_cap(under_a_heap_cap, TREES(4, 20, PERMUTE, 64, 1), MAKING | FILES | QUERIES | TRAINING);
 }
 
 void wide_blocks_under_a_cap(void) {
-    squeeze(under_a_heap_cap, TREES(2, 2, REDUCE, 140000, 1), MAKING | FILES);
-    squeeze(under_a_heap_cap, TREES(2, 2, REDUCE, 48000, 1), QUERIES | TRAINING);
+    run_with_rising_cap(under_a_heap_cap, TREES(2, 2, REDUCE, 140000, 1), MAKING | FILES);
+    run_with_rising_cap(under_a_heap_cap, TREES(2, 2, REDUCE, 48000, 1), QUERIES | TRAINING);
 }
 
 void many_blocks_under_a_cap(void) {
-    squeeze(under_a_heap_cap, TREES(2000, 2, REDUCE, 2, 4), MAKING | FILES | QUERIES | TRAINING);
+    run_with_rising_cap(under_a_heap_cap, TREES(2000, 2, REDUCE, 2, 4), MAKING | FILES | QUERIES | TRAINING);
 }
 
 void many_rows_under_a_cap(void) {
-    squeeze(under_a_heap_cap, TREES(4, 70000, REDUCE, 2, 1), QUERIES | TRAINING | LEARNING);
+    run_with_rising_cap(under_a_heap_cap, TREES(4, 70000, REDUCE, 2, 1), QUERIES | TRAINING | LEARNING);
 }
 
 void json_under_a_cap(void) {
-    squeeze(under_a_heap_cap, TREES(16, 2, PERMUTE, 8, 2), EXCHANGE);
+    run_with_rising_cap(under_a_heap_cap, TREES(16, 2, PERMUTE, 8, 2), EXCHANGE);
 }
 
 void the_systems_own_cap(void) {
     // Otherwise glibc serves requests from address space that it holds in reserve.
     mallopt(M_ARENA_MAX, 1);
     mallopt(M_MMAP_THRESHOLD, 64 << 10);
-    squeeze(under_an_address_space_cap, TREES(4, 100, PERMUTE, 64, 1), MAKING | FILES | QUERIES | TRAINING);
+    run_with_rising_cap(under_an_address_space_cap, TREES(4, 100, PERMUTE, 64, 1),
+                        MAKING | FILES | QUERIES | TRAINING);
 }
 
 void memory_limit_is_kept(void) {
@@ -107,8 +108,8 @@ void memory_limit_is_kept(void) {
     // training.
     enum { ON_TOP = 200 << 10, SAMPLE = 4000 * 12 * sizeof(double) };
     for (device.memory_limit = 1 << 20; device.memory_limit <= 4 << 20; device.memory_limit *= 4) {
-        Scene scene = scene_of(TREES(16, 4000, REDUCE, 8, 4));
-        OK(bspn_evaluator_set_out_of_domain(scene.evaluator, BSPN_OUT_OF_DOMAIN_MISSING));
+        Fixture fixture = fixture_of(TREES(16, 4000, REDUCE, 8, 4));
+        OK(bspn_evaluator_set_out_of_domain(fixture.evaluator, BSPN_OUT_OF_DOMAIN_MISSING));
         size_t before = heap.live;
         for (const Task *task = TASKS; task->name; task++) {
             if (!(task->kind & (QUERIES | TRAINING))) continue;
@@ -116,28 +117,28 @@ void memory_limit_is_kept(void) {
             // own.
             if (task->kind == TRAINING) before = heap.live;
             heap.peak = 0;
-            check_ok(task->run(&scene), task->name, 0);
+            check_ok(task->run(&fixture), task->name, 0);
             size_t used = heap.peak - before,
                    allowed = device.memory_limit + ON_TOP + (task->kind == TRAINING ? SAMPLE : 0);
             check_true(used <= allowed, "the limit is exceeded", task->name, (int)used);
-            take_result(&scene);
+            take_result(&fixture);
         }
-        scene_free(&scene);
+        fixture_free(&fixture);
     }
 }
 
 void the_limit_that_a_refusal_names_is_enough(void) {
     device.memory_limit = 1;
-    Scene scene = scene_of(USUAL);
-    bspn_error *error = bspn_log_likelihood(scene.evaluator, &scene.data, scene.out, scene.room);
+    Fixture fixture = fixture_of(USUAL);
+    bspn_error *error = bspn_log_likelihood(fixture.evaluator, &fixture.data, fixture.out, fixture.room);
     CHECK(sscanf(bspn_error_message(error), "memory_limit is 1 bytes, but this call needs %zu",
                  &device.memory_limit) == 1);
     bspn_error_free(error);
-    bspn_evaluator *evaluator = evaluator_of(scene.model);
-    OK(bspn_log_likelihood(evaluator, &scene.data, scene.out, scene.room));
-    EXACT(scene.out[0], score_row(scene.model, scene.data.data));
+    bspn_evaluator *evaluator = evaluator_of(fixture.model);
+    OK(bspn_log_likelihood(evaluator, &fixture.data, fixture.out, fixture.room));
+    EXACT(fixture.out[0], score_row(fixture.model, fixture.data.data));
     bspn_evaluator_free(evaluator);
-    scene_free(&scene);
+    fixture_free(&fixture);
 }
 
 void without_threads_the_caller_works(void) {
@@ -145,12 +146,12 @@ void without_threads_the_caller_works(void) {
     const size_t allowed[] = {SIZE_MAX, 1, 0};
     for (size_t i = 0; i < LEN(allowed); i++) {
         heap.threads_left = allowed[i];
-        Scene scene = scene_of(USUAL);
-        digests[i] = tour(&scene, QUERIES | TRAINING | LEARNING);
+        Fixture fixture = fixture_of(USUAL);
+        digests[i] = run_tasks(&fixture, QUERIES | TRAINING | LEARNING);
         if (i > 0) await_threads(1);
         CHECK(i > 0 || SIZE_MAX - heap.threads_left > 1);
         CHECK(digests[i] == digests[0]);
-        scene_free(&scene);
+        fixture_free(&fixture);
         await_threads(1);
     }
 }

@@ -1,6 +1,6 @@
-// A model with data and handles, and every kind of work on them, for the tests to repeat under hardship.
-#ifndef SCENE_H
-#define SCENE_H
+// A model with data and handles, and every kind of work on them, for the tests to repeat in unusual hosts.
+#ifndef FIXTURE_H
+#define FIXTURE_H
 
 #include "check.h"
 
@@ -15,7 +15,7 @@ extern const Shape USUAL;
 typedef struct {
     Shape shape;
     bspn_variable *variables;
-    // It has gaps, and rows that are far enough out to need the plain path.
+    // It has missing cells, and rows that are far enough out to need the f64 path.
     bspn_matrix data;
     bspn_model *model;
     bspn_evaluator *evaluator;
@@ -25,26 +25,26 @@ typedef struct {
     size_t room, written;
     bspn_model *made;
     const char *path;
-} Scene;
+} Fixture;
 
 // Its handles are on `device`.
-Scene scene_of(Shape shape);
-void scene_free(Scene *scene);
+Fixture fixture_of(Shape shape);
+void fixture_free(Fixture *fixture);
 
 enum { MAKING = 1, FILES = 2, EXCHANGE = 4, QUERIES = 8, TRAINING = 16, LEARNING = 32, EVERYTHING = 63 };
 
 // Tasks do no floating-point arithmetic of their own. One that reads a file follows the one that writes it.
 typedef struct {
     const char *name;
-    bspn_error *(*run)(Scene *scene);
+    bspn_error *(*run)(Fixture *fixture);
     unsigned kind;
 } Task;
 // Ends with a NULL name.
 extern const Task TASKS[];
 
 // Digests and clears what the latest task produced.
-uint64_t take_result(Scene *scene);
+uint64_t take_result(Fixture *fixture);
 // The digest of all tasks of some kinds.
-uint64_t tour(Scene *scene, unsigned kinds);
+uint64_t run_tasks(Fixture *fixture, unsigned kinds);
 
 #endif
