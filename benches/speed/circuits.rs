@@ -21,19 +21,26 @@ pub struct Circuit {
 }
 
 pub const CIRCUITS: [Circuit; 8] = [
-    Circuit::new(Gaussian, (100, 10, 16), Permute, 512),
-    Circuit::new(Gaussian, (100, 10, 10), Permute, 512),
-    Circuit::new(Gaussian, (100, 10, 24), Permute, 512),
-    Circuit::new(Gaussian, (100, 10, 64), Reduce, 512),
-    Circuit::new(Categorical(2), (16, 8, 8), Permute, 512),
-    Circuit::new(Categorical(2), (100, 10, 16), Permute, 512),
-    Circuit::new(Categorical(2), (784, 2, 16), Permute, 256),
-    Circuit::new(Categorical(256), (784, 1, 128), Reduce, 256).over_an_image(),
+    Circuit::new(Gaussian, 100, 10, 16, Permute, 512),
+    Circuit::new(Gaussian, 100, 10, 10, Permute, 512),
+    Circuit::new(Gaussian, 100, 10, 24, Permute, 512),
+    Circuit::new(Gaussian, 100, 10, 64, Reduce, 512),
+    Circuit::new(Categorical(2), 16, 8, 8, Permute, 512),
+    Circuit::new(Categorical(2), 100, 10, 16, Permute, 512),
+    Circuit::new(Categorical(2), 784, 2, 16, Permute, 256),
+    Circuit::new(Categorical(256), 784, 1, 128, Reduce, 256).over_an_image(),
 ];
 
 impl Circuit {
-    const fn new(leaf: Variable, shape: (usize, u32, u32), product: Product, batch: usize) -> Self {
-        Self { leaf, variables: shape.0, repetitions: shape.1, width: shape.2, product, batch, image: None }
+    const fn new(
+        leaf: Variable,
+        variables: usize,
+        repetitions: u32,
+        width: u32,
+        product: Product,
+        batch: usize,
+    ) -> Self {
+        Self { leaf, variables, repetitions, width, product, batch, image: None }
     }
 
     const fn over_an_image(self) -> Self {

@@ -31,7 +31,7 @@ fn main() -> Result<()> {
     if let [sweep, names @ ..] = &arguments[..]
         && sweep == "sweep"
     {
-        return sweep::report(names, &device, (peak, peak::bandwidth(threads)));
+        return sweep::report(names, &device, peak, peak::bandwidth(threads));
     }
     println!("Multiply-add peak of {threads} thread(s): {:.0} GFLOP/s\n", peak / 1e9);
     println!(

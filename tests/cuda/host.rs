@@ -13,7 +13,7 @@ fn the_hosts_current_context_is_left_as_it_was() {
     let use_the_gpu = || {
         let before = ctx::get_current().unwrap();
         let mut evaluator =
-            Evaluator::new(&train(&model, &data, (2, 5), &on(Device::Cuda)), &on(Device::Cuda)).unwrap();
+            Evaluator::new(&train(&model, &data, 2, 5, &on(Device::Cuda)), &on(Device::Cuda)).unwrap();
         evaluator.log_likelihood(&data).unwrap();
         assert_eq!(ctx::get_current().unwrap(), before);
         drop(evaluator);

@@ -38,10 +38,12 @@ fn scores(model: &Model, data: &Array2<f32>, device: &DeviceOptions) -> Vec<f64>
 fn train(
     model: &Model,
     data: &Array2<f32>,
-    (updates, rows): (usize, usize),
+    updates: usize,
+    batch_rows: usize,
     device: &DeviceOptions,
 ) -> Model {
-    let options = FitOptions { num_iter: Some(updates), batch: BatchSize::Rows(rows), ..Default::default() };
+    let options =
+        FitOptions { num_iter: Some(updates), batch: BatchSize::Rows(batch_rows), ..Default::default() };
     fit(model, data, options, device).unwrap()
 }
 

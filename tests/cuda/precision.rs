@@ -18,7 +18,7 @@ fn fast_scores_err_by_less_than_the_stated_bound() {
     ];
     for (variables, width, product) in circuits {
         let data = table(128, variables);
-        let model = train(&tree(variables, width, product), &data, (5, 128), &on(Device::Cpu));
+        let model = train(&tree(variables, width, product), &data, 5, 128, &on(Device::Cpu));
         let expected = scores(&model, &data, &on(Device::Cpu));
         let [full, fast] = [on(Device::Cuda), fast()]
             .map(|device| greatest_difference(&scores(&model, &data, &device), &expected));
@@ -33,7 +33,7 @@ fn fast_training_reaches_the_same_model() {
     for (width, product) in [(16, Product::Permute), (17, Product::Permute), (100, Product::Reduce)] {
         let (model, data) = (tree(6, width, product), table(300, 6));
         let [exact, rounded] = [on(Device::Cpu), fast()]
-            .map(|device| scores(&train(&model, &data, (3, 150), &device), &data, &on(Device::Cpu)));
+            .map(|device| scores(&train(&model, &data, 3, 150, &device), &data, &on(Device::Cpu)));
         let difference = greatest_difference(&exact, &rounded);
         assert!(difference < 5e-3, "{width}: {difference}");
     }

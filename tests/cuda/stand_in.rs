@@ -48,8 +48,8 @@ fn start_gpu() {
     );
 }
 
-fn falls_back(setting: (&str, &str), reason: &str) {
-    if !is_alone_with(&[setting]) {
+fn falls_back(variable: &str, value: &str, reason: &str) {
+    if !is_alone_with(&[(variable, value)]) {
         return;
     }
     let (model, data) = (tree(8, 32, Product::Permute), table(1000, 8));
@@ -58,8 +58,7 @@ fn falls_back(setting: (&str, &str), reason: &str) {
     assert!(device.starts_with("cpu") && device.contains(reason), "{device}");
     assert_eq!(evaluator.log_likelihood(&data).unwrap(), scores(&model, &data, &on(Device::Cpu)));
     // Enough work for a GPU to be worth starting.
-    let [auto, cpu] =
-        [Device::Auto, Device::Cpu].map(|device| train(&model, &data, (100, 1000), &on(device)));
+    let [auto, cpu] = [Device::Auto, Device::Cpu].map(|device| train(&model, &data, 100, 1000, &on(device)));
     assert_eq!(auto.to_bytes().unwrap(), cpu.to_bytes().unwrap());
 
     let error = Evaluator::new(&model, &on(Device::Cuda)).err().unwrap();
@@ -69,7 +68,7 @@ fn falls_back(setting: (&str, &str), reason: &str) {
 #[test]
 fn without_a_driver() {
     if !has_real_driver() {
-        falls_back(("LD_LIBRARY_PATH", ""), "no NVIDIA driver");
+        falls_back("LD_LIBRARY_PATH", "", "no NVIDIA driver");
     }
 }
 
@@ -82,32 +81,32 @@ fn has_real_driver() -> bool {
 
 #[test]
 fn with_a_stub_driver() {
-    falls_back(("CUDA_STAND_IN_FAULT", "stub"), "is a stub");
+    falls_back("CUDA_STAND_IN_FAULT", "stub", "is a stub");
 }
 
 #[test]
 fn with_an_old_driver() {
-    falls_back(("CUDA_STAND_IN_FAULT", "old-driver"), "supports CUDA 11.4");
+    falls_back("CUDA_STAND_IN_FAULT", "old-driver", "supports CUDA 11.4");
 }
 
 #[test]
 fn with_a_driver_that_rejects_the_ptx() {
-    falls_back(("CUDA_STAND_IN_FAULT", "old-ptx"), "too old for the kernels' PTX");
+    falls_back("CUDA_STAND_IN_FAULT", "old-ptx", "too old for the kernels' PTX");
 }
 
 #[test]
 fn without_a_device() {
-    falls_back(("CUDA_STAND_IN_FAULT", "no-device"), "finds no GPU");
+    falls_back("CUDA_STAND_IN_FAULT", "no-device", "finds no GPU");
 }
 
 #[test]
 fn with_an_old_device() {
-    falls_back(("CUDA_STAND_IN_FAULT", "old-device"), "compute capability 7.5");
+    falls_back("CUDA_STAND_IN_FAULT", "old-device", "compute capability 7.5");
 }
 
 #[test]
 fn with_a_device_that_computes_wrongly() {
-    falls_back(("CUDA_STAND_IN_FAULT", "wrong-results"), "fails a check against the CPU");
+    falls_back("CUDA_STAND_IN_FAULT", "wrong-results", "fails a check against the CPU");
 }
 
 #[test]
@@ -115,7 +114,7 @@ fn the_cpu_and_small_calls_never_open_the_driver() {
     if is_alone_with(&[]) {
         let (model, data) = (tree(8, 8, Product::Permute), table(100, 8));
         Evaluator::new(&model, &on(Device::Cpu)).unwrap().device();
-        scores(&train(&model, &data, (3, 50), &on(Device::Auto)), &data, &on(Device::Auto));
+        scores(&train(&model, &data, 3, 50, &on(Device::Auto)), &data, &on(Device::Auto));
         assert!(!std::fs::read_to_string("/proc/self/maps").unwrap().contains("libcuda"));
     }
 }
@@ -165,7 +164,7 @@ fn training_keeps_parameters_statistics_and_data_on_the_device() {
         let (model, data) = (tree(32, 8, Product::Permute), table(256, 32));
         let per_update = |what| {
             let [few, more] = [4, 8].map(|updates| {
-                increase(what, || drop(train(&model, &data, (updates, 128), &on(Device::Cuda))))
+                increase(what, || drop(train(&model, &data, updates, 128, &on(Device::Cuda))))
             });
             (more - few) / 4
         };
@@ -183,7 +182,7 @@ fn data_and_batches_larger_than_the_device_are_streamed() {
         let (model, data) = (tree(16, 2, Product::Reduce), table(20_000, 16));
         assert!(size_of_val(data.as_slice().unwrap()) > 1_000_000);
         let [cuda, cpu] =
-            [Device::Cuda, Device::Cpu].map(|device| train(&model, &data, (2, 15_000), &on(device)));
+            [Device::Cuda, Device::Cpu].map(|device| train(&model, &data, 2, 15_000, &on(device)));
         assert_alike(&cuda, &cpu, &data);
         assert!(
             greatest_difference(
@@ -213,8 +212,7 @@ fn running_out_of_device_memory_is_an_error_that_auto_avoids() {
         assert_alike(&trainer.model().unwrap(), &large, &data);
         drop(trainer);
 
-        let [auto, cpu] =
-            [Device::Auto, Device::Cpu].map(|device| train(&large, &data, (2, 256), &on(device)));
+        let [auto, cpu] = [Device::Auto, Device::Cpu].map(|device| train(&large, &data, 2, 256, &on(device)));
         assert_alike(&auto, &cpu, &data);
         let mut evaluator = Evaluator::new(&huge, &on(Device::Auto)).unwrap();
         assert_eq!(

@@ -26,7 +26,7 @@ fn predicting(target: u32, dropout: f64) -> EmOptions {
 }
 
 /// The weighted mean of `log p(target | the rest)` over the rows that have a target.
-fn conditional(reference: &Reference, (data, weights): (&Array2<f64>, &[f64]), target: usize) -> f64 {
+fn conditional(reference: &Reference, data: &Array2<f64>, weights: &[f64], target: usize) -> f64 {
     let (mut sum, mut total) = (0.0, 0.0);
     for (row, weight) in data.outer_iter().zip(weights).filter(|(row, _)| !row[target].is_nan()) {
         let mut rest = row.to_owned();
@@ -92,7 +92,7 @@ fn two_steps_follow_the_finite_differences() {
             data.iter_mut().filter(|_| rng.random_bool(0.15)).for_each(|cell| *cell = MISSING);
             let weights: Vec<f64> = (0..20).map(|_| pick(rng, &[0.5, 1.0, 3.0])).collect();
             let (objective, mut reference) =
-                (|own: &Reference| conditional(own, (&data, &weights), target), Reference::new(&model));
+                (|own: &Reference| conditional(own, &data, &weights, target), Reference::new(&model));
             check::near(
                 &[trainer.accumulate(&data, Some(&weights)).unwrap()],
                 &[objective(&reference)],
@@ -149,7 +149,7 @@ fn dropout_marginalises_that_fraction_of_the_other_cells() {
 fn heavy_fit_and_learn_classify_with_cells_missing() {
     let (data, test) = (bars(&mut rng(1), 1500), bars(&mut rng(2), 500));
     let structure =
-        StructureOptions { class_column: Some(16), width: Some(8), ..quad(Structure::Auto, (4, 4, 1)) };
+        StructureOptions { class_column: Some(16), width: Some(8), ..quad(Structure::Auto, 4, 4, 1) };
     let em = EmOptions { method: Method::Discriminative, ..Default::default() };
     let mut last = None;
     let mut report = |progress: &Progress| {
@@ -159,7 +159,7 @@ fn heavy_fit_and_learn_classify_with_cells_missing() {
     let options =
         FitOptions { em, validation: Some((&test).into()), progress: Some(&mut report), ..updates(100) };
     let trained = fitted(&Model::new(&[Categorical(2); 17], &structure).unwrap(), &data, options);
-    check::near(&[last.unwrap()], &[conditional(&Reference::new(&trained), (&test, &[1.0; 500]), 16)], 1e-4);
+    check::near(&[last.unwrap()], &[conditional(&Reference::new(&trained), &test, &[1.0; 500], 16)], 1e-4);
 
     let hints = StructureOptions { class_column: None, ..structure };
     let options = FitOptions {

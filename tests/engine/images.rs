@@ -17,7 +17,7 @@ use crate::support::{
     MISSING, Rng, check, device, evaluator, fitted, for_random_cases, rng, scores, tables, updates,
 };
 
-pub fn quad(structure: Structure, (height, width, channels): (u32, u32, u32)) -> StructureOptions {
+pub fn quad(structure: Structure, height: u32, width: u32, channels: u32) -> StructureOptions {
     StructureOptions {
         structure,
         image: Some(Image { height, width, channels }),
@@ -52,8 +52,9 @@ pub fn accuracy(model: &Model, data: &Array2<f64>) -> f64 {
 #[test]
 fn any_image_with_or_without_a_class_is_scored_and_trained_exactly() {
     for_random_cases(40, |rng| {
-        let shape = (rng.random_range(1..=5), rng.random_range(1..=5), pick(rng, &[1, 1, 3, 5]));
-        let mut variables = vec![pick(rng, &EVERY_FAMILY); (shape.0 * shape.1 * shape.2) as usize];
+        let (height, width, channels) =
+            (rng.random_range(1..=5), rng.random_range(1..=5), pick(rng, &[1, 1, 3, 5]));
+        let mut variables = vec![pick(rng, &EVERY_FAMILY); (height * width * channels) as usize];
         let class_column = rng.random_bool(0.5).then(|| rng.random_range(0..=variables.len() as u32));
         if let Some(column) = class_column {
             variables.insert(column as usize, pick(rng, &EVERY_FAMILY[..3]));
@@ -62,7 +63,12 @@ fn any_image_with_or_without_a_class_is_scored_and_trained_exactly() {
             class_column,
             product: pick(rng, &[Product::Permute, Product::Reduce]),
             repetitions: Some(rng.random_range(1..=2)),
-            ..quad(pick(rng, &[QuadTree, QuadGraph, QuadGraph, RandomTrees, HiddenChowLiu, Chain]), shape)
+            ..quad(
+                pick(rng, &[QuadTree, QuadGraph, QuadGraph, RandomTrees, HiddenChowLiu, Chain]),
+                height,
+                width,
+                channels,
+            )
         };
         let model = Model::for_data(&variables, &tables::complete(rng, &variables, 30), &options).unwrap();
         assert_eq!(model.variables(), variables);
@@ -78,7 +84,7 @@ fn any_image_with_or_without_a_class_is_scored_and_trained_exactly() {
 #[test]
 fn quad_regions_are_rectangles_and_a_graph_splits_both_ways() {
     for structure in [QuadTree, QuadGraph] {
-        let scopes = scopes(&Model::new(&[Gaussian; 5 * 6 * 2], &quad(structure, (5, 6, 2))).unwrap());
+        let scopes = scopes(&Model::new(&[Gaussian; 5 * 6 * 2], &quad(structure, 5, 6, 2)).unwrap());
         for scope in scopes.iter().filter(|scope| scope.len() > 1) {
             let side = |along: fn(u32) -> u32| along(scope[scope.len() - 1] / 2) - along(scope[0] / 2) + 1;
             assert_eq!(
@@ -98,21 +104,21 @@ fn a_pixel_that_was_always_dark_may_be_bright() {
         Array2::from_shape_fn((200, 5), |(row, column)| [0, row % 17, row % 3, 1, row % 2][column] as u8);
     let variables = infer_variables(&data).unwrap();
     for structure in [QuadGraph, HiddenChowLiu] {
-        let options = StructureOptions { class_column: Some(4), ..quad(structure, (2, 2, 1)) };
+        let options = StructureOptions { class_column: Some(4), ..quad(structure, 2, 2, 1) };
         let model = fitted(&Model::for_data(&variables, &data, &options).unwrap(), &data, updates(5));
         assert_eq!(model.variables(), [17, 17, 17, 17, 2].map(Categorical));
         data[(0, 0)] = 16;
         assert!(scores(&model, &data)[0] > -20.0);
         data[(0, 0)] = 0;
     }
-    let mixed = Model::new(&[Categorical(2), Gaussian], &quad(QuadTree, (1, 2, 1))).unwrap();
+    let mixed = Model::new(&[Categorical(2), Gaussian], &quad(QuadTree, 1, 2, 1)).unwrap();
     assert_eq!(mixed.variables(), [Gaussian; 2]);
 }
 
 #[test]
 fn few_rows_still_give_shades_and_classes() {
     let data = Array2::from_shape_fn((100, 3), |(row, column)| [0, 2 * row + 1, row][column] as u8);
-    let options = StructureOptions { class_column: Some(2), ..quad(QuadTree, (1, 2, 1)) };
+    let options = StructureOptions { class_column: Some(2), ..quad(QuadTree, 1, 2, 1) };
     let variables = infer_variables(&data).unwrap();
     assert_eq!(variables, [Categorical(2), Gaussian, Gaussian]);
     assert_eq!(
@@ -135,7 +141,7 @@ fn heavy_defaults_tell_many_classes_apart_from_few_rows_of_many_shades() {
         } as u8)
     });
     let variables = [&[Categorical(256); 16][..], &[Categorical(40)]].concat();
-    let options = StructureOptions { class_column: Some(16), width: None, ..quad(QuadTree, (4, 4, 1)) };
+    let options = StructureOptions { class_column: Some(16), width: None, ..quad(QuadTree, 4, 4, 1) };
     let model = Model::for_data(&variables, &data, &options).unwrap();
     let cpu = blockspn::DeviceOptions { device: blockspn::Device::Cpu, ..device() };
     for method in [Method::Em, Method::Discriminative] {
@@ -154,7 +160,7 @@ fn heavy_em_learns_classes_from_rows_that_mostly_lack_them() {
             class_column: Some(16),
             width: Some(16),
             repetitions: Some(2),
-            ..quad(structure, (4, 4, 1))
+            ..quad(structure, 4, 4, 1)
         };
         let model = Model::for_data(&[Categorical(2); 17], &data, &options).unwrap();
         let accuracy = accuracy(&fitted(&model, &data, updates(60)), &test);
@@ -171,10 +177,10 @@ fn a_wrong_shape_or_class_is_named() {
             parts,
         );
     };
-    let row = quad(QuadTree, (1, 2, 1));
+    let row = quad(QuadTree, 1, 2, 1);
     refuses(row, &["make 2 cells", "3 columns"]);
-    refuses(quad(QuadTree, (u32::MAX, u32::MAX, u32::MAX)), &["image_height"]);
-    refuses(quad(QuadTree, (0, 3, 1)), &["make 0 cells"]);
+    refuses(quad(QuadTree, u32::MAX, u32::MAX, u32::MAX), &["image_height"]);
+    refuses(quad(QuadTree, 0, 3, 1), &["make 0 cells"]);
     refuses(StructureOptions { image: None, ..row }, &["needs the image's shape"]);
     refuses(StructureOptions { class_column: Some(3), ..row }, &["class_column", "does not exist"]);
     refuses(StructureOptions { class_column: Some(0), ..row }, &["class_column", "Gaussian"]);

@@ -23,7 +23,7 @@ fn check_product(a: &Array3<f32>, b: &Array3<f32>, out: ArrayView3<f32>) {
 }
 
 /// Random logs about an offset, stored plainly or transposed.
-fn logs(rng: &mut Rng, (batch, rows, columns): (usize, usize, usize), offset: f32) -> Array3<f32> {
+fn logs(rng: &mut Rng, batch: usize, rows: usize, columns: usize, offset: f32) -> Array3<f32> {
     let (spread, zeros) = (pick(rng, &[0.01, 1.0, 20.0, 60.0, 1000.0]), pick(rng, &[0.0, 0.0, 0.5]));
     let is_transposed = rng.random();
     let entry =
@@ -57,7 +57,7 @@ fn random_products_are_exact_in_any_layout() {
         let [m, k, n] = [(); 3].map(|()| pick(rng, &[1, 2, 3, 16, 17, 33]));
         let (batch, offset) = (rng.random_range(1..=3), pick(rng, &[0.0, 0.0, 100.0, -1e6, 1e30]));
         let sign = pick(rng, &[1.0, -1.0]);
-        let (a, b) = (logs(rng, (batch, m, k), offset), logs(rng, (batch, k, n), sign * offset));
+        let (a, b) = (logs(rng, batch, m, k, offset), logs(rng, batch, k, n, sign * offset));
         let mut out = Array3::zeros((batch, m, n).set_f(rng.random()));
         log_matmul(a.view(), b.view(), out.view_mut(), Some(1)).unwrap();
         check_product(&a, &b, out.view());
@@ -68,7 +68,7 @@ fn random_products_are_exact_in_any_layout() {
 fn long_and_tall_products_are_exact() {
     let rng = &mut rng(1);
     for (m, k, n) in [(600, 70, 40), (2, 2500, 3)] {
-        let (a, b) = (logs(rng, (2, m, k), 0.0), logs(rng, (2, k, n), 0.0));
+        let (a, b) = (logs(rng, 2, m, k, 0.0), logs(rng, 2, k, n, 0.0));
         check_product(&a, &b, multiply(&a, &b).unwrap().view());
     }
     // Equal terms all round the same way.

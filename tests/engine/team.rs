@@ -15,16 +15,20 @@ use crate::support::{all_parameters, check, device, fitted, rng, tables, updates
 /// Unequal shards, one of them empty.
 const SHARDS: [std::ops::Range<usize>; 3] = [0..70, 70..70, 70..300];
 
-/// Each worker's arrays so far.
-type Mail = (Mutex<[Vec<Vec<f64>>; 3]>, Condvar);
+#[derive(Default)]
+struct Exchange {
+    /// Each worker's arrays so far.
+    sent: Mutex<[Vec<Vec<f64>>; 3]>,
+    changed: Condvar,
+}
 
-fn allreduce(mail: &Mail, rank: usize, values: &mut [f64]) -> std::result::Result<(), String> {
-    let mut sent = mail.0.lock().unwrap();
+fn allreduce(exchange: &Exchange, rank: usize, values: &mut [f64]) -> std::result::Result<(), String> {
+    let mut sent = exchange.sent.lock().unwrap();
     let call = sent[rank].len();
     sent[rank].push(values.to_vec());
-    mail.1.notify_all();
+    exchange.changed.notify_all();
     let is_early = |sent: &mut [Vec<Vec<f64>>; 3]| sent.iter().any(|own| own.len() <= call);
-    let (sent, wait) = mail.1.wait_timeout_while(sent, Duration::from_secs(120), is_early).unwrap();
+    let (sent, wait) = exchange.changed.wait_timeout_while(sent, Duration::from_secs(120), is_early).unwrap();
     assert!(!wait.timed_out(), "worker {rank} was left waiting");
     assert!(sent.iter().all(|own| own[call].len() == values.len()), "the workers are out of step");
     values.iter_mut().enumerate().for_each(|(i, value)| *value = sent.iter().map(|own| own[call][i]).sum());
@@ -36,12 +40,15 @@ fn on_workers<T: Send>(work: impl Fn(usize, Team) -> T + Sync) -> [T; 3] {
 }
 
 fn on_workers_as<T: Send>(claim: fn(usize) -> (u32, u32), work: impl Fn(usize, Team) -> T + Sync) -> [T; 3] {
-    let (mail, work) = (Arc::new(Mail::default()), &work);
+    let (exchange, work) = (Arc::new(Exchange::default()), &work);
     std::thread::scope(|scope| {
         let start = |rank| {
-            let (mail, (claimed, size)) = (mail.clone(), claim(rank));
+            let (exchange, (claimed, size)) = (exchange.clone(), claim(rank));
             scope.spawn(move || {
-                work(rank, Team::new(claimed, size, Box::new(move |values| allreduce(&mail, rank, values))))
+                work(
+                    rank,
+                    Team::new(claimed, size, Box::new(move |values| allreduce(&exchange, rank, values))),
+                )
             })
         };
         [0, 1, 2].map(start).map(|thread| thread.join().unwrap())

@@ -14,7 +14,7 @@ use self::cases::Case;
 const PARAMETRIC_LEAF: usize = 24;
 
 /// Times the cases whose names contain one of `names`, or all.
-pub fn report(names: &[String], device: &DeviceOptions, (peak, bandwidth): (f64, f64)) -> Result<()> {
+pub fn report(names: &[String], device: &DeviceOptions, peak: f64, bandwidth: f64) -> Result<()> {
     println!("Peak: {:.0} GFLOP/s and {:.0} GB/s\n", peak / 1e9, bandwidth / 1e9);
     let mut lines = Vec::new();
     for (name, case) in cases::all() {

@@ -23,9 +23,9 @@ fn members(count: u32) -> StructureOptions {
     StructureOptions { repetitions: Some(count), ..Default::default() }
 }
 
-/// The model, and every report, where `stops` may cancel.
+/// The model over [`GAUSSIANS`], and every report, where `stops` may cancel.
 fn watched(
-    (variables, data): (&[Variable], Data),
+    data: &Array2<f64>,
     hints: &StructureOptions,
     options: FitOptions,
     stops: impl Fn(&Progress) -> bool,
@@ -42,7 +42,7 @@ fn watched(
     });
     let options =
         FitOptions { num_iter, max_seconds, validation, progress: Some(&mut report), ..Default::default() };
-    let model = learn(variables, data, hints, options, &cpu()).unwrap();
+    let model = learn(&GAUSSIANS, data, hints, options, &cpu()).unwrap();
     assert!(reports[..reports.len() - 1].iter().all(|report| report.state == State::Running));
     (model, reports)
 }
@@ -94,7 +94,7 @@ fn a_run_repeats_and_reports_its_best_trial() {
     let (data, validation) = (tables::clusters(&mut rng(4), 300, 4), tables::clusters(&mut rng(5), 100, 4));
     let run = || {
         let options = FitOptions { validation: Some((&validation).into()), ..updates(10) };
-        watched((&GAUSSIANS, (&data).into()), &members(3), options, |_| false)
+        watched(&data, &members(3), options, |_| false)
     };
     let (model, reports) = run();
     assert_eq!(model.to_bytes().unwrap(), run().0.to_bytes().unwrap());
@@ -106,16 +106,15 @@ fn a_run_repeats_and_reports_its_best_trial() {
 #[test]
 fn cancelling_or_running_out_of_time_returns_a_model() {
     let data = tables::clusters(&mut rng(6), 2000, 4);
-    let table = (&GAUSSIANS[..], (&data).into());
     for after in [1, 30, 200] {
         let (model, reports) =
-            watched(table, &Default::default(), FitOptions::default(), |report| report.iteration == after);
+            watched(&data, &Default::default(), FitOptions::default(), |report| report.iteration == after);
         let last = reports[reports.len() - 1];
         assert_eq!((last.state, last.iteration), (State::Cancelled, after));
         assert!(mean_score(&model, &data) > -9.0);
     }
     let options = FitOptions { max_seconds: Some(1e-9), ..Default::default() };
-    let (model, reports) = watched(table, &Default::default(), options, |_| false);
+    let (model, reports) = watched(&data, &Default::default(), options, |_| false);
     assert_eq!((reports[reports.len() - 1].state, reports[reports.len() - 1].iteration), (State::Time, 1));
     assert!(mean_score(&model, &data).is_finite());
 }

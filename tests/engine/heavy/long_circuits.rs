@@ -6,6 +6,7 @@ use blockspn::{Builder, EmOptions, FitOptions, Layer, LayerId, Model, Product, P
 use ndarray::{Array2, s};
 use rand::RngExt;
 
+use crate::support::models::Tied;
 use crate::support::reference::Reference;
 use crate::support::{
     MISSING, all_parameters, check, evaluator, fitted, mean_score, models, rng, scores, tables, updates,
@@ -72,7 +73,7 @@ fn tied_parameters_stay_exact_along_a_chain() {
                 Variable::Categorical(2),
                 length,
                 states as u32,
-                Some((&emissions, &transitions)),
+                Some(Tied { emissions: &emissions, transitions: &transitions }),
             );
             check::likelihoods(&model, &nearly_certain_rows(length as usize));
         }
@@ -83,7 +84,12 @@ fn tied_parameters_stay_exact_along_a_chain() {
 fn tied_leaves_stay_exact_where_densities_are_near_one() {
     let (length, deviation) = (850, 0.35);
     let emissions = [0.0, deviation];
-    let model = models::chain(Variable::Gaussian, length, 1, Some((&emissions, &[1.0])));
+    let model = models::chain(
+        Variable::Gaussian,
+        length,
+        1,
+        Some(Tied { emissions: &emissions, transitions: &[1.0] }),
+    );
     check::likelihoods(
         &model,
         &Array2::from_shape_fn((60, length as usize), |(row, _)| 0.17 + 3e-4 * row as f64),
@@ -91,7 +97,12 @@ fn tied_leaves_stay_exact_where_densities_are_near_one() {
 
     // Only the lesser leaf has weight, so its mantissa is rounded far below the top of its block.
     let (length, emissions) = (600, [0.18, 1e-13, 0.0, deviation]);
-    let model = models::chain(Variable::Gaussian, length, 2, Some((&emissions, &[0.0, 0.0, 1.0, 1.0])));
+    let model = models::chain(
+        Variable::Gaussian,
+        length,
+        2,
+        Some(Tied { emissions: &emissions, transitions: &[0.0, 0.0, 1.0, 1.0] }),
+    );
     check::likelihoods(
         &model,
         &Array2::from_shape_fn((60, length as usize), |(row, _)| 0.18 + 3e-15 * row as f64),

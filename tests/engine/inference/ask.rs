@@ -8,8 +8,8 @@ pub type Table = Array2<f64>;
 /// No result, so that a cell which a query did not write is noticed.
 const UNWRITTEN: f64 = 12_345.678;
 
-fn filled(shape: (usize, usize), fill: impl FnOnce(&mut Table) -> blockspn::Result<()>) -> Table {
-    let mut out = Table::from_elem(shape, UNWRITTEN);
+fn filled(rows: usize, columns: usize, fill: impl FnOnce(&mut Table) -> blockspn::Result<()>) -> Table {
+    let mut out = Table::from_elem((rows, columns), UNWRITTEN);
     fill(&mut out).unwrap();
     out
 }
@@ -33,24 +33,29 @@ pub fn interval(
 
 pub fn posterior(evaluator: &mut Evaluator, data: &Table, column: usize) -> Table {
     let values = evaluator.model().variables()[column].num_values().unwrap() as usize;
-    filled((data.nrows(), values), |out| evaluator.posterior(data, column, out))
+    filled(data.nrows(), values, |out| evaluator.posterior(data, column, out))
 }
 
 /// The means and the variances.
 pub fn moments(evaluator: &mut Evaluator, data: &Table) -> (Table, Table) {
     let mut variances = Table::from_elem(data.dim(), UNWRITTEN);
-    (filled(data.dim(), |means| evaluator.moments(data, means, Some((&mut variances).into()))), variances)
+    (
+        filled(data.nrows(), data.ncols(), |means| {
+            evaluator.moments(data, means, Some((&mut variances).into()))
+        }),
+        variances,
+    )
 }
 
 pub fn cell_conditionals(evaluator: &mut Evaluator, data: &Table) -> Table {
-    filled(data.dim(), |out| evaluator.cell_log_conditionals(data, out))
+    filled(data.nrows(), data.ncols(), |out| evaluator.cell_log_conditionals(data, out))
 }
 
 pub fn mpe(evaluator: &mut Evaluator, data: &Table) -> Table {
-    filled(data.dim(), |out| evaluator.mpe(data, out))
+    filled(data.nrows(), data.ncols(), |out| evaluator.mpe(data, out))
 }
 
 pub fn samples(evaluator: &mut Evaluator, evidence: Option<&Table>, seed: u64, rows: usize) -> Table {
     let columns = evaluator.model().variables().len();
-    filled((rows, columns), |out| evaluator.sample(evidence.map(Into::into), seed, 0, out))
+    filled(rows, columns, |out| evaluator.sample(evidence.map(Into::into), seed, 0, out))
 }

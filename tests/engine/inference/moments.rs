@@ -9,48 +9,61 @@ use crate::support::reference::{LOG_ZERO, Op, Reference};
 use crate::support::structures::any_model;
 use crate::support::{MISSING, evaluator, for_random_cases, models, tables};
 
-/// A log weight, a mean and a variance.
-type Part = (f64, f64, f64);
+#[derive(Clone, Copy)]
+struct Moments {
+    mean: f64,
+    variance: f64,
+}
 
-fn mix(parts: &[Part]) -> (f64, f64) {
-    let top = parts.iter().map(|part| part.0).fold(LOG_ZERO, f64::max);
-    let total =
-        |of: &dyn Fn(&Part) -> f64| parts.iter().map(|part| (part.0 - top).exp() * of(part)).sum::<f64>();
-    let mean = total(&|part| part.1) / total(&|_| 1.0);
-    (mean, total(&|part| part.2 + (part.1 - mean).powi(2)) / total(&|_| 1.0))
+struct Component {
+    log_weight: f64,
+    mean: f64,
+    variance: f64,
+}
+
+/// `mean = Σ w m` and `variance = Σ w (v + (m - mean)²)`, with the weights `w` normalised.
+fn mix(components: &[Component]) -> Moments {
+    let top = components.iter().map(|component| component.log_weight).fold(LOG_ZERO, f64::max);
+    let total = |of: &dyn Fn(&Component) -> f64| {
+        components.iter().map(|component| (component.log_weight - top).exp() * of(component)).sum::<f64>()
+    };
+    let mean = total(&|component| component.mean) / total(&|_| 1.0);
+    Moments {
+        mean,
+        variance: total(&|component| component.variance + (component.mean - mean).powi(2)) / total(&|_| 1.0),
+    }
 }
 
 /// A column's leaves, weighted by their gradients.
-fn leaves(reference: &Reference, gradients: &[f64], wanted: usize) -> Vec<Part> {
-    let mut parts = Vec::new();
+fn leaves(reference: &Reference, gradients: &[f64], wanted: usize) -> Vec<Component> {
+    let mut components = Vec::new();
     for (node, &log) in reference.nodes.iter().zip(gradients) {
         let own = &node.parameters;
+        let mut add = |log_weight, mean, variance| components.push(Component { log_weight, mean, variance });
         match node.op {
-            Op::Indicator { column, value } if column == wanted => parts.push((log, value as f64, 0.0)),
+            Op::Indicator { column, value } if column == wanted => add(log, value as f64, 0.0),
             Op::Leaf { column, variable } if column == wanted => match variable {
-                Variable::Gaussian => parts.push((log, own[0], own[1] * own[1])),
-                Variable::Poisson => parts.push((log, own[0], own[0])),
+                Variable::Gaussian => add(log, own[0], own[1] * own[1]),
+                Variable::Poisson => add(log, own[0], own[0]),
                 Variable::Binomial(values) => {
                     let mean = f64::from(values - 1) * own[0];
-                    parts.push((log, mean, mean * (1.0 - own[0])));
+                    add(log, mean, mean * (1.0 - own[0]));
                 }
-                _ => {
-                    parts.extend(own.iter().zip(0..).map(|(p, value)| (log + p.ln(), f64::from(value), 0.0)))
-                }
+                _ => own.iter().zip(0..).for_each(|(p, value)| add(log + p.ln(), f64::from(value), 0.0)),
             },
             _ => {}
         }
     }
-    parts
+    components
 }
 
 #[track_caller]
-fn compare(found: (f64, f64), parts: &[Part], tolerance: f64, row: ArrayView1<f64>) {
-    let (mean, variance) = mix(parts);
+fn compare(found: Moments, components: &[Component], tolerance: f64, row: ArrayView1<f64>) {
+    let Moments { mean, variance } = mix(components);
     let rounding = 1e-14 * mean.abs();
-    close(found.0, mean, tolerance * variance.sqrt() + rounding, format_args!("a mean of {row}"));
+    close(found.mean, mean, tolerance * variance.sqrt() + rounding, format_args!("a mean of {row}"));
     close(
-        found.1,
+        found.variance,
         variance,
         tolerance * variance + rounding.powi(2) + 1e-300,
         format_args!("a variance of {row}"),
@@ -64,11 +77,11 @@ pub fn check_moments(evaluator: &mut Evaluator, data: &Table) {
         let values = reference.values(row);
         let (gradients, tolerance) = (reference.gradients(&values), tolerance_at(values[reference.root]));
         for (column, cell) in row.iter().enumerate() {
-            let found = (means[(i, column)], variances[(i, column)]);
+            let found = Moments { mean: means[(i, column)], variance: variances[(i, column)] };
             if cell.is_nan() {
                 compare(found, &leaves(&reference, &gradients, column), tolerance, row);
             } else {
-                assert_eq!(found.1, 0.0);
+                assert_eq!(found.variance, 0.0);
             }
         }
     }
@@ -94,12 +107,16 @@ fn moments_match_enumeration_and_quadrature() {
             Variable::Gaussian => (-250..=250).map(|step| f64::from(step) / 10.0).collect(),
             variable => (0..variable.num_values().unwrap_or(50)).map(f64::from).collect(),
         };
-        let at = |x: f64| (reference.log_likelihood(with_cell(data.row(0), column, x).view()), x, 0.0);
+        let at = |x: f64| Component {
+            log_weight: reference.log_likelihood(with_cell(data.row(0), column, x).view()),
+            mean: x,
+            variance: 0.0,
+        };
         let (means, variances) = ask::moments(&mut evaluator(&model), &data);
-        let (parts, row) = (points.into_iter().map(at).collect::<Vec<_>>(), data.row(0));
+        let (components, row) = (points.into_iter().map(at).collect::<Vec<_>>(), data.row(0));
         compare(
-            (means[(0, column)], variances[(0, column)]),
-            &parts,
+            Moments { mean: means[(0, column)], variance: variances[(0, column)] },
+            &components,
             tolerance_at(reference.log_likelihood(row)),
             row,
         );

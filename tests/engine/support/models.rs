@@ -40,15 +40,22 @@ pub fn small_trees(variables: &[Variable]) -> Model {
     trees(variables, Product::Permute, 3, 2)
 }
 
-/// A hidden Markov chain. `tied` gives every step's leaves and transitions, which are otherwise random.
-pub fn chain(variable: Variable, length: u32, states: u32, tied: Option<(&[f64], &[f64])>) -> Model {
+/// The parameters of every step of a [`chain`].
+#[derive(Clone, Copy)]
+pub struct Tied<'a> {
+    pub emissions: &'a [f64],
+    pub transitions: &'a [f64],
+}
+
+/// A hidden Markov chain, whose parameters are random unless they are `tied`.
+pub fn chain(variable: Variable, length: u32, states: u32, tied: Option<Tied>) -> Model {
     let mut builder = Builder::new(&vec![variable; length as usize], 0).unwrap();
     let mut rest = None;
     for column in 0..length {
         let leaves = builder.leaves(&[column], states).unwrap();
         let joint = rest.map_or(leaves, |rest| builder.product(&[leaves, rest], Product::Reduce).unwrap());
         let sums = builder.sum(joint, states).unwrap();
-        if let Some((emissions, transitions)) = tied {
+        if let Some(Tied { emissions, transitions }) = tied {
             builder.set_parameters(leaves, emissions).unwrap();
             builder.set_parameters(sums, transitions).unwrap();
         }
