@@ -83,7 +83,11 @@ function time_batches(model::Model, data::Matrix{Float64})::Nothing
     device = BlockSPN.device_options(BlockSPN.Keywords(pairs(ONE_THREAD)))
     GC.@preserve evaluator data incomplete out model begin
         compare("logpdf, batch", () -> raw_logpdf(raw, table, scores), () -> logpdf(evaluator, data))
-        compare("impute, batch", () -> raw_mpe(raw, incomplete_table, results), () -> impute(evaluator, incomplete))
+        compare(
+            "impute, batch",
+            () -> raw_mpe(raw, incomplete_table, results),
+            () -> impute(evaluator, incomplete),
+        )
         compare("rand, batch", () -> raw_sample(raw, results), () -> rand(rng, evaluator, size(data, 2)))
         compare(
             "fit, 10 updates of 512",

@@ -115,7 +115,8 @@ fn two_steps_follow_the_finite_differences() {
                             / (*square / (1.0 - 0.999f64.powi(update))).sqrt(),
                     );
                 }
-                // Adam magnifies the rounding of a gradient that is nearly zero.
+                // A move is `mean / sqrt(square)`, so an error `e` in a gradient `g` changes it by about
+                // `e / |g|`. Nodes with some `|g|` below about 1e-4 are left out.
                 if !moves.is_empty()
                     && adam_moments.iter().all(|[_, square]| *square > 0.001 * 1e-4f64.powi(2))
                 {

@@ -101,7 +101,8 @@ fn an_epoch_draws_each_row_once() {
     let trained = fitted(&model, &data, FitOptions { em, batch, step_size: Some(0.5), ..updates(3) });
     let mut found = trained.parameters(LEAVES).unwrap();
     found.sort_by(f64::total_cmp);
-    // Each update halves what came before it, and shares the other half among four rows.
+    // An update makes `p / 2 + 1/8` for its four rows' values and `p / 2` for the others. From 1/12, a value
+    // drawn in update `k` of 0, 1, 2 ends at `1/96 + 2^k / 32`.
     let expected: Vec<f64> = (0..12).map(|i| 1.0 / 96.0 + f64::from(1 << (i / 4)) / 32.0).collect();
     check::near(&found, &expected, 1e-6);
 }

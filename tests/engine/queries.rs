@@ -78,7 +78,7 @@ fn gradients_match_finite_differences() {
                 reference.values_with(row.row(0), |id, log| if id == nodes[k] { value } else { log })
                     [reference.root]
             };
-            // A step this long lifts the difference clear of the root's rounding.
+            // root(v) = root(0) + gradient * v. At v = e^100000, root(v) - root(0) does not cancel.
             let log_step = 1e5;
             let (before, after) = (root_at(LOG_ZERO), root_at(log_step));
             let slope = if after == before { LOG_ZERO } else { after + (-(before - after).exp()).ln_1p() };

@@ -130,7 +130,7 @@ fn five_thousand_columns_find_their_copies() {
         ..updates(20)
     };
     let model = learn(&variables, &data, &hints, options, &cpu()).unwrap();
-    // Independent columns would have -3,466.
+    // Independent columns would have 5000 ln(1/2) = -3,466.
     let score = blockspn::Evaluator::new(&model, &cpu()).unwrap().log_likelihood(&data).unwrap()[0];
     assert!(score > -2500.0, "{score}");
 }

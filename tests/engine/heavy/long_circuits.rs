@@ -62,7 +62,7 @@ fn tied_parameters_stay_exact_along_a_chain() {
     for (states, length) in [(2, 300), (3, 700), (3, 10_000), (7, 500), (10, 600), (30, 300), (47, 90)] {
         let emissions = [0.9999, 0.0001].repeat(states);
         let by_input = |weight: fn(usize) -> f64| (0..states * states).map(|i| weight(i / states)).collect();
-        // Beside a weight near 1, each of the tiny ones is too small to change an f32 sum.
+        // Beside a weight near 1, a term of 2.9e-8 < 2^-25 is under half an ulp, and so is lost in an f32 sum.
         let shapes: [Vec<f64>; 3] = [
             by_input(|_| 1.0),
             by_input(|input| 1.0 + input as f64),

@@ -50,8 +50,8 @@ pub fn agreeing_columns() -> Model {
     models::mixture(&[Variable::Categorical(2); 3], &[0.6, 0.4], &leaves)
 }
 
-/// How far a log may be off, or a probability in proportion, in a row of this log-likelihood. The contract
-/// allows far more for an outlier, and would hide any fault in such rows; this allows f64's rounding.
+/// `1e-4 + 1e-14 |log_likelihood|`: how far a row's logs may be off, or its probabilities in proportion. The
+/// contract's `1e-5 |log_likelihood|` would hide any fault in an outlier's row; this allows f64's rounding.
 pub fn tolerance_at(log_likelihood: f64) -> f64 {
     1e-4 + if log_likelihood.is_finite() { 1e-14 * log_likelihood.abs() } else { 0.0 }
 }

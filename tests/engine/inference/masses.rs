@@ -69,7 +69,7 @@ fn gaussian(parameters: &[f64], low: f64, high: f64) -> f64 {
 /// The log of the standard normal's mass from `start >= 0` over `length`, by Simpson's rule.
 fn outward(start: f64, length: f64) -> f64 {
     const STEPS: u32 = 128;
-    // Beyond this the density has fallen by 18 nats.
+    // At an offset x the log density has fallen by x (start + x / 2): 18 or more at x = 6 or 18 / start.
     let length = length.min(6.0).min(18.0 / start.abs());
     let term = |step: u32| {
         let offset = length * f64::from(step) / f64::from(STEPS);

@@ -103,7 +103,7 @@ fn moments_match_enumeration_and_quadrature() {
         let mut data = tables::messy(rng, model.variables(), 1);
         data[(0, column)] = MISSING;
         let points: Vec<f64> = match model.variables()[column] {
-            // Steps below the least deviation make the trapezoid rule exact for Gaussians.
+            // With step h, the trapezoid rule errs by about 2 exp(-2 (π σ / h)²). Here σ > 1.3 h.
             Variable::Gaussian => (-250..=250).map(|step| f64::from(step) / 10.0).collect(),
             variable => (0..variable.num_values().unwrap_or(50)).map(f64::from).collect(),
         };
@@ -156,7 +156,7 @@ fn a_constant_column_keeps_its_value_and_its_variance() {
 
 #[test]
 fn a_remote_component_of_tiny_posterior_still_widens_the_variance() {
-    // The second cell leaves the second component e^-50 of the row, at a distance of 1e15.
+    // The second component's posterior is p = e^-50, and it lies d = 1e15 away: the variance is about p d².
     let leaves = [0.0, 1.0, 1e15, 1.0, 0.0, 1.0, 10.0, 1.0];
     let model = models::mixture(&[Variable::Gaussian; 2], &[0.5, 0.5], &leaves);
     let (_, variances) = ask::moments(&mut evaluator(&model), &array![[MISSING, 0.0]]);

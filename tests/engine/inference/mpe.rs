@@ -78,7 +78,7 @@ fn the_best_joint_state_need_not_hold_the_most_probable_row() {
 
 #[test]
 fn a_missing_cell_counts_at_its_mode() {
-    // The lighter component is ten times as high.
+    // A component's peak is proportional to weight / deviation, and 0.3 / 0.1 > 0.7 / 1.
     let leaves = [0.0, 1.0, 5.0, 0.1, 0.0, 1.0, 0.0, 1.0];
     let model = models::mixture(&[Variable::Gaussian; 2], &[0.7, 0.3], &leaves);
     all_close(

@@ -18,7 +18,7 @@ fn check_fit(outcomes: impl IntoIterator<Item = (usize, f64)>, draws: usize) {
         outcomes.into_iter().map(|(count, p)| (count as f64, p * draws as f64)).collect();
     assert_eq!(outcomes.iter().map(|outcome| outcome.0).sum::<f64>(), draws as f64, "{outcomes:?}");
     assert!(outcomes.iter().all(|&(count, expected)| count == 0.0 || expected > 1e-7), "{outcomes:?}");
-    // Rare outcomes are pooled, or the statistic would not be chi-square.
+    // Outcomes are pooled to an expected count of 10 or more, or the statistic would not be chi-square.
     outcomes.sort_by(|a, b| a.1.total_cmp(&b.1));
     let mut pools = vec![(0.0, 0.0)];
     for &(count, expected) in &outcomes {
@@ -28,7 +28,8 @@ fn check_fit(outcomes: impl IntoIterator<Item = (usize, f64)>, draws: usize) {
         }
     }
     let statistic: f64 = pools.iter().map(|(count, expected)| (count - expected).powi(2) / expected).sum();
-    // Wilson and Hilferty's quantile, five deviations up.
+    // Wilson and Hilferty: (χ² / k)^(1/3) is nearly normal, with mean 1 - 2/(9k) and variance 2/(9k).
+    // The limit is five deviations up.
     let freedom = (pools.len() - 1).max(1) as f64;
     let limit = freedom * (1.0 - 2.0 / (9.0 * freedom) + 5.0 * (2.0 / (9.0 * freedom)).sqrt()).powi(3);
     assert!(statistic < limit, "chi-square is {statistic}, beyond {limit}, for {outcomes:?}");

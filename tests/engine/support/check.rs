@@ -9,7 +9,7 @@ use super::reference::{Op, Reference};
 use super::reference_em::Update;
 use super::{all_parameters, device, evaluator, keeping};
 
-/// The exactness contract.
+/// The exactness contract: `|found - exact| <= 1e-4 + 1e-5 |exact|`.
 #[track_caller]
 pub fn exact(found: f64, exact: f64, what: impl Display) {
     let is_close = exact.is_finite() && (found - exact).abs() <= 1e-4 + 1e-5 * exact.abs();
