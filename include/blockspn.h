@@ -241,7 +241,7 @@ typedef struct bspn_model bspn_model;
 // one update.
 typedef struct bspn_trainer bspn_trainer;
 
-// A table with one observation per row, read in place: cell (r, c) is
+// A table with one record per row, read in place: cell (r, c) is
 // `data[r * row_stride + c * col_stride]`. NaN means missing (marginalised out); integer matrices have no
 // missing cells. A value outside its variable's domain (-1, 0.5 or 7 for a binary variable, an infinity)
 // is `BSPN_ERROR_DATA`.
@@ -374,7 +374,7 @@ typedef struct {
     size_t num_iter;
     // Rows per update, or ...
     size_t batch_size;
-    // ... their share, in (0, 1]. Both 0: chosen from the data. Both set: an error.
+    // ... their fraction of the rows, in (0, 1]. Both 0: chosen from the data. Both set: an error.
     double batch_fraction;
     // In (0, 1]. 0: a schedule.
     double step_size;

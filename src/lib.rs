@@ -2,7 +2,7 @@
 //!
 //! An SPN models the joint distribution of a table's columns and answers questions about it exactly.
 //! Make a [`Model`] with a [`Builder`] or [`Model::new`], train it with [`fit`] or a [`Trainer`], and
-//! query it through an [`Evaluator`]. Data is any two-dimensional `ndarray` view with one observation
+//! query it through an [`Evaluator`]. Data is any two-dimensional `ndarray` view with one record
 //! per row; NaN means missing.
 //!
 //! ```

@@ -36,7 +36,7 @@ impl CellConditional {
 pub(crate) struct CellMoments {
     pub mean: f64,
     pub variance: f64,
-    /// The most by which flushing can have lowered the variance.
+    /// The most by which flushing can have changed the variance.
     pub underflow_bound: f64,
 }
 

@@ -12,7 +12,9 @@ use super::error::{Error, Result, error};
 
 /// The headroom of any call, whatever its model.
 const BASE_HEADROOM_BYTES: usize = 1 << 20;
-/// From this size on, a buffer could use up much of that.
+/// So much more fits in that, and needs no probe.
+const SMALL_CALL_BYTES: usize = BASE_HEADROOM_BYTES / 4;
+/// From this size on, a buffer could use up much of the headroom.
 const LARGE_BYTES: usize = 32 << 10;
 
 thread_local! {
@@ -31,7 +33,7 @@ impl Headroom {
     pub fn probe(bytes: usize) -> Result<Self> {
         let headroom = Self::assume(bytes);
         // A small model's calls are too short for a probe, and need little more than any call does.
-        if EXTRA_HEADROOM.get() > BASE_HEADROOM_BYTES / 4 {
+        if EXTRA_HEADROOM.get() > SMALL_CALL_BYTES {
             ensure_room(0, "working memory")?;
         }
         Ok(headroom)
@@ -112,6 +114,11 @@ pub(crate) fn collect<T>(items: impl IntoIterator<Item = T>, purpose: &str) -> R
 pub(crate) fn ensure_room(bytes: usize, purpose: &str) -> Result<()> {
     let bytes = bytes.saturating_add(BASE_HEADROOM_BYTES + EXTRA_HEADROOM.get());
     if can_allocate(bytes) { Ok(()) } else { Err(refusal(bytes, purpose)) }
+}
+
+/// The same for a structure that is often small, and then fits the headroom of any call.
+pub(crate) fn ensure_room_if_large(bytes: usize, purpose: &str) -> Result<()> {
+    if bytes > SMALL_CALL_BYTES { ensure_room(bytes, purpose) } else { Ok(()) }
 }
 
 fn leaves_room(bytes: usize) -> bool {

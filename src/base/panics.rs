@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 type Hook = Box<dyn Fn(&PanicHookInfo) + Send + Sync>;
 
-/// A Rust host that links the library shares its hook, and still hears of every panic of its own.
+/// A Rust host that links the library shares its hook, and is still told of every panic of its own.
 static HOSTS_HOOK: OnceLock<Hook> = OnceLock::new();
 /// Not a `Once`, for which a forked child could wait for ever.
 static IS_HOOKED: AtomicBool = AtomicBool::new(false);

@@ -3,7 +3,7 @@
 use std::iter::repeat_n;
 
 use super::graph::{Kind, Totals, check_width};
-use super::headroom::BLOCK_BYTES;
+use super::headroom::{BLOCK_BYTES, LINK_BYTES};
 use super::layer::{Layer, LayerId, Product};
 use super::shape::{BlockShape, Contents, GridShape, LayerShape, Operation};
 use crate::base::error::{Result, ensure};
@@ -18,6 +18,8 @@ pub(super) struct SizeBound {
     grid: GridShape,
     narrowest: usize,
     positions: usize,
+    /// Those that are made, as opposed to reused.
+    blocks: usize,
     totals: Totals,
 }
 
@@ -39,9 +41,12 @@ impl SizeBound {
         measured.map(|()| bound).map_err(|error| error.within(layer.label(earlier.len())))
     }
 
-    /// Refuses to lower the layers so far unless there is room for a block at each of their positions.
+    /// Refuses to lower the layers so far unless there is room for their grids, blocks and links.
     pub fn ensure_room(&self) -> Result<()> {
-        memory::ensure_room(self.positions * BLOCK_BYTES, "the blocks")
+        memory::ensure_room(
+            self.positions.max(self.blocks) * BLOCK_BYTES + self.totals.links * LINK_BYTES,
+            "the blocks",
+        )
     }
 
     fn measure(
@@ -108,6 +113,7 @@ impl SizeBound {
         children: usize,
     ) -> Result<usize> {
         check_width(width)?;
+        self.blocks = self.blocks.saturating_add(blocks);
         let (totals, nodes) = (&mut self.totals, blocks.saturating_mul(width));
         totals.nodes = totals.nodes.saturating_add(nodes);
         totals.parameters =

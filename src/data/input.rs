@@ -7,7 +7,7 @@ use super::Element;
 use crate::base::error::{Error, ErrorKind, Result, ensure};
 use crate::leaf::{Domain, Variable};
 
-/// A borrowed table with one observation per row, in any memory layout. NaN means missing.
+/// A borrowed table with one record per row, in any memory layout. NaN means missing.
 #[derive(Clone, Copy, Debug)]
 #[expect(missing_docs, reason = "the variants are named after their element types")]
 pub enum Data<'a> {
@@ -46,7 +46,7 @@ macro_rules! with_view {
 pub(super) use with_view;
 
 impl Data<'_> {
-    /// The number of observations.
+    /// The number of rows.
     pub fn rows(&self) -> usize {
         with_view!(self, view => view.nrows())
     }

@@ -1,6 +1,6 @@
 //! The CPU, until a GPU would gain.
 //!
-//! Starting a GPU takes time, so that waits until the calls so far would have repaid it. Training that has
+//! Starting a GPU takes time, so that waits until the calls so far would have saved that much. Training that has
 //! moved to the GPU stays there with its parameters.
 
 use std::sync::Arc;

@@ -29,7 +29,7 @@ const MANY_ADDITIONS: usize = 256;
 const MIN_BIAS: f64 = 0.01;
 /// The standard deviations that are allowed for roundings that go either way.
 const DEVIATIONS: f64 = 4.0;
-/// A block is judged by its last so many parameters, which keeps evaluators cheap to make.
+/// A block is represented by its last so many parameters, which keeps evaluators cheap to make.
 const SAMPLED: usize = 64;
 
 /// What is known of how a model's blocks round. Bounds are in nats.

@@ -31,7 +31,7 @@ pub const BSPN_POISSON: u32 = 3;
 /// Family: a real number.
 pub const BSPN_GAUSSIAN: u32 = 4;
 
-/// A table with one observation per row, read in place: cell (r, c) is
+/// A table with one record per row, read in place: cell (r, c) is
 /// `data[r * row_stride + c * col_stride]`. NaN means missing (marginalised out); integer matrices have no
 /// missing cells. A value outside its variable's domain (-1, 0.5 or 7 for a binary variable, an infinity)
 /// is `BSPN_ERROR_DATA`.

@@ -97,7 +97,7 @@ pub struct bspn_fit_options {
     pub num_iter: size_t,
     /// Rows per update, or ...
     pub batch_size: size_t,
-    /// ... their share, in (0, 1]. Both 0: chosen from the data. Both set: an error.
+    /// ... their fraction of the rows, in (0, 1]. Both 0: chosen from the data. Both set: an error.
     pub batch_fraction: f64,
     /// In (0, 1]. 0: a schedule.
     pub step_size: f64,

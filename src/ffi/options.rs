@@ -48,7 +48,7 @@ pub(super) unsafe fn read<T: Options>(name: &str, options: *const T) -> Result<T
     rest.map(|()| known)
 }
 
-/// Like [`read`], with the verdict on fields of later versions apart.
+/// Like [`read`], but the refusal of fields from later versions is returned apart.
 ///
 /// # Safety
 /// As for [`read`].

@@ -6,7 +6,7 @@ use rand::RngExt;
 use crate::base::limits::MAX_MAGNITUDE;
 use crate::base::random::Rng;
 
-/// Rows from which a column's resolution is judged.
+/// Rows from which a column's resolution is measured.
 pub(crate) const SAMPLE_ROWS: usize = 4096;
 
 /// What training knows of a parametric column. All zeros means nothing.

@@ -1,5 +1,5 @@
-//! Adam (Kingma and Ba, ICLR 2015) on statistics that are the difference of two flows. It runs on the host, with
-//! no optional instruction, so that workers on any mix of devices keep equal parameters.
+//! Adam (Kingma and Ba, ICLR 2015) on statistics that are the difference of two flows. It runs on the host, and
+//! gives the same bits on every instruction set, so that workers on any mix of devices keep equal parameters.
 
 use bytemuck::Zeroable;
 use fearless_simd::{Level, dispatch};
@@ -35,7 +35,7 @@ struct AdamMoments {
 
 /// Those of a parametric leaf.
 #[derive(Clone, Copy, Zeroable)]
-struct LeafMoments {
+struct LeafAdamMoments {
     of_mean: AdamMoments,
     of_log_deviation: AdamMoments,
 }
@@ -43,7 +43,7 @@ struct LeafMoments {
 pub(crate) struct Adam {
     updates: i32,
     weights: Vec<AdamMoments>,
-    components: Vec<LeafMoments>,
+    components: Vec<LeafAdamMoments>,
 }
 
 impl Adam {
@@ -194,7 +194,7 @@ fn move_leaf(
     ParametricColumn { column, family }: ParametricColumn,
     leaf: &mut Component,
     seen: Moments,
-    moments: &mut LeafMoments,
+    moments: &mut LeafAdamMoments,
 ) {
     let (mean, variance) = (leaf.curve.mean, family.variance(leaf.parameters));
     if variance == 0.0 {

@@ -55,7 +55,7 @@ impl Term {
 pub(crate) struct Summand {
     pub term: Term,
     pub weights: Range<usize>,
-    /// For an outer product, where its [marginal weights](crate::model::Shortcuts::marginal weights) start.
+    /// For an outer product, where its [marginal weights](crate::model::ScoringCache::marginal_weights) start.
     pub marginal_weights: usize,
 }
 
@@ -241,7 +241,10 @@ impl Plan {
 
     /// Refuses to derive another plan or program from this one unless there is room for its lists.
     pub fn ensure_room_for_derived(&self) -> Result<()> {
-        memory::ensure_room(self.steps.len() * BLOCK_BYTES + self.links.len() * LINK_BYTES, "the plan")
+        memory::ensure_room_if_large(
+            self.steps.len() * BLOCK_BYTES + self.links.len() * LINK_BYTES,
+            "the plan",
+        )
     }
 
     pub fn depth(&self) -> usize {

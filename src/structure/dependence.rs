@@ -21,7 +21,7 @@ const MIN_ROWS: usize = 512;
 const MAX_ROWS: usize = 1 << 15;
 
 pub(super) struct Dependence {
-    columns: Vec<Column>,
+    columns: Vec<BinnedColumn>,
     /// Each column's bins but its last, which is what they leave.
     sets: Vec<u64>,
     words: usize,
@@ -29,7 +29,7 @@ pub(super) struct Dependence {
     entropies: Vec<f64>,
 }
 
-struct Column {
+struct BinnedColumn {
     first_set: usize,
     /// The rows in each bin. If cells are missing, the last is theirs.
     counts: Vec<u32>,
@@ -77,7 +77,7 @@ impl Dependence {
                     sets[(first_set + bin) * words + row / 64] |= 1 << (row % 64);
                 }
             }
-            columns.push(Column { first_set, counts, observed_bins });
+            columns.push(BinnedColumn { first_set, counts, observed_bins });
             first_set += columns[column].counts.len() - 1;
         }
         let entropies = (0..=rows.len()).map(|count| count as f64 * (count.max(1) as f64).ln()).collect();
@@ -94,8 +94,9 @@ impl Dependence {
     pub fn between(&self, a: usize, b: usize) -> f64 {
         let (a, b) = (&self.columns[a], &self.columns[b]);
         let (last_a, last_b) = (a.counts.len() - 1, b.counts.len() - 1);
-        let set =
-            |column: &Column, bin: usize| &self.sets[(column.first_set + bin) * self.words..][..self.words];
+        let set = |column: &BinnedColumn, bin: usize| {
+            &self.sets[(column.first_set + bin) * self.words..][..self.words]
+        };
         let mut joint = [[0; MAX_BINS + 1]; MAX_BINS + 1];
         joint[last_a][..=last_b].copy_from_slice(&b.counts);
         for i in 0..last_a {

@@ -26,7 +26,7 @@ pub enum Structure {
     QuadGraph,
 }
 
-/// What [`Model::new`] makes. `None` leaves a choice to the library.
+/// What [`Model::new`](crate::Model::new) makes. `None` leaves a choice to the library.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct StructureOptions {
     /// Decides the splits and the starting parameters.

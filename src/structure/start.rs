@@ -11,7 +11,7 @@ use crate::model::Parameters;
 
 /// The fraction of a hidden state's weight that goes to the same state below it.
 const SELF_TRANSITION: f32 = 0.9;
-/// Rows from which a column's frequencies are judged.
+/// Rows from which a column's frequencies are measured.
 const SAMPLE_ROWS: usize = 1024;
 /// The fraction of a leaf's probability that goes to its prototype's value.
 const PROTOTYPE_WEIGHT: f32 = 0.2;

@@ -7,7 +7,7 @@ use super::inputs::{Inputs, TeamRows};
 use super::options::checksums;
 use super::sampler::{HoldOut, Sampler};
 use super::schedule::{self, Schedule};
-use super::steps::{self, LoopControl};
+use super::update_loop::{self, LoopControl};
 use super::{FitOptions, Progress, ProgressFn, State, Trainer};
 use crate::backend::DeviceOptions;
 use crate::base::error::Result;
@@ -61,7 +61,7 @@ pub fn fit<'a>(
     if let (Some(validator), true) = (&mut control.validator, is_open) {
         validator.validate(&mut trainer, &mut control.progress)?;
     }
-    steps::run(&mut trainer, &sampler, &mut control)?;
+    update_loop::run(&mut trainer, &sampler, &mut control)?;
     control.finish(&mut trainer)
 }
 

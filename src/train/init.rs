@@ -27,7 +27,7 @@ pub(super) fn start(model: &Model, stats: &ColumnStats, options: &EmOptions) -> 
                 Some(ParametricColumn { column, family }) if measured[column].is_known() => {
                     let mut rng = random::stream(options.seed, Purpose::StartingLeaves, id);
                     // The same node of a layer's blocks gets the same row, so that an element-wise product of
-                    // them starts on a real observation.
+                    // them starts on a real row.
                     let rows = options.seed ^ random::scramble(block.layer.into());
                     for (node, leaf) in parameters.components[block.parameters()].iter_mut().enumerate() {
                         let cell = stats

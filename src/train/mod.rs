@@ -9,8 +9,8 @@ mod learn;
 mod options;
 mod sampler;
 mod schedule;
-mod steps;
 mod trainer;
+mod update_loop;
 
 pub use fit::fit;
 pub use learn::learn;

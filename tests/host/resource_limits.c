@@ -155,3 +155,22 @@ void without_threads_the_caller_works(void) {
         await_threads(1);
     }
 }
+
+// A class root has one position in its grid, but makes three blocks for each class.
+void many_class_roots_under_a_cap(void) {
+    enum { CLASSES = 1000 };
+    const bspn_variable variables[] = {{BSPN_GAUSSIAN, 0}, {BSPN_CATEGORICAL, CLASSES}};
+    bspn_builder *builder;
+    bspn_layer layers[CLASSES], classes, root;
+    OK(bspn_builder_new(variables, 2, 0, &builder));
+    OK(bspn_add_leaves(builder, (uint32_t[]){0}, 1, 1, &layers[0]));
+    for (size_t i = 1; i < CLASSES; i++) layers[i] = layers[0];
+    OK(bspn_add_stack(builder, layers, CLASSES, &classes));
+    heap.cap = heap.live + (20 << 20);
+    bspn_error *error;
+    while (!(error = bspn_add_class_root(builder, classes, 1, &root))) {
+    }
+    heap.cap = SIZE_MAX;
+    check_refused(error, BSPN_ERROR_MEMORY, "the blocks", -1, -1, "class root", 0);
+    bspn_builder_free(builder);
+}

@@ -12,7 +12,7 @@ use super::resources::{DeviceBuffer, Stream};
 use crate::backend::Precision;
 use crate::base::error::Result;
 use crate::base::memory;
-use crate::circuit::{Block, Graph};
+use crate::circuit::{Block, Graph, Storage};
 use crate::leaf::Moments;
 use crate::numeric::bounds::FLOW_SHIFT;
 use crate::optim::{Method, Statistics, UpdateRule};
@@ -43,14 +43,14 @@ impl Learner {
         stream: &Stream,
         graph: &Graph,
         plan: &Plan,
-        places: usize,
+        slots: usize,
         precision: Precision,
     ) -> Result<Self> {
         let (mut patches, mut update_jobs, mut readers) = (Vec::new(), Vec::new(), Vec::new());
         let count_launches = kernel::group(list_patches(plan, precision), &mut patches);
         patches.extend(weightless_patches(plan));
         let updates = kernel::group(list_update_jobs(graph, plan, &mut readers), &mut update_jobs);
-        let mut ones = memory::zeros(places, "the marginal flows")?;
+        let mut ones = memory::zeros(slots, "the marginal flows")?;
         ones.fill(1.0);
         Ok(Self {
             patches: stream.copy_of(&patches, "the plan")?,
@@ -266,7 +266,11 @@ fn list_update_jobs(graph: &Graph, plan: &Plan, readers: &mut Vec<u32>) -> Vec<S
             readers: plan.readers[id].len() as u32,
         };
         readers.extend(plan.readers[id].iter().map(|&step| Places(plan).gradient(step)));
-        let kernel = if block.parametric().is_some() { Kernel::UpdateLeaves } else { Kernel::UpdateWeights };
+        let kernel = match block.storage() {
+            Storage::Weights(_) => Kernel::UpdateWeights,
+            Storage::Components(_) => Kernel::UpdateLeaves,
+            Storage::None => unreachable!("the block has parameters"),
+        };
         let first_nodes = (0..whole.width).step_by(WARP as usize);
         update_jobs.extend(first_nodes.map(|first_node| Staged {
             stage: 0,

@@ -12,7 +12,6 @@ mod query;
 mod records;
 mod resources;
 mod transfers;
-
 mod workspace;
 
 use std::sync::Arc;
@@ -92,8 +91,8 @@ impl Cuda {
     }
 
     fn take_learner(&mut self) -> Result<Learner> {
-        let (graph, places) = (self.model.graph(), self.passes.places(true));
-        let new = || Learner::new(&self.stream, graph, self.model.plan(), places, self.options.precision);
+        let (graph, slots) = (self.model.graph(), self.passes.slots(true));
+        let new = || Learner::new(&self.stream, graph, self.model.plan(), slots, self.options.precision);
         self.learner.take().map_or_else(new, Ok)
     }
 }
@@ -128,7 +127,7 @@ impl Backend for Cuda {
 
     fn accumulate(&mut self, batch: &Batch, out: &mut [f64], _: &mut ThreadPool) -> Result<()> {
         let _current = self.stream.gpu().enter()?;
-        let pass = Pass { places: self.passes.places(true) as u32, ..self.pass() };
+        let pass = Pass { slots: self.passes.slots(true) as u32, ..self.pass() };
         let learner = self.take_learner()?;
         let (learner, stream) = (self.learner.insert(learner), &self.stream);
         let rows = self.workspace.reserve(stream, batch, pass, self.weights.len() * size_of::<f64>())?;

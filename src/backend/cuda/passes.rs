@@ -48,15 +48,15 @@ pub(super) struct Passes {
     factors: DeviceBuffer<Factor>,
     upward: Vec<Launch>,
     downward: Vec<Launch>,
-    value_places: usize,
-    all_places: usize,
+    value_slots: usize,
+    all_slots: usize,
     /// Recording takes longer than launching, so a key gets its graph when it comes again.
     graphs: Vec<(Key, Option<LaunchGraph>)>,
 }
 
 impl Passes {
     pub fn new(stream: &Stream, plan: &Plan, precision: Precision) -> Result<Self> {
-        let Program { jobs, summands, parts, factors, upward, downward, places } =
+        let Program { jobs, summands, parts, factors, upward, downward, slots } =
             Program::new(plan, precision)?;
         Ok(Self {
             jobs: stream.copy_of(&jobs, "the plan")?,
@@ -65,14 +65,14 @@ impl Passes {
             factors: stream.copy_of(&factors, "the plan")?,
             upward,
             downward,
-            value_places: plan.kept.slots,
-            all_places: places,
+            value_slots: plan.kept.slots,
+            all_slots: slots,
             graphs: Vec::new(),
         })
     }
 
-    pub fn places(&self, has_gradients: bool) -> usize {
-        if has_gradients { self.all_places } else { self.value_places }
+    pub fn slots(&self, has_gradients: bool) -> usize {
+        if has_gradients { self.all_slots } else { self.value_slots }
     }
 
     pub fn run(&mut self, stream: &Stream, sweep: Sweep, pass: Pass) -> Result<()> {

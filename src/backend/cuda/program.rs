@@ -19,8 +19,8 @@ pub(super) struct Program {
     pub factors: Vec<Factor>,
     pub upward: Vec<Launch>,
     pub downward: Vec<Launch>,
-    /// The places that both passes need. Values come first, then gradients, then readers' contributions.
-    pub places: usize,
+    /// The slots that both passes need. Values come first, then gradients, then readers' contributions.
+    pub slots: usize,
 }
 
 /// The places of a plan's steps.
@@ -121,11 +121,10 @@ impl Program {
         let mut readers = vec![0; plan.steps.len()];
         plan.steps.iter().flat_map(plan::Step::inputs).for_each(|input| readers[input] += 1);
         let shared = plan.kept.places.iter().zip(&readers).filter(|(_, readers)| **readers > 1);
-        let places =
-            2 * plan.kept.slots + shared.map(|(place, readers)| place.len() * readers).sum::<usize>();
-        ensure!(places < NOWHERE as usize, Memory, "the model is too large for a GPU's memory");
+        let slots = 2 * plan.kept.slots + shared.map(|(place, readers)| place.len() * readers).sum::<usize>();
+        ensure!(slots < NOWHERE as usize, Memory, "the model is too large for a GPU's memory");
 
-        let program = Self { places: 2 * plan.kept.slots, ..Self::default() };
+        let program = Self { slots: 2 * plan.kept.slots, ..Self::default() };
         let (places, contributions) = (Places(plan), vec![Vec::new(); plan.steps.len()]);
         let mut compiler =
             Compiler { places, precision, program, staged: Vec::new(), stage: 0, readers, contributions };
@@ -268,8 +267,8 @@ impl Compiler<'_> {
         if self.readers[step] == 1 {
             return Job { passes_down: 1, ..job(self.places.gradient(step), width) };
         }
-        let place = self.program.places as u32;
-        self.program.places += HEADER_SLOTS + width as usize;
+        let place = self.program.slots as u32;
+        self.program.slots += HEADER_SLOTS + width as usize;
         self.contributions[step].push(place);
         Job { passes_down: 1, ..job(place, width) }
     }

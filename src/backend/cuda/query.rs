@@ -92,7 +92,7 @@ impl Cuda {
                 Sweep::Upward
             }
         };
-        pass.places = passes.places(request.needs_gradients()) as u32;
+        pass.slots = passes.slots(request.needs_gradients()) as u32;
         let rows = self.workspace.reserve(stream, batch, pass, 0)?;
         self.workspace.run(stream, batch, rows, pass, out, |chunk| {
             let (pass, tiles) = (chunk.pass, chunk.pass.tiles as usize);

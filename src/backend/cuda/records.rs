@@ -1,7 +1,7 @@
 //! What the host tells the kernels. cbindgen turns this file into `kernels/common/records.cuh`.
 //!
-//! The block buffer is laid out as `[tile, place, lane]`, so a *place* holds one number for each row of a tile. A stored
-//! block takes a place for its exponents, one for its underflow bounds, and one for each node's mantissas.
+//! The block buffer is laid out as `[tile, slot, lane]`. A stored block takes a slot for its exponents, one for its
+//! underflow bounds, and one for each node's mantissas. Its *place* is the number of the first.
 
 use std::ffi::c_void;
 
@@ -227,7 +227,7 @@ pub struct Query {
     /// By column, with where each column's start.
     pub sources: *const Source,
     pub source_starts: *const u32,
-    /// How many places a step's gradient lies beyond its values.
+    /// How many slots a step's gradient lies beyond its values.
     pub gradient_offset: u32,
     /// The numbers in a row of ranges; 0 if the table holds cells.
     pub range_len: u64,
@@ -264,8 +264,8 @@ pub struct Pass {
     /// See `Request::needs_only_flows`.
     pub needs_only_flows: bool,
 
-    /// Places per tile.
-    pub places: u32,
+    /// Slots per tile.
+    pub slots: u32,
     pub tiles: u32,
     pub rows: u32,
     /// The words of one row's answer.
@@ -286,7 +286,7 @@ pub struct Pass {
     /// The flows of earlier chunks, or null if there were none.
     pub counts: *mut f64,
     pub moments: *mut Moments,
-    /// A number per place: each node's flow with nothing observed.
+    /// A number per slot: each node's flow with nothing observed.
     pub marginal_flows: *mut f32,
     pub update: Update,
     pub query: Query,

@@ -66,11 +66,11 @@ impl Workspace {
     /// Takes the memory for a batch, leaving `kept_free` bytes of the device's, and returns a chunk's rows.
     pub fn reserve(&mut self, stream: &Stream, batch: &Batch, pass: Pass, kept_free: usize) -> Result<usize> {
         self.transfers.keep_resident(batch, self.memory_limit)?;
-        let [columns, places, answer_words] =
-            [pass.num_columns, pass.places, pass.answer_words].map(|len| len as usize);
+        let [columns, slots, answer_words] =
+            [pass.num_columns, pass.slots, pass.answer_words].map(|len| len as usize);
         let input_bytes = self.transfers.row_bytes(batch);
         let bytes_per_lane = (columns + answer_words) * size_of::<f64>()
-            + places * size_of::<f32>()
+            + slots * size_of::<f32>()
             + size_of::<RowStatus>()
             + 2 * input_bytes;
 
@@ -88,7 +88,7 @@ impl Workspace {
         let rows = TILE * tiles.div_ceil(tiles.div_ceil((most_rows / TILE).max(1)));
 
         stream.reserve(&mut self.cells, rows * columns, "working memory")?;
-        stream.reserve(&mut self.blocks, rows * places, "working memory")?;
+        stream.reserve(&mut self.blocks, rows * slots, "working memory")?;
         stream.reserve(&mut self.statuses, rows, "working memory")?;
         stream.reserve(&mut self.results, rows * answer_words, "working memory")?;
         self.transfers.reserve(stream, batch, rows, answer_words)?;

@@ -9,7 +9,7 @@ use crate::plan::{HEADER_SLOTS, Op, Plan, Step, StepId};
 
 /// One plan in the making.
 #[derive(Default)]
-struct Part<'a> {
+struct SubPlan<'a> {
     steps: Vec<Step>,
     /// `None` for the top.
     scope: Option<&'a Scope>,
@@ -23,7 +23,7 @@ pub(super) struct Cutter<'a> {
     heads_of: &'a [Option<StepId>],
     variables: &'a [Variable],
     has_missing: bool,
-    parts: Vec<Part<'a>>,
+    parts: Vec<SubPlan<'a>>,
     /// Per step that heads a table, its part.
     part_of: Vec<usize>,
     /// Per step, its place in its part.
@@ -44,10 +44,10 @@ impl<'a> Cutter<'a> {
         for &head in heads {
             let scope = scopes[head].as_ref().expect("what a table reads has no more states than it");
             part_of[head] = parts.len();
-            parts.push(Part { scope: Some(scope), first_number, ..Part::default() });
+            parts.push(SubPlan { scope: Some(scope), first_number, ..SubPlan::default() });
             first_number += scope.states * (HEADER_SLOTS + plan.steps[head].width);
         }
-        parts.push(Part::default());
+        parts.push(SubPlan::default());
         let (places, readers) = (vec![0; plan.steps.len()], vec![Vec::new(); plan.readers.len()]);
         Self { plan, heads_of, variables, has_missing, parts, part_of, places, readers }
     }
@@ -102,7 +102,7 @@ impl<'a> Cutter<'a> {
     pub fn finish(mut self, levels: Vec<Range<usize>>) -> Tabulation {
         let root = self.read(self.plan.root(), self.parts.len() - 1);
         let top = self.parts.pop().expect("the top is the last part").steps;
-        let table = |Part { steps, scope, first_number, lookups }: Part| {
+        let table = |SubPlan { steps, scope, first_number, lookups }: SubPlan| {
             let (Scope { columns, states }, head) = (scope.expect("only the top has none"), steps.len() - 1);
             LookupTable {
                 variables: columns.iter().map(|&column| self.variables[column]).collect(),

@@ -53,7 +53,7 @@ pub(crate) struct LookupTable {
     pub plan: Plan,
     pub variables: Vec<Variable>,
     pub states: usize,
-    /// Its stretch of the numbers of all tables: for one state after another, a stored block.
+    /// Its part of the numbers of all tables: for one state after another, a stored block.
     pub numbers: Range<usize>,
     pub lookups: Vec<Site>,
 }

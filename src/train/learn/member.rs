@@ -19,7 +19,7 @@ use crate::train::column_stats::ColumnStats;
 use crate::train::inputs::Inputs;
 use crate::train::sampler::{HoldOut, Sampler};
 use crate::train::schedule::{self, Schedule};
-use crate::train::steps::{self, LoopControl};
+use crate::train::update_loop::{self, LoopControl};
 use crate::train::{BatchSize, EmOptions, FitOptions, Init, State, Trainer};
 
 /// A member's training: so many epochs, within these bounds on its updates.
@@ -192,7 +192,7 @@ impl<'a, 'v> MemberTrainer<'a, 'v> {
             allowed_seconds: (UPDATE_TIME_FRACTION * monitor.seconds_left()).max(0.0),
             monitor,
         };
-        steps::run(&mut trainer, &sampler, &mut control)?;
+        update_loop::run(&mut trainer, &sampler, &mut control)?;
         let rows = (model.plan().cost * batch_rows) as f64;
         let per_update = if em.method == Method::Discriminative {
             // Two upward passes for every row, and both E steps for about half.

@@ -70,14 +70,20 @@ impl<'a> Routes<'a> {
             if tiers.rows.load(Relaxed) < LARGE_ROWS {
                 tiers.rows.fetch_add(rows, Relaxed);
             }
-            if tiers.rows.load(Relaxed) >= LARGE_ROWS {
-                // Only a call that has the memory for them claims them, and one that fails leaves them to the next.
+            let mut fill_large = || -> Result<()> {
+                // Only a call that has the memory for them claims them, so one with a small limit leaves them to others.
                 let tabulation = tabulations.get(context, LARGE_ROWS, has_missing)?;
                 if tabulation.bytes() <= most_bytes && !tiers.is_large_claimed.swap(true, Relaxed) {
-                    let large = fill::make(context, tabulation, pool)
-                        .inspect_err(|_| tiers.is_large_claimed.store(false, Relaxed))?;
-                    drop(tiers.large.set(large));
+                    let large = fill::make(context, tabulation, pool);
+                    drop(
+                        tiers.large.set(large.inspect_err(|_| tiers.is_large_claimed.store(false, Relaxed))?),
+                    );
                 }
+                Ok(())
+            };
+            // Where memory has run out the small tables serve, and the count starts again.
+            if tiers.rows.load(Relaxed) >= LARGE_ROWS && fill_large().is_err() {
+                tiers.rows.store(0, Relaxed);
             }
         }
         Ok(Self { usual, large: route(tiers.large.get(), most_bytes).filter(|_| rows >= NARROW) })

@@ -64,8 +64,8 @@ pub(crate) fn store_ones<const L: usize>(place: &mut [Slot<L>]) {
     Scale { exponent: [-MANTISSA_LOG2; L], underflow_bound: [0.0; L] }.write(place);
 }
 
-/// The [marginal weights](crate::model::Shortcuts::marginal weights) of a plan's sums. With one factor unobserved, they make a sum
-/// over an outer product a plain one over the other.
+/// The [marginal weights](crate::model::ScoringCache::marginal_weights) of a plan's sums. With one factor unobserved,
+/// they make a sum over an outer product a plain one over the other.
 pub(crate) fn marginal_weights(level: Level, plan: &Plan, weights: &[f32]) -> Result<Vec<f32>> {
     let mut all: Vec<f32> = memory::zeros(plan.marginal_weights, "the marginal weights")?;
     for step in &plan.steps {

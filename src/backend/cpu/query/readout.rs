@@ -24,13 +24,13 @@ use crate::numeric::math::{self, larger, power_of_two_f64};
 use crate::plan::{Factor, Op, Plan, StepId};
 
 /// A tile after both passes.
-struct Passes<'a, const L: usize> {
+struct FinishedTile<'a, const L: usize> {
     values: StoredBlocks<'a, L>,
     gradients: StoredBlocks<'a, L>,
     root: ScaledBlock<'a, L>,
 }
 
-impl<'a, const L: usize> Passes<'a, L> {
+impl<'a, const L: usize> FinishedTile<'a, L> {
     #[inline(always)]
     fn new(context: PassContext<'a>, values: &'a Buffer, gradients: &'a Buffer) -> Self {
         let (values, gradients) =
@@ -95,14 +95,14 @@ pub(crate) fn leaf_posterior<S: Simd, const L: usize>(
     scratch: &mut Scratch,
     mut answers: Answers,
 ) {
-    let passes = Passes::<L>::new(context, &tile.values, &tile.gradients);
+    let finished = FinishedTile::<L>::new(context, &tile.values, &tile.gradients);
     let mut first = 0;
     for steps in request.blocks.iter().map(|&block| &context.plan.readers[block]) {
         let width = context.plan.steps[steps[0]].width;
         let (totals, flows) = scratch.logs.slots_mut::<f64, L>()[..2 * width].split_at_mut(width);
         totals.fill([0.0; L]);
         for &step in steps {
-            passes.flows(step, flows);
+            finished.flows(step, flows);
             totals.iter_mut().zip(&*flows).for_each(|(total, flow)| *total = lanes(|l| total[l] + flow[l]));
         }
         for (l, words) in answers.rows().enumerate() {
@@ -113,7 +113,7 @@ pub(crate) fn leaf_posterior<S: Simd, const L: usize>(
         }
         first += width;
     }
-    let bounds = passes.flow_underflow_bound((0..request.steps.len()).filter(|&step| request.steps[step]));
+    let bounds = finished.flow_underflow_bound((0..request.steps.len()).filter(|&step| request.steps[step]));
     answers
         .rows()
         .zip(bounds)
@@ -129,7 +129,7 @@ pub(crate) fn moments<S: Simd, const L: usize>(
     scratch: &mut Scratch,
     mut answers: Answers,
 ) {
-    let passes = Passes::<L>::new(context, &tile.values, &tile.gradients);
+    let finished = FinishedTile::<L>::new(context, &tile.values, &tile.gradients);
     let cells = tile.cells.slots::<f64, L>();
     let columns = &mut tile.readout.slots_mut::<f64, L>().as_chunks_mut().0[..context.variables.len()];
     columns.fill([[0.0; L]; 4]);
@@ -138,13 +138,13 @@ pub(crate) fn moments<S: Simd, const L: usize>(
         let mut wanted =
             factors.iter().filter(|factor| cells[factor.column].iter().any(|cell| cell.is_nan())).peekable();
         if wanted.peek().is_some() {
-            passes.flows(step, flows);
+            finished.flows(step, flows);
         }
         for factor in wanted {
             add_moments(&mut columns[factor.column], flows, &request.summaries[factor.first_leaf..][..width]);
         }
     }
-    let flow_bounds = passes.flow_underflow_bound(0..context.plan.steps.len());
+    let flow_bounds = finished.flow_underflow_bound(0..context.plan.steps.len());
     for (l, words) in answers.rows().enumerate() {
         for ((out, [total, mean, squares, variance_bound]), cells) in
             request.answer(words).cells.iter_mut().zip(&*columns).zip(cells)
@@ -196,19 +196,19 @@ pub(crate) fn conditionals<S: Simd, const L: usize>(
     scratch: &mut Scratch,
     mut answers: Answers,
 ) {
-    let passes = Passes::<L>::new(context, &tile.values, &tile.gradients);
-    let (cells, log_root) = (tile.cells.slots::<f64, L>(), passes.root.logs(0));
+    let finished = FinishedTile::<L>::new(context, &tile.values, &tile.gradients);
+    let (cells, log_root) = (tile.cells.slots::<f64, L>(), finished.root.logs(0));
     let (sums, all_logs) = tile.readout.slots_mut::<f64, L>().split_at_mut(2 * context.variables.len());
     sums.fill([0.0; L]);
     let columns = sums.as_chunks_mut().0;
     let ScratchParts { raw, logs, .. } = scratch.split::<L>(context.plan);
 
     for (step, width, factors) in leaf_steps(context.plan) {
-        let gradient = passes.gradients.block(step);
+        let gradient = finished.gradients.block(step);
         if let [factor] = factors {
             let [ratio, bound] = &mut columns[factor.column];
             let (multiplier, per_node) =
-                (passes.relative_to_root(&gradient.scale), passes.relative_bound(&gradient.scale));
+                (finished.relative_to_root(&gradient.scale), finished.relative_bound(&gradient.scale));
             for slot in gradient.slots {
                 *ratio = lanes(|l| ratio[l] + f64::from(slot[l]) * multiplier[l]);
             }

@@ -200,7 +200,7 @@ pub(crate) fn node_groups<S: Simd>(width: usize) -> impl Iterator<Item = (usize,
 }
 
 /// `out[i, o] = Σ inputs[i] * gradients[o]`, over all rows of all tiles. `inputs` has a group
-/// per tile; `gradients` is `[node group, register_tile, node]`.
+/// per tile; `gradients` is `[node group, tile, node]`.
 #[simd]
 pub(crate) fn correlate<S: Simd, const L: usize>(
     simd: S,
@@ -260,7 +260,7 @@ pub(crate) fn panels<S: Simd>(width: usize) -> impl Iterator<Item = (usize, usiz
     vector_runs::<S>(width, most).map(|(first, count)| (first, count * S::f32s::LEN))
 }
 
-/// Like [`correlate`], where `gradients` is `[panel, register_tile, row, node]`.
+/// Like [`correlate`], where `gradients` is `[panel, tile, row, node]`.
 #[simd]
 pub(crate) fn correlate_panels<S: Simd, const L: usize>(
     simd: S,

@@ -31,7 +31,7 @@ use crate::optim::statistics::{ParameterCounts, ParameterSlices};
 use crate::optim::{Statistics, UpdateRule};
 use crate::plan::Tabulation;
 
-/// Rows in a chunk for each thread, and for any number of threads: enough to repay a sweep over the
+/// Rows in a chunk for each thread, and for any number of threads: enough to make up for a sweep over the
 /// statistics, and few enough to stay near the processor.
 const CHUNK_ROWS_PER_THREAD: usize = 128;
 const MIN_CHUNK_ROWS: usize = 512;

@@ -127,6 +127,16 @@ INLINE LeafForm form_of(Family family) {
     return LeafForm::Curves;
 }
 
+// Whether a node's value is an f32 that needs no exp.
+INLINE bool is_lookup(Family family) {
+    switch (form_of(family)) {
+    case LeafForm::Indicator:
+    case LeafForm::Probabilities: return true;
+    case LeafForm::Curves: break;
+    }
+    return false;
+}
+
 // The term of an observed cell's log density that no parameter touches.
 INLINE double log_base(Family family, const Column &column, double cell) {
     switch (family) {

@@ -245,7 +245,7 @@ struct Pass {
     const uint32_t *readers;
     uint32_t root;
     bool needs_only_flows;
-    uint32_t places;
+    uint32_t slots;
     uint32_t tiles;
     uint32_t rows;
     uint32_t answer_words;

@@ -61,7 +61,7 @@ struct Lane {
         return reinterpret_cast<Record *>(answer() + 1);
     }
     INLINE float *at(uint32_t place) const {
-        return pass.blocks + (uint64_t(tile) * pass.places + place) * LANES + lane;
+        return pass.blocks + (uint64_t(tile) * pass.slots + place) * LANES + lane;
     }
     INLINE double &cell(uint32_t column) const {
         return pass.cells[(uint64_t(tile) * pass.num_columns + column) * LANES + lane];

@@ -10,9 +10,12 @@ constexpr uint32_t LEAF_GROUP = 8;
 INLINE void store_lookup(Lane lane, const Factor &factor, uint32_t width, ScaledBlock out) {
     const double cell = lane.cell(factor.column);
     if (isnan(cell)) return store(out, {0, 0}, width, [](uint32_t) { return 1.0f; });
-    if (form_of(factor.family) == LeafForm::Indicator) {
+    switch (form_of(factor.family)) {
+    case LeafForm::Indicator:
         return store(out, {0, 0}, width,
                      [&](uint32_t node) { return float(factor.first + node == uint32_t(cell)); });
+    case LeafForm::Probabilities: break;
+    case LeafForm::Curves: return; // No look-up.
     }
     const float *own = probabilities(lane.pass, factor, width, cell);
     if ((factor.first | width) % 4 != 0) {
@@ -73,7 +76,7 @@ KERNEL(leaves, LANES) {
     const Job job = pass.jobs[own_record(pass, first)];
     const Factor *factors = pass.factors + job.first;
     const ScaledBlock out{lane.at(job.target.place)};
-    if (job.count == 1 && form_of(factors[0].family) != LeafForm::Curves && !pass.query.has_modes)
+    if (job.count == 1 && is_lookup(factors[0].family) && !pass.query.has_modes)
         return store_lookup(lane, factors[0], job.width, out);
 
     double base = 0;

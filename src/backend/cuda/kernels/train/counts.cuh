@@ -164,7 +164,10 @@ KERNEL(counts_leaves, LANES) {
     const Patch &patch = slice.patch;
     const uint32_t nodes = min(WARP, patch.width - patch.first_node);
     const uint32_t own = patch.parameters.first + patch.first_node + min(threadIdx.x % WARP, nodes - 1);
-    if (form_of(patch.parameters.family) == LeafForm::Probabilities) {
+    switch (form_of(patch.parameters.family)) {
+    case LeafForm::Indicator: return;
+    case LeafForm::Curves: break;
+    case LeafForm::Probabilities: {
         // The first values are often most of a column, and are summed here first.
         constexpr uint32_t FREQUENT = 4;
         float sums[FREQUENT] = {};
@@ -180,6 +183,7 @@ KERNEL(counts_leaves, LANES) {
             if (sums[value] > 0) atomicAdd(counts + value * patch.width, sums[value]);
         }
         return;
+    }
     }
     const double mean = pass.components[own].curve.mean;
     Moments sums{};

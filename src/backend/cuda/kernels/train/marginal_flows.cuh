@@ -1,5 +1,5 @@
 // Each node's marginal flow: its flow with nothing observed. Every value is then 1 and no gradient exceeds 1,
-// so the downward jobs run on one plain number per place, of which those that no job writes stay 1.
+// so the downward jobs run on one plain number per slot, of which those that no job writes stay 1.
 #pragma once
 #include "passes/parts.cuh"
 #include "passes/sums.cuh"
