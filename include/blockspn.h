@@ -90,8 +90,13 @@
 // Family: a count.
 #define BSPN_POISSON 3
 
-// Family: a real number.
+// Family: a real number, with a normal distribution in each leaf.
 #define BSPN_GAUSSIAN 4
+
+// Family: any number, with whatever distribution the data shows. The first training places its bins, which then
+// stay; a trainer places them again while it has seen only one value. Until a column has bins, its cells count as
+// missing, and its fills and samples are NaN.
+#define BSPN_HISTOGRAM 5
 
 // Device: per call, CUDA where a usable GPU exists and the work is large enough to gain, else the CPU.
 #define BSPN_DEVICE_AUTO 0
@@ -291,7 +296,8 @@ typedef struct {
 
 // A column, and the family of its leaves.
 typedef struct {
-    // `BSPN_INDICATOR`, `BSPN_CATEGORICAL`, `BSPN_BINOMIAL`, `BSPN_POISSON` or `BSPN_GAUSSIAN`.
+    // `BSPN_INDICATOR`, `BSPN_CATEGORICAL`, `BSPN_BINOMIAL`, `BSPN_POISSON`, `BSPN_GAUSSIAN` or
+    // `BSPN_HISTOGRAM`.
     uint32_t family;
     // The first three families take the values 0 .. num_values-1. The others ignore it, and report 0.
     uint32_t num_values;
@@ -552,7 +558,8 @@ bspn_error *bspn_model_variables(const bspn_model *model, bspn_variable *out, si
 // - sums and mixtures: `[scope, decomposition, in, out]`;
 // - a class root: `prior[class]`, then `[class, in]`;
 // - leaves: `[scope, component, p]`, where p runs over the category probabilities, or is the binomial's
-//   success probability, the Poisson's rate, or the Gaussian's mean and then standard deviation.
+//   success probability, the Poisson's rate, or the Gaussian's mean and then standard deviation. A
+//   histogram's are as `bspn_model_bins` says.
 bspn_error *bspn_model_parameters(const bspn_model *model,
                                   bspn_layer layer,
                                   double *out,
@@ -618,6 +625,17 @@ bspn_error *bspn_model_block_scope(const bspn_model *model,
                                    uint32_t *out,
                                    size_t capacity,
                                    size_t *needed);
+
+// A histogram column's edges, ascending, and one more than its bins; none before training. A leaf's parameters are
+// its probabilities: the lower tail's, the bins', and the upper tail's. `*step` is the spacing of the column's values,
+// and the edges then lie halfway between two. It is 0 if they are not evenly spaced, and a spike's two edges are then
+// equal. `step` may be NULL.
+bspn_error *bspn_model_bins(const bspn_model *model,
+                            uint32_t column,
+                            double *step,
+                            double *out,
+                            size_t capacity,
+                            size_t *needed);
 
 // A table of the layers with their shapes and parameter counts, for people to read. `*needed` counts the
 // NUL that ends it.
@@ -695,6 +713,16 @@ bspn_error *bspn_log_interval(bspn_evaluator *evaluator,
                               double *out,
                               size_t len);
 
+// log P(lower <= X <= upper | `given`'s observed cells), with bounds and weights as in `bspn_log_interval`. A given
+// cell is certain to lie in a range that holds it.
+bspn_error *bspn_log_interval_given(bspn_evaluator *evaluator,
+                                    const bspn_matrix *lower,
+                                    const bspn_matrix *upper,
+                                    const bspn_matrix *value_weights,
+                                    const bspn_matrix *given,
+                                    double *out,
+                                    size_t len);
+
 // `out[row, v]` = P(the column's cell is v | the row's other observed cells), whatever that cell holds:
 // classification. The variable must have `num_values`, and `out` as many columns.
 bspn_error *bspn_posterior(bspn_evaluator *evaluator,
@@ -702,15 +730,39 @@ bspn_error *bspn_posterior(bspn_evaluator *evaluator,
                            uint32_t column,
                            const bspn_matrix_mut *out);
 
-// The mean and variance of every cell, given its row's observed cells: imputation with its uncertainty. An
+// `out[row, i]` = the least x with P(the column's cell <= x | the row's other observed cells) >= `levels[i]`,
+// whatever that cell holds, for any family. Levels 0 and 1 give the ends of the possible values, which may be infinite.
+bspn_error *bspn_quantiles(bspn_evaluator *evaluator,
+                           const bspn_matrix *data,
+                           uint32_t column,
+                           const double *levels,
+                           size_t count,
+                           const bspn_matrix_mut *out);
+
+// The rows with every missing cell filled by its best single guess, given the row's observed cells: a category's
+// likeliest value, or a number's median, which is a value that the column can hold.
+bspn_error *bspn_impute(bspn_evaluator *evaluator,
+                        const bspn_matrix *data,
+                        const bspn_matrix_mut *out);
+
+// How odd each row is, and each cell given the rest of its row (NaN where it is missing). Higher is odder. Scores do
+// not depend on the columns' units, and compare across columns and across rows with different gaps. `rows` or `cells`
+// may be NULL. An evaluator's first call also scores about a thousand of the model's samples, on the CPU.
+bspn_error *bspn_anomaly_scores(bspn_evaluator *evaluator,
+                                const bspn_matrix *data,
+                                double *rows,
+                                size_t len,
+                                const bspn_matrix_mut *cells);
+
+// The mean and variance of every cell, given its row's observed cells. An
 // observed cell is its own mean, with variance 0. `variance` may be NULL.
 bspn_error *bspn_moments(bspn_evaluator *evaluator,
                          const bspn_matrix *data,
                          const bspn_matrix_mut *mean,
                          const bspn_matrix_mut *variance);
 
-// `out[row, c]` = log p(that cell | the row's other observed cells), or NaN where it is missing: which cell
-// is the anomaly.
+// `out[row, c]` = log p(that cell | the row's other observed cells), or NaN where it is missing. To find a
+// wrong cell, use `bspn_anomaly_scores`, because these depend on the columns' units.
 bspn_error *bspn_cell_log_conditionals(bspn_evaluator *evaluator,
                                        const bspn_matrix *data,
                                        const bspn_matrix_mut *out);
@@ -751,7 +803,7 @@ bspn_error *bspn_fit(const bspn_model *model,
                      bspn_model **out);
 
 // A variable for each column: categorical where it holds only whole numbers from 0 to 31 (to 255, given 50
-// cells per value), and otherwise Gaussian. `count` is at least the number of columns.
+// cells per value), and otherwise a histogram. `count` is at least the number of columns.
 bspn_error *bspn_infer_variables(const bspn_matrix *data, bspn_variable *out, size_t count);
 
 // Structure, size and parameters in one call, with nothing to tune: an equal mixture of members that are

@@ -64,7 +64,7 @@ pub use base::team::{AllreduceFn, Team};
 pub use circuit::{BlockRef, Layer, LayerId, Product};
 pub use data::{Data, DataMut, Element, Input, infer_variables};
 pub use leaf::Variable;
-pub use model::{Builder, Model};
+pub use model::{Builder, HistogramBins, Model};
 pub use numeric::log_matmul::log_matmul;
 pub use optim::Method;
 pub use query::{Evaluator, OutOfDomain};

@@ -21,6 +21,7 @@ use crate::data::{Batch, Rows};
 use crate::engine::rounding_bound::RoundingBound;
 use crate::engine::{check, self_test};
 use crate::leaf::Variable;
+use crate::leaf::range::RangeLayout;
 use crate::model::Model;
 use crate::optim::{Method, UpdateRule};
 use crate::plan::{Plan, Tabulation};
@@ -75,7 +76,7 @@ fn table(variables: &[Variable], rows: usize) -> Array2<f64> {
         let level = (row + column) % 3 * 2 + rng.random_range(0..4);
         match variables[column] {
             _ if rng.random_bool(0.1) => f64::NAN,
-            Variable::Gaussian => level as f64 + rng.random::<f64>(),
+            Variable::Gaussian | Variable::Histogram => level as f64 + rng.random::<f64>(),
             variable @ (Variable::Indicator(_)
             | Variable::Categorical(_)
             | Variable::Binomial(_)
@@ -84,10 +85,22 @@ fn table(variables: &[Variable], rows: usize) -> Array2<f64> {
     })
 }
 
+/// The same as backends take it, with codes in place of a histogram's cells.
+fn coded_table(model: &Model, rows: usize) -> Array2<f64> {
+    let mut cells = table(model.variables(), rows);
+    for (mut column, bins) in cells.columns_mut().into_iter().zip(&model.circuit().bins) {
+        if let Some(bins) = bins {
+            column.mapv_inplace(|cell| if cell.is_nan() { cell } else { bins.encode_one(cell).0 as f64 });
+        }
+    }
+    cells
+}
+
 /// Ready-made trees over every family, as they are after a little smoothed training and after more.
 fn ordinary_models() -> Vec<Model> {
-    use Variable::{Binomial, Categorical, Gaussian, Indicator, Poisson};
-    let mixed = [Indicator(3), Categorical(2), Categorical(20), Binomial(9), Poisson, Gaussian, Gaussian];
+    use Variable::{Binomial, Categorical, Gaussian, Histogram, Indicator, Poisson};
+    let mixed =
+        [Indicator(3), Categorical(2), Categorical(20), Histogram, Binomial(9), Poisson, Gaussian, Gaussian];
     let shapes = [
         (&mixed[..], Product::Permute, 5, None, 100),
         (&mixed[2..], Product::Permute, 17, None, 1),
@@ -135,11 +148,13 @@ fn assert_close(found: f64, exact: f64, what: &str) {
 
 /// Every backend answers for every row, and rightly.
 fn check_logs(model: &Model, blocks: &[BlockId], quantity: Quantity, rows: usize) {
-    let (graph, data) = (model.graph(), table(model.variables(), rows));
+    let (graph, data) = (model.graph(), coded_table(&model, rows));
     let batch = Batch::new((&data).into(), model.variables()).unwrap();
     let mut expected: Vec<f64> = Vec::new();
     for_each_f64_pass(model, &batch, |pass| {
-        expected.extend(blocks.iter().flat_map(|&block| pass.logs(&graph[block], quantity)));
+        expected.extend(
+            blocks.iter().flat_map(|&block| pass.logs(&graph[block], quantity)).map(|log| log.to_f64()),
+        );
     });
     let plan = Plan::new(graph, &[blocks, &[model.circuit().root]].concat());
     for (name, mut backend) in backends(model) {
@@ -155,7 +170,7 @@ fn check_logs(model: &Model, blocks: &[BlockId], quantity: Quantity, rows: usize
 /// Every backend scores every row as evaluators ask it to, and rightly. The rows are repeated so many times.
 fn check_scores(model: &Model, data: &Array2<f64>, repeats: usize) {
     let mut expected = Vec::new();
-    for_each_f64_pass(model, &Batch::whole(data.into()), |pass| expected.push(pass.log_root(model)));
+    for_each_f64_pass(model, &Batch::whole(data.into()), |pass| expected.push(pass.log_root(model).to_f64()));
     let rows: Vec<usize> = (0..data.nrows() * repeats).map(|row| row % data.nrows()).collect();
     let all = Batch::whole(data.into());
     for (name, mut backend) in backends(model) {
@@ -182,7 +197,7 @@ fn check_scores(model: &Model, data: &Array2<f64>, repeats: usize) {
 fn every_backend_scores_ordinary_rows_itself() {
     for model in ordinary_models() {
         for rows in row_counts() {
-            let some_missing = table(model.variables(), rows);
+            let some_missing = coded_table(&model, rows);
             let complete = some_missing.mapv(|cell| if cell.is_nan() { 1.0 } else { cell });
             // Steps over columns that a whole tile lacks are skipped, and rows that observe few go one by one.
             let keeping = |is_kept: &dyn Fn(usize, usize) -> bool| {
@@ -236,7 +251,7 @@ fn check_answers(
         backend.answer(request, &batch, &mut found, &mut pool).unwrap();
         let mut declined = 0;
         for (row, (found, expected)) in found.chunks_mut(len).zip(expected.chunks_mut(len)).enumerate() {
-            if !check::accept(request, found, 0.0) {
+            if !check::accept(request, found, 0.0, 0.0) {
                 declined += 1;
                 continue;
             }
@@ -253,7 +268,7 @@ fn check_answers(
 #[test]
 fn every_backend_answers_queries_on_ordinary_rows_itself() {
     for model in ordinary_models() {
-        let (mut data, summaries) = (table(model.variables(), 70), &model.leaf_summaries().unwrap());
+        let (mut data, summaries) = (coded_table(&model, 70), &model.leaf_summaries().unwrap());
         data.column_mut(1).fill(f64::NAN);
         check_answers(&model, Conditionals.request(), &data, |_, words| {
             Conditionals.answer(words).cells.iter().map(|cell| cell.log_probability()).collect()
@@ -264,8 +279,16 @@ fn every_backend_answers_queries_on_ordinary_rows_itself() {
                 moments.answer(words).cells.iter().zip(data.row(row)).filter(|(_, cell)| cell.is_nan());
             missing.flat_map(|(cell, _)| [cell.mean, cell.variance]).collect()
         });
-        let posterior = &LeafPosterior::new(&model, 1);
-        check_answers(&model, posterior.request(), &data, |_, words| posterior.answer(words).flows.to_vec());
+        for columns in [1..2, 1..3, 0..model.variables().len()] {
+            let posterior = &LeafPosterior::new(&model, columns.clone());
+            check_answers(&model, posterior.request(), &data, |row, words| {
+                let (missing, flows) = (
+                    columns.clone().filter(|&column| data[[row, column]].is_nan()),
+                    posterior.answer(words).flows,
+                );
+                missing.flat_map(|column| flows[posterior.of(column).flows.clone()].to_vec()).collect()
+            });
+        }
         // Paths may differ where two inputs tie, but their values may not.
         let choice = Choice::Best { summed_out: None, modes: Some(summaries) };
         let path = Path { choice, variables: model.variables().len(), edges: 0 };
@@ -273,7 +296,20 @@ fn every_backend_answers_queries_on_ordinary_rows_itself() {
         // From 0 up to each cell that is at least 1.
         let highs = data.mapv(|cell| if cell >= 1.0 { cell } else { f64::NAN });
         let ranges = ndarray::concatenate![ndarray::Axis(1), &highs * 0.0, highs];
-        check_answers(&model, Request::Range { weight_starts: None }, &ranges, |_, _| Vec::new());
+        let layout =
+            RangeLayout { variables: model.variables().len(), has_end_weights: false, weight_starts: None };
+        check_answers(&model, Request::Range(layout), &ranges, |_, _| Vec::new());
+        let is_coded = Array2::from_shape_fn(data.dim(), |(_, column)| {
+            f64::from(model.circuit().bins[column].is_some())
+        });
+        let ranges =
+            ndarray::concatenate![ndarray::Axis(1), ranges, 1.0 - 0.3 * &is_coded, 1.0 - 0.9 * &is_coded];
+        check_answers(
+            &model,
+            Request::Range(RangeLayout { has_end_weights: true, ..layout }),
+            &ranges,
+            |_, _| Vec::new(),
+        );
     }
 }
 
@@ -282,7 +318,7 @@ fn every_backend_trains_on_ordinary_rows_itself() {
     for (model, rows) in
         ordinary_models().iter().flat_map(|model| row_counts().map(move |rows| (model, rows)))
     {
-        let (graph, data) = (model.graph(), table(model.variables(), rows));
+        let (graph, data) = (model.graph(), coded_table(&model, rows));
         let batch = Batch::new((&data).into(), model.variables()).unwrap();
         let updated = |backend: &mut dyn Backend, pool: &mut ThreadPool| {
             let (rows, profiles) = (rows as f64, model.profiles());
@@ -293,7 +329,9 @@ fn every_backend_trains_on_ordinary_rows_itself() {
                 is_pseudocount_chosen: false,
                 sparsity: 4.0,
                 rows,
+                weight_per_bin: 0.2,
                 profiles,
+                bins: &model.circuit().bins,
             };
             backend.update(&rule, pool).unwrap();
             let parameters = backend.model().unwrap().flat_parameters();
@@ -303,7 +341,7 @@ fn every_backend_trains_on_ordinary_rows_itself() {
 
         let (mut host, mut scores) = (Cpu::new(model, Level::baseline(), None), Vec::new());
         for_each_f64_pass(model, &batch, |pass| {
-            scores.push(pass.log_root(model));
+            scores.push(pass.log_root(model).to_f64());
             let mut statistics = host.host_statistics().unwrap().slices();
             for block in graph.parameterized_blocks() {
                 pass.add_statistics(model, block, 1.0, &mut statistics.take(block));

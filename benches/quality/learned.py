@@ -2,7 +2,7 @@
 
 import ctypes
 import sys
-from ctypes import byref, c_size_t, c_uint32, c_void_p
+from ctypes import byref, c_size_t, c_uint32, c_uint64, c_void_p
 from pathlib import Path
 from typing import TypeAlias
 
@@ -14,7 +14,7 @@ sys.path.append(str(Path(__file__).resolve().parents[1] / "gpu"))
 from with_blockspn import CATEGORICAL, FitOptions, Matrix, StructureOptions, call, filled, library
 
 Table: TypeAlias = NDArray[np.float64]
-F64, GAUSSIAN, DISCRIMINATIVE = 1, 4, 3
+F64, HISTOGRAM, DISCRIMINATIVE = 1, 5, 3
 
 
 def matrix(table: Table) -> Matrix:
@@ -31,9 +31,9 @@ class Learned:
         image: tuple[int, int, int] = (0, 0, 0),
         target: int | None = None,
     ) -> None:
-        """`categories` has each column's number of values, or 0 for a Gaussian one. A `target` is learned
+        """`categories` has each column's number of values, or 0 for a column of numbers. A `target` is learned
         discriminatively."""
-        pairs = [(CATEGORICAL if count else GAUSSIAN, count) for count in categories]
+        pairs = [(CATEGORICAL if count else HISTOGRAM, count) for count in categories]
         variables = (c_uint32 * (2 * len(pairs)))(*[number for pair in pairs for number in pair])
         options = filled(FitOptions(), "bspn_fit_options_init")
         hints = filled(StructureOptions(), "bspn_structure_options_init", image_shape=image)
@@ -42,6 +42,7 @@ class Learned:
         if validation is not None:
             rows = matrix(validation)
             options.validation = ctypes.addressof(rows)
+        self.categories = categories
         model, self.evaluator = c_void_p(), c_void_p()
         count = c_size_t(len(pairs))
         call(
@@ -83,3 +84,47 @@ class Learned:
         out = np.empty((len(rows), values))
         call("bspn_posterior", self.evaluator, byref(matrix(rows)), c_uint32(column), byref(matrix(out)))
         return out
+
+    def quantiles(self, rows: Table, column: int, levels: list[float]) -> Table:
+        out, wanted = np.empty((len(rows), len(levels))), np.array(levels)
+        call(
+            "bspn_quantiles",
+            self.evaluator,
+            byref(matrix(rows)),
+            c_uint32(column),
+            c_void_p(wanted.ctypes.data),
+            c_size_t(len(levels)),
+            byref(matrix(out)),
+        )
+        return out
+
+    def sample(self, count: int) -> Table:
+        out = np.empty((count, len(self.categories)))
+        call("bspn_sample", self.evaluator, None, c_uint64(0), c_uint64(0), byref(matrix(out)))
+        return out
+
+    def probability(self, lower: Table, upper: Table) -> Table:
+        out = np.empty(len(lower))
+        call(
+            "bspn_log_interval",
+            self.evaluator,
+            byref(matrix(lower)),
+            byref(matrix(upper)),
+            None,
+            c_void_p(out.ctypes.data),
+            c_size_t(len(out)),
+        )
+        return np.exp(out)
+
+    def anomaly_scores(self, rows: Table) -> tuple[Table, Table]:
+        """Of the rows, and of their cells."""
+        of_rows, of_cells = np.empty(len(rows)), np.empty_like(rows)
+        call(
+            "bspn_anomaly_scores",
+            self.evaluator,
+            byref(matrix(rows)),
+            c_void_p(of_rows.ctypes.data),
+            c_size_t(len(rows)),
+            byref(matrix(of_cells)),
+        )
+        return of_rows, of_cells

@@ -45,7 +45,7 @@ pub(crate) struct CellMoments {
 #[repr(C)]
 pub(crate) struct PosteriorHeader {
     pub log_root: f64,
-    /// The most flow that flushing can have removed from the column's leaves together.
+    /// The most flow that flushing can have removed from any one column's leaves.
     pub underflow_bound: f64,
 }
 
@@ -76,7 +76,7 @@ impl<'a, T: Pod> CellAnswers<'a, T> {
     }
 }
 
-/// The flow through each leaf of a column whose cell is missing, block after block.
+/// The flow through each leaf of some columns, column after column and block after block.
 pub(crate) struct PosteriorAnswer<'a> {
     pub header: &'a mut PosteriorHeader,
     pub flows: &'a mut [f64],

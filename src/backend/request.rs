@@ -1,9 +1,12 @@
 //! What a backend can be asked about each row of a batch.
 
+use std::ops::Range;
+
 use super::answer::{CellAnswers, CellConditional, CellMoments, PathAnswer, PosteriorAnswer};
 use crate::base::random;
 use crate::circuit::{BlockId, Circuit};
 use crate::leaf::LeafSummary;
+use crate::leaf::range::RangeLayout;
 use crate::model::{Model, Parameters};
 use crate::plan::Plan;
 
@@ -21,10 +24,8 @@ pub(crate) enum Request<'a> {
     LogLikelihood,
     /// The same, from both passes as the E step runs them.
     Flows,
-    /// The same, for rows that hold [ranges](crate::leaf::range), with value weights that start at these places.
-    Range {
-        weight_starts: Option<&'a [usize]>,
-    },
+    /// The same, for rows that hold [ranges](crate::leaf::range).
+    Range(RangeLayout<'a>),
     /// The log of a quantity for each node of some blocks, which are the plan's first outputs.
     Nodes {
         plan: &'a Plan,
@@ -82,27 +83,51 @@ impl<'a> TypedRequest<'a> for ConditionalMoments<'a> {
     }
 }
 
-/// The probability that each of one column's leaves made its missing cell, given the row's observed cells.
+/// The probability that each leaf of some columns made its column's missing cell, given the row's observed cells. The
+/// flows of a column whose cell is observed are unspecified.
 pub(crate) struct LeafPosterior {
-    pub column: usize,
-    /// The column's leaf blocks that are under the root, and how many leaves they have together.
-    pub blocks: Vec<BlockId>,
+    pub columns: Range<usize>,
+    /// Per column.
+    of_columns: Vec<ColumnLeaves>,
+    /// How many leaves they have together.
     pub leaves: usize,
-    /// Per step, whether the column is in its scope. The downward pass skips the others.
+    /// Per step, whether one of the columns is in its scope. The downward pass skips the others.
     pub steps: Vec<bool>,
 }
 
+/// One column's part of a [`LeafPosterior`].
+#[derive(Clone, Default)]
+pub(crate) struct ColumnLeaves {
+    /// Its leaf blocks that are under the root.
+    pub blocks: Vec<BlockId>,
+    /// Where their leaves are among an answer's flows.
+    pub flows: Range<usize>,
+}
+
 impl LeafPosterior {
-    pub fn new(model: &Model, column: usize) -> Self {
+    pub fn new(model: &Model, columns: Range<usize>) -> Self {
         let (graph, plan) = (model.graph(), model.plan());
-        let is_own = |&id: &BlockId| graph[id].column() == Some(column) && !plan.readers[id].is_empty();
-        let blocks: Vec<_> = (0..graph.blocks.len()).filter(is_own).collect();
-        let mut steps = vec![false; plan.steps.len()];
-        blocks.iter().flat_map(|&id| &plan.readers[id]).for_each(|&step| steps[step] = true);
+        let (mut of_columns, mut steps) =
+            (vec![ColumnLeaves::default(); columns.len()], vec![false; plan.steps.len()]);
+        for (id, readers) in plan.readers.iter().enumerate().filter(|(_, readers)| !readers.is_empty()) {
+            if let Some(column) = graph[id].column().filter(|column| columns.contains(column)) {
+                of_columns[column - columns.start].blocks.push(id);
+                readers.iter().for_each(|&step| steps[step] = true);
+            }
+        }
         for (id, step) in plan.steps.iter().enumerate() {
             step.for_each_input(|input| steps[id] |= steps[input]);
         }
-        Self { column, leaves: graph.total_width(&blocks), blocks, steps }
+        let mut leaves = 0;
+        for own in &mut of_columns {
+            own.flows = leaves..leaves + graph.total_width(&own.blocks);
+            leaves = own.flows.end;
+        }
+        Self { columns, of_columns, leaves, steps }
+    }
+
+    pub fn of(&self, column: usize) -> &ColumnLeaves {
+        &self.of_columns[column - self.columns.start]
     }
 }
 
@@ -173,7 +198,7 @@ impl<'a> Request<'a> {
     pub fn answer_len(self, circuit: &Circuit) -> usize {
         let variables = circuit.variables.len();
         match self {
-            Self::LogLikelihood | Self::Flows | Self::Range { .. } => 1,
+            Self::LogLikelihood | Self::Flows | Self::Range(_) => 1,
             Self::Nodes { blocks, .. } => circuit.graph.total_width(blocks),
             Self::Conditionals(_) => CellAnswers::<CellConditional>::words(variables),
             Self::Moments(_) => CellAnswers::<CellMoments>::words(variables),
@@ -200,7 +225,7 @@ impl<'a> Request<'a> {
         match self {
             Self::Nodes { quantity, .. } => quantity == Quantity::Gradient,
             Self::Flows | Self::Conditionals(_) | Self::Moments(_) | Self::LeafPosterior(_) => true,
-            Self::LogLikelihood | Self::Range { .. } | Self::Path(_) => false,
+            Self::LogLikelihood | Self::Range(_) | Self::Path(_) => false,
         }
     }
 

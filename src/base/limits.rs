@@ -27,7 +27,7 @@ pub const MAX_IMPORTED_PROBABILITIES: usize = 1 << (26 - SHRINK);
 pub const MAX_EXPORTED_NODES: usize = 1 << 22;
 /// A Poisson variable's value or rate: beyond it, f64 cannot keep the exactness contract.
 pub const MAX_COUNT: f64 = 4_294_967_295.0;
-/// The magnitude of a Gaussian's value, mean or standard deviation. Its reciprocal is the least
+/// The magnitude of a number, or of a Gaussian's mean or standard deviation. Its reciprocal is the least
 /// deviation, so that every log density is a finite f64.
 pub const MAX_MAGNITUDE: f64 = 1e75;
 /// A row weight, value weight or pseudocount, so that weighted second moments stay finite.
@@ -36,3 +36,5 @@ pub const MAX_ROW_WEIGHT: f64 = 1e75;
 pub const MAX_WORKERS: u32 = 1 << 16;
 /// Variables in a hidden Chow-Liu tree, which compares every pair of them.
 pub const MAX_CHOW_LIU_VARIABLES: usize = 1 << 16;
+/// Pieces of one histogram column in a model file. Training makes at most about half as many.
+pub const MAX_HISTOGRAM_PIECES: usize = 1 << 12;

@@ -20,6 +20,7 @@ pub(crate) enum Purpose {
     Members,
     Prototypes,
     Dropout,
+    Gaps,
 }
 
 /// The `index`th stream for a purpose.

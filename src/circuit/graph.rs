@@ -99,6 +99,14 @@ impl Block {
         }
     }
 
+    /// The children whose scopes add up to the block's: all of a product's, or any one of a sum's.
+    pub fn scope_parts(&self) -> &[BlockId] {
+        match self.kind {
+            Kind::Sum { .. } | Kind::Concat => &self.children[..1],
+            Kind::Leaf { .. } | Kind::Dummy | Kind::Permute | Kind::Reduce => &self.children,
+        }
+    }
+
     /// The column of a leaf block.
     pub fn column(&self) -> Option<usize> {
         if let Kind::Leaf { column, .. } = self.kind { Some(column) } else { None }

@@ -174,7 +174,14 @@ impl Layer {
             }
             Self::Sum { num_sums, .. } => positive("num_sums", *num_sums as usize),
             Self::RootSum { .. } => Ok(()),
-            Self::ClassRoot { class_column, .. } => variable(*class_column).map(drop),
+            Self::ClassRoot { class_column, .. } => {
+                ensure!(
+                    variable(*class_column)? != Variable::Histogram,
+                    Structure,
+                    "class column {class_column} must be discrete, but is Histogram"
+                );
+                Ok(())
+            }
             Self::Stack { inputs } | Self::Product { inputs, .. } => {
                 positive("the count of inputs", inputs.len())
             }

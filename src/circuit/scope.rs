@@ -33,7 +33,8 @@ pub(super) fn check(circuit: &Circuit) -> Result<()> {
     let mut fingerprints: Vec<Fingerprint> = Vec::with_capacity(circuit.graph.blocks.len());
     for block in &circuit.graph.blocks {
         let joined = || {
-            factors(block)
+            block
+                .scope_parts()
                 .iter()
                 .fold(Fingerprint::default(), |fingerprint, &factor| fingerprint.join(fingerprints[factor]))
         };
@@ -50,14 +51,6 @@ pub(super) fn check(circuit: &Circuit) -> Result<()> {
     let root = circuit.label(circuit.root_layer);
     ensure!(absent.is_empty(), Structure, "{root}: the root's scope lacks {}", name(&absent));
     Ok(())
-}
-
-/// The children whose scopes add up to the block's: all of a product's, or any one of a sum's.
-fn factors(block: &Block) -> &[BlockId] {
-    match block.kind {
-        Kind::Sum { .. } | Kind::Concat => &block.children[..1],
-        Kind::Leaf { .. } | Kind::Dummy | Kind::Permute | Kind::Reduce => &block.children,
-    }
 }
 
 /// What lies under some blocks.
@@ -78,7 +71,7 @@ fn descend(circuit: &Circuit, mut pending: Vec<BlockId>) -> Descendants {
         } else if let Kind::Leaf { column, .. } = block.kind {
             found.columns.push(column as u32);
         } else {
-            pending.extend(factors(block));
+            pending.extend(block.scope_parts());
         }
     }
     found.columns.sort_unstable();
@@ -100,7 +93,8 @@ pub(super) fn of(circuit: &Circuit, top: BlockId) -> Result<Vec<u32>> {
 fn overlap(circuit: &Circuit, candidates: &HashSet<BlockId>, variable: u32) -> Error {
     let mut holds = vec![false; circuit.graph.blocks.len()];
     for (id, block) in circuit.graph.blocks.iter().enumerate().filter(|(id, _)| candidates.contains(id)) {
-        let holders: Vec<BlockId> = factors(block).iter().copied().filter(|&factor| holds[factor]).collect();
+        let holders: Vec<BlockId> =
+            block.scope_parts().iter().copied().filter(|&factor| holds[factor]).collect();
         if let [left, right, ..] = holders[..] {
             let [mut both, right] = [left, right].map(|factor| descend(circuit, vec![factor]).columns);
             both.dedup();

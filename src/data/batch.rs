@@ -119,6 +119,11 @@ impl<'a> Batch<'a> {
             }
     }
 
+    /// The weight of every row, if they all have the same by construction.
+    pub fn common_weight(&self) -> Option<f64> {
+        self.weights.is_none().then_some(self.common_weight)
+    }
+
     /// The unit that kernels take weights relative to. It is never zero, and has the sign that all weights share.
     pub fn greatest_weight(&self) -> f64 {
         let weights = (0..self.len()).map(|position| self.weight(position));
@@ -137,6 +142,11 @@ impl<'a> Batch<'a> {
 
     pub fn visited(self, visits: Visits) -> Self {
         Self { visits, ..self }
+    }
+
+    /// The same rows under a shorter lifetime.
+    pub fn reborrow(&self) -> Batch<'_> {
+        self.with_rows(self.rows.clone())
     }
 
     /// Other rows of the same table.

@@ -12,14 +12,14 @@ const FEW_VALUES: f64 = 32.0;
 const MANY_VALUES: f64 = 256.0;
 const CELLS_PER_VALUE: f64 = 50.0;
 
-/// A variable for each column: categorical where it holds only small whole numbers from 0, else Gaussian.
+/// A variable for each column: categorical where it holds only small whole numbers from 0, else a histogram.
 pub fn infer_variables<'a>(data: impl Into<Data<'a>>) -> Result<Vec<Variable>> {
     let data = data.into();
     let columns = data.columns();
     ensure!(data.rows() > 0 && columns > 0, Data, "the data has no cells to infer variables from");
     ensure!(columns <= MAX_VARIABLES, Structure, "{columns} variables exceed the limit of {MAX_VARIABLES}");
     memory::ensure_room(columns * size_of::<[f64; 5]>(), "the variables")?;
-    data.check_cells(&vec![Variable::Gaussian; columns], None)?;
+    data.check_cells(&vec![Variable::Histogram; columns], None)?;
 
     // Per column, the categories that it needs, and its observed cells.
     let (mut needs, mut cells) = (vec![(2.0, 0.0); columns], vec![0.0; columns]);
@@ -33,7 +33,7 @@ pub fn infer_variables<'a>(data: impl Into<Data<'a>>) -> Result<Vec<Variable>> {
     }
     let variable = |(values, observed): (f64, f64)| {
         let is_few = values <= FEW_VALUES.max(MANY_VALUES.min(observed / CELLS_PER_VALUE));
-        if is_few && observed > 0.0 { Variable::Categorical(values as u32) } else { Variable::Gaussian }
+        if is_few && observed > 0.0 { Variable::Categorical(values as u32) } else { Variable::Histogram }
     };
     Ok(needs.into_iter().map(variable).collect())
 }

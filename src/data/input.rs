@@ -82,6 +82,15 @@ impl Data<'_> {
         })
     }
 
+    /// Copies one column's cells in some rows into `out`.
+    #[inline(always)]
+    pub(crate) fn read_column(&self, rows: &[usize], column: usize, out: &mut [f64]) {
+        with_view!(self, view => {
+            let cells = view.column(column);
+            out.iter_mut().zip(rows).for_each(|(out, &row)| *out = cells[row].to_f64());
+        })
+    }
+
     /// Copies some rows' cells into `out`, which has a line for each column and a lane for each row.
     #[inline(always)]
     pub(crate) fn read_tile<const L: usize>(&self, rows: &[usize], out: &mut [[f64; L]]) {

@@ -16,12 +16,13 @@ pub(super) fn tolerance(log_probability: f64) -> f64 {
 }
 
 /// Finishes one row's answer, and says whether it holds, given that rounding may have moved its logs so far.
-pub(crate) fn accept(request: Request, words: &mut [f64], rounding_bound: f64) -> bool {
-    let is_exact = |log: f64| tolerance(log) >= rounding_bound;
+/// The tolerance is that of the logs plus `log_factor`, as the caller will have them.
+pub(crate) fn accept(request: Request, words: &mut [f64], rounding_bound: f64, log_factor: f64) -> bool {
+    let is_exact = |log: f64| tolerance(log + log_factor) >= rounding_bound;
     let log_root = answer::log_root(words);
     let is_impossible = log_root == f64::NEG_INFINITY;
     match request {
-        Request::LogLikelihood | Request::Flows | Request::Range { .. } | Request::Nodes { .. } => {
+        Request::LogLikelihood | Request::Flows | Request::Range(_) | Request::Nodes { .. } => {
             words.iter().copied().all(is_exact)
         }
         // The ratios divide by the root, so an impossible row's conditionals need the f64 path.

@@ -24,34 +24,37 @@ impl Engine {
         let mut cells = vec![0.0; path.variables];
         self.score(batch, scores)?;
 
-        for piece in batch.pieces(rows) {
-            let answers = &mut answers[..piece.len() * len];
-            self.ask(path.request(), &piece, answers)?;
-            let statistics = self.backend.host_statistics()?;
-            let answers = answers.chunks_mut(len).map(|words| path.answer(words)).enumerate();
-            for (position, answer) in answers.filter(|(_, answer)| *answer.log_root > f64::NEG_INFINITY) {
-                let flow = piece.weight(position);
-                piece.data.read_row(piece.row(position), &mut cells);
-                for (&cell, &LeafId { block, node }) in
-                    cells.iter().zip(&*answer.leaves).filter(|(cell, _)| !cell.is_nan())
-                {
-                    let block = &graph[block as usize];
-                    let own = statistics.of(block);
-                    parameters.leaves(block).observe(node as usize, cell, flow, own.weights, own.components);
-                }
-                for edge in
-                    answer.edges.iter().take_while(|&&edge| edge != NO_EDGE).map(|&edge| edge as usize)
-                {
-                    match &summed_out {
-                        Some(summed_out) => {
-                            summed_out.distribute(edge, flow, &parameters.weights, &mut statistics.counts)
+        batch.pieces(rows).try_for_each(|piece| {
+            self.with_codes(path.request(), &piece, |engine, coded| {
+                let piece = &coded.rows;
+                let answers = &mut answers[..piece.len() * len];
+                engine.ask_coded(path.request(), coded, answers)?;
+                let statistics = engine.backend.host_statistics()?;
+                let answers = answers.chunks_mut(len).map(|words| path.answer(words)).enumerate();
+                for (position, answer) in answers.filter(|(_, answer)| *answer.log_root > f64::NEG_INFINITY) {
+                    let flow = piece.weight(position);
+                    piece.data.read_row(piece.row(position), &mut cells);
+                    for (&cell, &LeafId { block, node }) in
+                        cells.iter().zip(&*answer.leaves).filter(|(cell, _)| !cell.is_nan())
+                    {
+                        let block = &graph[block as usize];
+                        let own = statistics.of(block);
+                        model.leaves(block).observe(node as usize, cell, flow, own.weights, own.components);
+                    }
+                    for edge in
+                        answer.edges.iter().take_while(|&&edge| edge != NO_EDGE).map(|&edge| edge as usize)
+                    {
+                        match &summed_out {
+                            Some(summed_out) => {
+                                summed_out.distribute(edge, flow, &parameters.weights, &mut statistics.counts)
+                            }
+                            None => statistics.counts[edge] += flow,
                         }
-                        None => statistics.counts[edge] += flow,
                     }
                 }
-            }
-        }
-        Ok(())
+                Ok(())
+            })
+        })
     }
 }
 

@@ -3,6 +3,7 @@
 
 mod auto;
 pub(crate) mod check;
+mod coding;
 mod hard_em;
 mod redo;
 pub(crate) mod rounding_bound;
@@ -15,6 +16,7 @@ pub(crate) use scores::ScoreSum;
 
 use self::auto::Auto;
 use self::check::tolerance;
+use self::coding::{Coded, Coder};
 use self::rounding_bound::RoundingBound;
 use crate::backend::cpu::Cpu;
 use crate::backend::cuda::Cuda;
@@ -44,6 +46,7 @@ pub(crate) struct Engine {
     rounding_bound: Option<RoundingBound>,
     /// One per thread that has redone a row.
     row_passes: Vec<RowPass>,
+    coder: Coder,
     log_likelihoods: Vec<f64>,
     staging_bytes: usize,
 }
@@ -63,6 +66,7 @@ impl Engine {
             pool,
             rounding_bound: Some(RoundingBound::new(model)?),
             row_passes: Vec::new(),
+            coder: Coder::default(),
             log_likelihoods: Vec::new(),
             staging_bytes: budget::staging_bytes(options.memory_limit),
         })
@@ -76,7 +80,7 @@ impl Engine {
         let rounding_bound = Some(RoundingBound::new(model)?);
         self.backend.load(model)?;
         (self.definition, self.rounding_bound) = (model.definition().clone(), rounding_bound);
-        self.row_passes = Vec::new();
+        (self.row_passes, self.coder) = Default::default();
         Ok(())
     }
 
@@ -91,39 +95,47 @@ impl Engine {
 
     /// How many rows to take at a time, if each needs so many f64s on the host.
     pub fn rows_for(&self, numbers: usize) -> usize {
-        let row_bytes = (numbers + NUMBERS_PER_ROW) * size_of::<f64>();
+        let row_bytes =
+            (numbers + NUMBERS_PER_ROW + Coder::numbers_per_row(&self.definition.circuit)) * size_of::<f64>();
         // A power of two fills whole tiles.
         1 << (self.staging_bytes / row_bytes).clamp(1, PIECE_ROWS).ilog2()
     }
 
-    /// Writes an exact answer for each row.
+    /// Writes an exact answer for each row. Where the model has histograms, it is about the row's codes.
     pub fn ask(&mut self, request: Request, batch: &Batch, out: &mut [f64]) -> Result<()> {
-        let rounding_bound = self.rounding_bound_of(request)?;
-        self.backend.answer(request, batch, out, &mut self.pool)?;
-        self.redo(request, rounding_bound, batch, out)
+        self.with_codes(request, batch, |engine, batch| engine.ask_coded(request, batch, out))
     }
 
-    /// Like [`Self::ask`] for log-likelihoods, but takes any number of rows.
+    /// Writes the log-likelihood of each of any number of rows.
     pub fn log_likelihood(&mut self, batch: &Batch, out: &mut [f64]) -> Result<()> {
-        let (rows, rounding_bound) = (self.rows_for(0), self.rounding_bound_of(Request::LogLikelihood)?);
-        for (piece, out) in batch.pieces(rows).zip(out.chunks_mut(rows)) {
-            self.backend.answer(Request::LogLikelihood, &piece, out, &mut self.pool)?;
-            // Unlike the check row by row, this loop vectorises.
-            if !out.iter().fold(true, |all, &log| all & (tolerance(log) >= rounding_bound)) {
-                self.redo(Request::LogLikelihood, rounding_bound, &piece, out)?;
-            }
-        }
-        Ok(())
+        let (request, rows) = (Request::LogLikelihood, self.rows_for(0));
+        let rounding_bound = self.rounding_bound_of(request)?;
+        batch.pieces(rows).zip(out.chunks_mut(rows)).try_for_each(|(piece, out)| {
+            self.with_codes(request, &piece, |engine, piece| {
+                engine.backend.answer(request, &piece.rows, out, &mut engine.pool)?;
+                // Unlike the check row by row, this loop vectorises. No tolerance is below that of 0.
+                let is_any_log_exact = tolerance(0.0) >= rounding_bound;
+                if !is_any_log_exact || out.iter().fold(false, |any, log| any | log.is_nan()) {
+                    engine.redo(request, rounding_bound, piece, out)?;
+                }
+                piece.add_log_factors(out);
+                Ok(())
+            })
+        })
     }
 
-    /// Log-likelihoods of pairs of rows, whose difference keeps to the tolerance of the first.
-    pub fn log_likelihood_pairs(&mut self, batch: &Batch, out: &mut [f64]) -> Result<()> {
-        let rounding_bound = self.rounding_bound_of(Request::LogLikelihood)?;
-        self.backend.answer(Request::LogLikelihood, batch, out, &mut self.pool)?;
-        let declined =
-            out.chunks_mut(2).filter(|pair| pair[0].is_nan() || tolerance(pair[0]) < 2.0 * rounding_bound);
-        declined.for_each(|pair| pair.fill(f64::NAN));
-        self.redo(Request::LogLikelihood, 0.0, batch, out)
+    /// For pairs of rows, or of rows of ranges: `ln(p(first) / p(second))`, to the tolerance of the first's log. It is
+    /// written at the first's place in `out`, which has one for each row.
+    pub fn log_ratios(&mut self, request: Request, batch: &Batch, out: &mut [f64]) -> Result<()> {
+        let rounding_bound = self.rounding_bound_of(request)?;
+        self.with_codes(request, batch, |engine, batch| {
+            engine.backend.answer(request, &batch.rows, out, &mut engine.pool)?;
+            engine.subtract_pairs(request, rounding_bound, batch, out)?;
+            for first in (0..out.len()).step_by(2) {
+                out[first] += batch.log_factor(first) - batch.log_factor(first + 1);
+            }
+            Ok(())
+        })
     }
 
     /// Calls `sink` with consecutive rows of the logs of some blocks' nodes, as `[row, node]`.
@@ -140,12 +152,60 @@ impl Engine {
         let nodes = circuit.graph.total_width(blocks);
         let rows = self.rows_for(nodes);
         let mut logs = memory::zeros(rows.min(batch.len()) * nodes, "a layer's nodes")?;
+        let circuit = circuit.clone();
+        let mut log_factors = memory::zeros(
+            if circuit.has_histograms { circuit.graph.blocks.len() } else { 0 },
+            "working memory",
+        )?;
         for piece in batch.pieces(rows) {
             let out = &mut logs[..piece.len() * nodes];
             self.ask(Request::Nodes { plan: &plan, blocks, quantity }, &piece, out)?;
+            for (position, logs) in out.chunks_mut(nodes).enumerate().filter(|_| circuit.has_histograms) {
+                coding::block_log_factors(&circuit, &piece, position, &mut log_factors);
+                // A gradient has the factors of the cells outside its block's scope.
+                let factor = |block: BlockId| match quantity {
+                    Quantity::Value => log_factors[block],
+                    Quantity::Gradient => log_factors[circuit.root] - log_factors[block],
+                };
+                let factors = blocks
+                    .iter()
+                    .flat_map(|&block| std::iter::repeat_n(factor(block), circuit.graph[block].width));
+                logs.iter_mut().zip(factors).for_each(|(log, factor)| *log += factor);
+            }
             sink(out);
         }
         Ok(())
+    }
+
+    fn ask_coded(&mut self, request: Request, batch: &Coded, out: &mut [f64]) -> Result<()> {
+        let mut rounding_bound = self.rounding_bound_of(request)?;
+        if matches!(request, Request::Nodes { .. })
+            && self.definition.circuit.has_histograms
+            && rounding_bound > tolerance(0.0)
+        {
+            // Each block's own factor may bring its logs near 0.
+            rounding_bound = f64::MAX;
+        }
+        self.backend.answer(request, &batch.rows, out, &mut self.pool)?;
+        self.redo(request, rounding_bound, batch, out)
+    }
+
+    /// Runs `body` on a request's rows as backends take them. Ranges come coded.
+    fn with_codes(
+        &mut self,
+        request: Request,
+        batch: &Batch,
+        body: impl FnOnce(&mut Self, &Coded) -> Result<()>,
+    ) -> Result<()> {
+        if let Request::Range(_) = request {
+            return body(self, &Coded::unchanged(batch));
+        }
+        let mut coder = std::mem::take(&mut self.coder);
+        let outcome = coder
+            .encode(&self.definition.circuit, batch, &mut self.pool)
+            .and_then(|coded| body(self, &coded));
+        self.coder = coder;
+        outcome
     }
 
     /// How far rounding may move the logs of a request's answer, in nats.
@@ -159,7 +219,7 @@ impl Engine {
             Request::Conditionals(_) | Request::LeafPosterior(_) => bound.of_gradients(&self.definition.plan),
             Request::LogLikelihood
             | Request::Flows
-            | Request::Range { .. }
+            | Request::Range(_)
             | Request::Moments(_)
             | Request::Path(_) => Ok(bound.of_root),
         }

@@ -1,5 +1,7 @@
 //! A GPU counts as usable once it has agreed with the CPU on a small circuit.
 
+use std::sync::Arc;
+
 use fearless_simd::Level;
 use ndarray::Array2;
 
@@ -12,6 +14,7 @@ use crate::base::error::{Result, ensure};
 use crate::base::threads::ThreadPool;
 use crate::data::Batch;
 use crate::leaf::Variable;
+use crate::leaf::histogram::{Bins, WeightedValue};
 use crate::model::{Builder, Model};
 use crate::optim::{Method, UpdateRule};
 
@@ -37,10 +40,12 @@ fn agrees(gpu: &'static Gpu) -> Result<bool> {
         sparsity: 1.0,
         method: Method::Em,
         step: 0.5,
-        pseudocount: 0.0,
+        pseudocount: 0.1,
         is_pseudocount_chosen: false,
         rows: ROWS as f64,
+        weight_per_bin: 1.0,
         profiles: model.profiles(),
+        bins: &model.circuit().bins,
     };
 
     let scores = |backend: &mut dyn Backend| -> Result<[f64; ROWS]> {
@@ -57,15 +62,19 @@ fn agrees(gpu: &'static Gpu) -> Result<bool> {
 
 /// A binary tree of permute products over a variable of each family.
 fn small_model() -> Result<Model> {
-    use Variable::{Binomial, Categorical, Gaussian, Indicator, Poisson};
+    use Variable::{Binomial, Categorical, Gaussian, Histogram, Indicator, Poisson};
     const WIDTH: u32 = 8;
-    let mut builder = Builder::new(&[Indicator(3), Categorical(3), Binomial(3), Poisson, Gaussian], 0)?;
-    let leaves = builder.leaves(&[0, 1, 2, 3, 4], WIDTH)?;
+    let mut builder =
+        Builder::new(&[Indicator(3), Categorical(3), Binomial(3), Poisson, Gaussian, Histogram], 0)?;
+    let leaves = builder.leaves(&[0, 1, 2, 3, 4, 5], WIDTH)?;
     let mut layer = builder.decompositions(leaves, 1, None)?;
     for _ in 0..3 {
         let products = builder.permute_product(layer, 2)?;
         layer = builder.sum(products, WIDTH)?;
     }
     let root = builder.root_sum(layer)?;
-    builder.build(root)
+    let values = (0..4).map(|value| WeightedValue { value: value.into(), rows: 10.0 });
+    let mut bins = vec![None; 5];
+    bins.push(Bins::place(values.collect(), true).map(Arc::new));
+    builder.build(root)?.with_bins(&bins)
 }

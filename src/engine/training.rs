@@ -7,6 +7,7 @@ use fearless_simd::Level;
 use super::{Engine, ScoreSum};
 use crate::backend::Backend;
 use crate::backend::cpu::Cpu;
+use crate::backend::request::Request;
 use crate::base::error::Result;
 use crate::base::memory;
 use crate::base::team::Team;
@@ -22,8 +23,12 @@ impl Engine {
     /// The E step over checked rows. It adds their log-likelihoods to `scores`.
     pub fn accumulate(&mut self, batch: &Batch, scores: &mut ScoreSum) -> Result<()> {
         self.add_scores(batch, scores, |engine, piece, out| {
-            engine.backend.accumulate(piece, out, &mut engine.pool)?;
-            engine.redo_statistics(piece, out)
+            engine.with_codes(Request::Flows, piece, |engine, piece| {
+                engine.backend.accumulate(&piece.rows, out, &mut engine.pool)?;
+                engine.redo_statistics(&piece.rows, out)?;
+                piece.add_log_factors(out);
+                Ok(())
+            })
         })
     }
 

@@ -28,8 +28,12 @@ pub const BSPN_CATEGORICAL: u32 = 1;
 pub const BSPN_BINOMIAL: u32 = 2;
 /// Family: a count.
 pub const BSPN_POISSON: u32 = 3;
-/// Family: a real number.
+/// Family: a real number, with a normal distribution in each leaf.
 pub const BSPN_GAUSSIAN: u32 = 4;
+/// Family: any number, with whatever distribution the data shows. The first training places its bins, which then
+/// stay; a trainer places them again while it has seen only one value. Until a column has bins, its cells count as
+/// missing, and its fills and samples are NaN.
+pub const BSPN_HISTOGRAM: u32 = 5;
 
 /// A table with one record per row, read in place: cell (r, c) is
 /// `data[r * row_stride + c * col_stride]`. NaN means missing (marginalised out); integer matrices have no
@@ -70,7 +74,8 @@ pub struct bspn_matrix_mut {
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct bspn_variable {
-    /// `BSPN_INDICATOR`, `BSPN_CATEGORICAL`, `BSPN_BINOMIAL`, `BSPN_POISSON` or `BSPN_GAUSSIAN`.
+    /// `BSPN_INDICATOR`, `BSPN_CATEGORICAL`, `BSPN_BINOMIAL`, `BSPN_POISSON`, `BSPN_GAUSSIAN` or
+    /// `BSPN_HISTOGRAM`.
     pub family: u32,
     /// The first three families take the values 0 .. num_values-1. The others ignore it, and report 0.
     pub num_values: u32,
@@ -112,7 +117,8 @@ pub(super) unsafe fn read_variables(variables: *const bspn_variable, count: usiz
         BSPN_BINOMIAL => Ok(Variable::Binomial(num_values)),
         BSPN_POISSON => Ok(Variable::Poisson),
         BSPN_GAUSSIAN => Ok(Variable::Gaussian),
-        _ => Err(unknown(&format!("variable {column}: family"), family, "BSPN_INDICATOR to BSPN_GAUSSIAN")),
+        BSPN_HISTOGRAM => Ok(Variable::Histogram),
+        _ => Err(unknown(&format!("variable {column}: family"), family, "BSPN_INDICATOR to BSPN_HISTOGRAM")),
     };
     variables.iter().enumerate().map(convert).collect()
 }
@@ -125,6 +131,7 @@ impl From<Variable> for bspn_variable {
             Variable::Binomial(_) => BSPN_BINOMIAL,
             Variable::Poisson => BSPN_POISSON,
             Variable::Gaussian => BSPN_GAUSSIAN,
+            Variable::Histogram => BSPN_HISTOGRAM,
         };
         Self { family, num_values: variable.num_values().unwrap_or(0) }
     }

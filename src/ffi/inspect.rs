@@ -1,11 +1,11 @@
-//! A model's layers and blocks.
+//! A model's layers, blocks and bins.
 
 use libc::size_t;
 use safer_ffi::prelude::repr_c;
 
 use super::error::{bspn_error, guard};
 use super::model::{bspn_layer, bspn_model, read_model};
-use super::pointer::{put, put_all};
+use super::pointer::{put, put_all, put_optional};
 use crate::base::error::{Result, error};
 use crate::circuit::Layer;
 
@@ -140,5 +140,30 @@ pub unsafe extern "C" fn bspn_model_block_scope(
         let columns = model.block_scope(layer, scope, decomposition)?;
         // SAFETY: `out` has room for `capacity` elements, and `needed` is writable.
         unsafe { put_all(&columns, out, capacity, needed) }
+    })
+}
+
+/// A histogram column's edges, ascending, and one more than its bins; none before training. A leaf's parameters are
+/// its probabilities: the lower tail's, the bins', and the upper tail's. `*step` is the spacing of the column's values,
+/// and the edges then lie halfway between two. It is 0 if they are not evenly spaced, and a spike's two edges are then
+/// equal. `step` may be NULL.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn bspn_model_bins(
+    model: Option<&bspn_model>,
+    column: u32,
+    step: *mut f64,
+    out: *mut f64,
+    capacity: size_t,
+    needed: *mut size_t,
+) -> Option<repr_c::Box<bspn_error>> {
+    guard(|| {
+        let model = read_model(model)?;
+        let _headroom = model.graph().probe_headroom()?;
+        let bins = model.bins(column as usize)?;
+        // SAFETY: `out` has room for `capacity` elements, and `step` and `needed` are writable.
+        unsafe {
+            put_optional("step", step, || Ok(bins.step.unwrap_or(0.0)))?;
+            put_all(&bins.edges, out, capacity, needed)
+        }
     })
 }

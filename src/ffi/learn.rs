@@ -17,7 +17,7 @@ use crate::data::{Data, infer_variables};
 use crate::train::{FitOptions, learn};
 
 /// A variable for each column: categorical where it holds only whole numbers from 0 to 31 (to 255, given 50
-/// cells per value), and otherwise Gaussian. `count` is at least the number of columns.
+/// cells per value), and otherwise a histogram. `count` is at least the number of columns.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn bspn_infer_variables(
     data: *const bspn_matrix,

@@ -61,7 +61,8 @@ pub unsafe extern "C" fn bspn_model_variables(
 /// - sums and mixtures: `[scope, decomposition, in, out]`;
 /// - a class root: `prior[class]`, then `[class, in]`;
 /// - leaves: `[scope, component, p]`, where p runs over the category probabilities, or is the binomial's
-///   success probability, the Poisson's rate, or the Gaussian's mean and then standard deviation.
+///   success probability, the Poisson's rate, or the Gaussian's mean and then standard deviation. A
+///   histogram's are as `bspn_model_bins` says.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn bspn_model_parameters(
     model: Option<&bspn_model>,

@@ -117,6 +117,7 @@ pub(super) unsafe fn new_handle_if<T>(
 
 /// An array that the caller wants filled.
 pub(super) struct Output<T> {
+    name: &'static str,
     pointer: *mut T,
     capacity: usize,
 }
@@ -125,13 +126,18 @@ impl<T: Copy> Output<T> {
     /// # Safety
     /// A `pointer` that passes [`span`] has room for `capacity` values.
     pub(super) unsafe fn new(pointer: *mut T, capacity: usize) -> Self {
-        Self { pointer, capacity }
+        Self { name: "out", pointer, capacity }
+    }
+
+    /// For an argument that is not called `out`.
+    pub(super) fn named(self, name: &'static str) -> Self {
+        Self { name, ..self }
     }
 
     fn span(&self, len: usize) -> Result<Span> {
-        let capacity = self.capacity;
-        ensure!(len <= capacity, Argument, "out has room for {capacity} values, but {len} are needed");
-        span("out", self.pointer, len)
+        let Self { name, capacity, .. } = *self;
+        ensure!(len <= capacity, Argument, "{name} has room for {capacity} values, but {len} are needed");
+        span(name, self.pointer, len)
     }
 
     /// Writes values that the library owns.

@@ -1,4 +1,4 @@
-//! Conditionals, ranges, completions and samples.
+//! Conditionals, ranges, quantiles, fills, anomaly scores and samples.
 
 use libc::size_t;
 use safer_ffi::prelude::repr_c;
@@ -6,9 +6,10 @@ use safer_ffi::prelude::repr_c;
 use super::data::{bspn_matrix, bspn_matrix_mut};
 use super::error::{bspn_error, guard};
 use super::evaluator::bspn_evaluator;
-use super::pointer::{Output, required};
+use super::pointer::{Output, required, slice};
 use super::table::{Argument, Table, for_filling};
-use crate::base::error::Result;
+use crate::base::error::{Result, ensure};
+use crate::base::memory;
 use crate::data::{DataMut, Input};
 use crate::query::Evaluator;
 
@@ -64,6 +65,35 @@ pub unsafe extern "C" fn bspn_log_interval(
     })
 }
 
+/// log P(lower <= X <= upper | `given`'s observed cells), with bounds and weights as in `bspn_log_interval`. A given
+/// cell is certain to lie in a range that holds it.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn bspn_log_interval_given(
+    evaluator: Option<&mut bspn_evaluator>,
+    lower: *const bspn_matrix,
+    upper: *const bspn_matrix,
+    value_weights: *const bspn_matrix,
+    given: *const bspn_matrix,
+    out: *mut f64,
+    len: size_t,
+) -> Option<repr_c::Box<bspn_error>> {
+    guard(|| {
+        let evaluator = &mut required("evaluator", evaluator)?.inner;
+        // SAFETY: the matrices describe the only inputs, and `out` has room for `len` elements.
+        unsafe {
+            let (lower, upper, given) =
+                (Table::new("lower", lower)?, Table::new("upper", upper)?, Table::new("given", given)?);
+            let (weights, span) =
+                Table::optional("value_weights", value_weights)?.map(|own| (own.data, own.span)).unzip();
+            Output::new(out, len).fill(
+                lower.data.rows(),
+                &[lower.span, upper.span, given.span, span.unwrap_or(0..0)],
+                |out| evaluator.log_interval_given(lower.data, upper.data, weights, given.data, out),
+            )
+        }
+    })
+}
+
 /// `out[row, v]` = P(the column's cell is v | the row's other observed cells), whatever that cell holds:
 /// classification. The variable must have `num_values`, and `out` as many columns.
 #[unsafe(no_mangle)]
@@ -81,7 +111,77 @@ pub unsafe extern "C" fn bspn_posterior(
     })
 }
 
-/// The mean and variance of every cell, given its row's observed cells: imputation with its uncertainty. An
+/// `out[row, i]` = the least x with P(the column's cell <= x | the row's other observed cells) >= `levels[i]`,
+/// whatever that cell holds, for any family. Levels 0 and 1 give the ends of the possible values, which may be infinite.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn bspn_quantiles(
+    evaluator: Option<&mut bspn_evaluator>,
+    data: *const bspn_matrix,
+    column: u32,
+    levels: *const f64,
+    count: size_t,
+    out: *const bspn_matrix_mut,
+) -> Option<repr_c::Box<bspn_error>> {
+    // SAFETY: the matrices describe their cells, and `levels` has `count` elements.
+    guard(|| unsafe {
+        // `out` may overlap them.
+        let levels = memory::copy(slice("levels", levels, count)?, "the levels")?;
+        fill(evaluator, Argument { name: "data", matrix: data }, out, |own, data, out| {
+            own.quantiles(required("data", data)?, column as usize, &levels, out)
+        })
+    })
+}
+
+/// The rows with every missing cell filled by its best single guess, given the row's observed cells: a category's
+/// likeliest value, or a number's median, which is a value that the column can hold.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn bspn_impute(
+    evaluator: Option<&mut bspn_evaluator>,
+    data: *const bspn_matrix,
+    out: *const bspn_matrix_mut,
+) -> Option<repr_c::Box<bspn_error>> {
+    // SAFETY: the matrices describe their cells.
+    guard(|| unsafe {
+        fill(evaluator, Argument { name: "data", matrix: data }, out, |own, data, out| {
+            own.impute(required("data", data)?, out)
+        })
+    })
+}
+
+/// How odd each row is, and each cell given the rest of its row (NaN where it is missing). Higher is odder. Scores do
+/// not depend on the columns' units, and compare across columns and across rows with different gaps. `rows` or `cells`
+/// may be NULL. An evaluator's first call also scores about a thousand of the model's samples, on the CPU.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn bspn_anomaly_scores(
+    evaluator: Option<&mut bspn_evaluator>,
+    data: *const bspn_matrix,
+    rows: *mut f64,
+    len: size_t,
+    cells: *const bspn_matrix_mut,
+) -> Option<repr_c::Box<bspn_error>> {
+    guard(|| {
+        let evaluator = &mut required("evaluator", evaluator)?.inner;
+        ensure!(!(rows.is_null() && cells.is_null()), Argument, "rows and cells are both NULL");
+        let outputs = &[Argument { name: "cells", matrix: cells }][..usize::from(!cells.is_null())];
+        // SAFETY: the matrices describe their cells and are the only other memory used, and `rows` has room for `len`
+        // elements.
+        unsafe {
+            let (count, read) = Table::new("data", data).map(|table| (table.data.rows(), table.span))?;
+            let written = Table::optional("cells", cells.cast())?.map_or(0..0, |table| table.span);
+            let mut score = |rows: Option<&mut [f64]>| {
+                let (data, mut outputs) = for_filling(Argument { name: "data", matrix: data }, outputs)?;
+                evaluator.anomaly_scores(required("data", data)?, rows, outputs.pop())
+            };
+            if rows.is_null() {
+                score(None)
+            } else {
+                Output::new(rows, len).named("rows").fill(count, &[read, written], |rows| score(Some(rows)))
+            }
+        }
+    })
+}
+
+/// The mean and variance of every cell, given its row's observed cells. An
 /// observed cell is its own mean, with variance 0. `variance` may be NULL.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn bspn_moments(
@@ -101,8 +201,8 @@ pub unsafe extern "C" fn bspn_moments(
     })
 }
 
-/// `out[row, c]` = log p(that cell | the row's other observed cells), or NaN where it is missing: which cell
-/// is the anomaly.
+/// `out[row, c]` = log p(that cell | the row's other observed cells), or NaN where it is missing. To find a
+/// wrong cell, use `bspn_anomaly_scores`, because these depend on the columns' units.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn bspn_cell_log_conditionals(
     evaluator: Option<&mut bspn_evaluator>,

@@ -18,7 +18,7 @@ impl Categoricals<'_> {
     }
 
     /// One node's probabilities, value by value.
-    fn distribution(&self, node: usize) -> impl Iterator<Item = f64> + Clone {
+    pub(super) fn distribution(&self, node: usize) -> impl Iterator<Item = f64> + Clone {
         self.probabilities[node..].iter().step_by(self.width).map(|&probability| probability.into())
     }
 }
@@ -54,8 +54,17 @@ impl LeafBlock for Categoricals<'_> {
     }
 
     fn add_mixture(&self, posterior: &[f64], out: &mut [f64]) {
+        // Separate running sums let the products vectorise.
+        const SUMS: usize = 8;
+        let (groups, rest) = posterior.as_chunks::<SUMS>();
         for (out, of_nodes) in out.iter_mut().zip(self.probabilities.chunks(self.width)) {
-            *out += of_nodes.iter().zip(posterior).map(|(&own, weight)| f64::from(own) * weight).sum::<f64>();
+            let (own_groups, own_rest) = of_nodes.as_chunks::<SUMS>();
+            let mut sums = [0.0; SUMS];
+            for (own, weights) in own_groups.iter().zip(groups) {
+                sums = std::array::from_fn(|i| sums[i] + f64::from(own[i]) * weights[i]);
+            }
+            let rest = own_rest.iter().zip(rest).map(|(&own, weight)| f64::from(own) * weight);
+            *out += sums.into_iter().chain(rest).sum::<f64>();
         }
     }
 

@@ -6,6 +6,7 @@ use super::binomial::Binomial;
 use super::block::LeafBlock;
 use super::categorical::Categoricals;
 use super::gaussian::Gaussian;
+use super::histogram::{Bins, HistogramLeaves};
 use super::indicator::Indicators;
 use super::parametric::{Component, ParametricFamily, ParametricLeaves};
 use super::poisson::Poisson;
@@ -83,6 +84,7 @@ pub(crate) enum Leaves<'a> {
     Indicator(Indicators),
     Categorical(Categoricals<'a>),
     Parametric(ParametricLeaves<'a>),
+    Histogram(HistogramLeaves<'a>),
 }
 
 impl<'a> Leaves<'a> {
@@ -95,6 +97,11 @@ impl<'a> Leaves<'a> {
             Leaf::Parametric(family) => Self::Parametric(ParametricLeaves { family: &**family, components }),
         }
     }
+
+    /// Of a histogram column, whose blocks are categorical over its codes.
+    pub fn histogram(bins: Option<&'a Bins>, width: usize, probabilities: &'a [f32]) -> Self {
+        Self::Histogram(HistogramLeaves { of_codes: Categoricals { probabilities, width }, bins })
+    }
 }
 
 impl<'a> Deref for Leaves<'a> {
@@ -106,6 +113,7 @@ impl<'a> Deref for Leaves<'a> {
             Self::Indicator(leaves) => leaves,
             Self::Categorical(leaves) => leaves,
             Self::Parametric(leaves) => leaves,
+            Self::Histogram(leaves) => leaves,
         }
     }
 }

@@ -81,7 +81,8 @@ impl ParametricFamily for Gaussian {
     }
 }
 
-/// The log probability of `low..=high`, to within 1e-8. Branch-free, so that loops over it vectorise.
+/// The log probability of `low..=high`, to within 1e-8, or the log density if they are equal.
+/// Branch-free, so that loops over it vectorise.
 #[inline(always)]
 pub(crate) fn log_mass([mean, deviation]: [f64; 2], low: f64, high: f64) -> f64 {
     let standard = |distance: f64| smaller(larger(distance * deviation.recip(), -FARTHEST), FARTHEST);
@@ -98,7 +99,7 @@ pub(crate) fn log_mass([mean, deviation]: [f64; 2], low: f64, high: f64) -> f64 
     let series = 1.0 + length * length * (middle * middle - 1.0) * (1.0 / 24.0);
     let short = (
         -0.5 * middle * middle - (LOG_NORMALIZER + LOG_MASS_SCALE),
-        (high - low) * (MASS_SCALE * deviation.recip()) * series,
+        (if high == low { 1.0 } else { high - low }) * (MASS_SCALE * deviation.recip()) * series,
     );
     let (log, mass) = if length * (1.0 + middle) < SHORT_RANGE { short } else { (log, mass) };
     log + math::ln(mass)

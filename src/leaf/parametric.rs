@@ -27,7 +27,7 @@ pub(crate) trait ParametricFamily: Sync {
     /// The term of the log density that no parameter touches.
     fn log_base(&self, x: f64) -> f64;
 
-    /// The log probability of a range, which holds more than a point or, for a count, has whole bounds.
+    /// The log probability of a [range](super::range).
     fn log_mass(&self, parameters: [f64; 2], range: ValueRange) -> f64;
 
     fn variance(&self, parameters: [f64; 2]) -> f64;

@@ -1,5 +1,7 @@
 //! A column's location and scales, which make training independent of its units.
 
+use std::ops::RangeInclusive;
+
 use bytemuck::{Pod, Zeroable};
 use rand::RngExt;
 
@@ -8,6 +10,34 @@ use crate::base::random::Rng;
 
 /// Rows from which a column's resolution is measured.
 pub(crate) const SAMPLE_ROWS: usize = 4096;
+
+/// A constant column's resolution, as a fraction of its magnitude.
+const CONSTANT_RESOLUTION: f64 = 1e-4;
+/// A cell is left out of a profile if it is this many times further from the middle 99% of the cells than they span.
+const OUTLIER_SPANS: f64 = 1e4;
+
+/// The only scale that a constant has.
+fn magnitude(constant: f64) -> f64 {
+    if constant == 0.0 { 1.0 } else { constant.abs().max(1.0 / MAX_MAGNITUDE) }
+}
+
+/// The cells that a column's profile is measured on, judging by a sample: all but those that would set its scale alone.
+pub(crate) fn ordinary_cells(sample: impl Iterator<Item = f64>) -> RangeInclusive<f64> {
+    let mut cells: Vec<f64> = sample.filter(|cell| !cell.is_nan()).collect();
+    cells.sort_unstable_by(f64::total_cmp);
+    if cells.len() < 10 {
+        return f64::MIN..=f64::MAX;
+    }
+    let trimmed = cells.len().div_ceil(200);
+    let (low, high) = (cells[trimmed], cells[cells.len() - 1 - trimmed]);
+    // The rare values of a column that is nearly always 0 are all that gives it a scale.
+    let reach = if high > low || low != 0.0 {
+        OUTLIER_SPANS * if high > low { high - low } else { magnitude(low) }
+    } else {
+        f64::MAX
+    };
+    low - reach..=high + reach
+}
 
 /// What training knows of a parametric column. All zeros means nothing.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
@@ -22,7 +52,7 @@ pub(crate) struct Profile {
     pub extent: f64,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub(crate) struct MeanAndVariance {
     pub mean: f64,
     pub variance: f64,
@@ -53,12 +83,17 @@ impl Profile {
         let mut spacings: Vec<f64> =
             cells.windows(2).map(|pair| pair[1] - pair[0]).filter(|&spacing| spacing > 0.0).collect();
         let Some(last) = spacings.len().checked_sub(1) else {
-            // A constant column has no scale to be relative to.
-            let resolution = if deviation > 0.0 { deviation } else { 1.0 };
+            let resolution =
+                if deviation > 0.0 { deviation } else { CONSTANT_RESOLUTION * magnitude(moments.mean) };
             return Self { mean: moments.mean, deviation, resolution, extent: deviation };
         };
         let resolution = *spacings.select_nth_unstable_by(last / 2, f64::total_cmp).1;
         Self { mean: moments.mean, deviation, resolution, extent: resolution * spacings.len() as f64 }
+    }
+
+    /// Whether it was measured on more than one value.
+    pub fn has_spread(&self) -> bool {
+        self.deviation > 0.0
     }
 
     pub fn is_known(&self) -> bool {
@@ -72,8 +107,10 @@ impl Profile {
     }
 
     /// The least deviation that training gives a Gaussian: `resolution / sqrt(12)`, that of the column's rounding.
+    /// The second bound keeps a leaf's variance above the rounding of its moments, unless the column's deviation comes
+    /// from a few far values.
     pub fn least_deviation(&self) -> f64 {
-        (self.resolution / 12f64.sqrt()).max(1e-9 * self.deviation)
+        (self.resolution / 12f64.sqrt()).max(1e-9 * self.deviation.min(1e6 * self.extent))
     }
 
     /// `min(1, (extent / deviation)²)`. It is far below 1 where the variance comes from the distance between
@@ -115,7 +152,11 @@ impl RunningMoments {
         Self { squares: self.squares + other.squares, ..self }
     }
 
-    fn variance(&self) -> f64 {
+    pub fn mean(&self) -> f64 {
+        self.mean
+    }
+
+    pub fn variance(&self) -> f64 {
         (self.squares / self.weight).max(0.0)
     }
 }

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::binomial::Binomial;
 use super::family::{Leaf, Parametric};
+use super::histogram::{Bins, CODES_WITHOUT_BINS};
 use crate::base::error::{Result, ensure};
 use crate::base::limits::{MAX_COUNT, MAX_MAGNITUDE, MAX_VARIABLES, MAX_WIDTH};
 
@@ -23,8 +24,11 @@ pub enum Variable {
     Binomial(u32),
     /// A count.
     Poisson,
-    /// A real number.
+    /// A real number, with a normal distribution in each leaf.
     Gaussian,
+    /// Any number, with whatever distribution the data shows. The first training places its bins. Until then its
+    /// cells count as missing, and its fills and samples are NaN.
+    Histogram,
 }
 
 impl Variable {
@@ -32,7 +36,7 @@ impl Variable {
     pub fn num_values(self) -> Option<u32> {
         match self {
             Self::Indicator(values) | Self::Categorical(values) | Self::Binomial(values) => Some(values),
-            Self::Poisson | Self::Gaussian => None,
+            Self::Poisson | Self::Gaussian | Self::Histogram => None,
         }
     }
 
@@ -44,6 +48,7 @@ impl Variable {
             Self::Binomial(_) => "binomial",
             Self::Poisson => "Poisson",
             Self::Gaussian => "Gaussian",
+            Self::Histogram => "histogram",
         }
     }
 
@@ -56,6 +61,27 @@ impl Variable {
             Self::Binomial(values) => Leaf::Parametric(Parametric::Binomial(Binomial::with_values(values))),
             Self::Poisson => Leaf::Parametric(Parametric::Poisson),
             Self::Gaussian => Leaf::Parametric(Parametric::Gaussian),
+            Self::Histogram => Leaf::Categorical { values: CODES_WITHOUT_BINS },
+        }
+    }
+
+    /// The variable that backends see: for a histogram, the codes of these bins.
+    pub(crate) fn coded(self, bins: Option<&Bins>) -> Self {
+        match self {
+            Self::Histogram => Self::Categorical(bins.map_or(CODES_WITHOUT_BINS, Bins::num_codes) as u32),
+            Self::Indicator(_)
+            | Self::Categorical(_)
+            | Self::Binomial(_)
+            | Self::Poisson
+            | Self::Gaussian => self,
+        }
+    }
+
+    /// Whether its values have an order and a size, as opposed to being labels.
+    pub(crate) fn is_number(self) -> bool {
+        match self {
+            Self::Indicator(_) | Self::Categorical(_) => false,
+            Self::Binomial(_) | Self::Poisson | Self::Gaussian | Self::Histogram => true,
         }
     }
 
@@ -63,7 +89,9 @@ impl Variable {
     pub(crate) fn fixed_width(self) -> Option<usize> {
         match self {
             Self::Indicator(values) => Some(values as usize),
-            Self::Categorical(_) | Self::Binomial(_) | Self::Poisson | Self::Gaussian => None,
+            Self::Categorical(_) | Self::Binomial(_) | Self::Poisson | Self::Gaussian | Self::Histogram => {
+                None
+            }
         }
     }
 
@@ -75,7 +103,7 @@ impl Variable {
                 0.0..=f64::from(values) - 1.0
             }
             Self::Poisson => 0.0..=f64::INFINITY,
-            Self::Gaussian => f64::NEG_INFINITY..=f64::INFINITY,
+            Self::Gaussian | Self::Histogram => f64::NEG_INFINITY..=f64::INFINITY,
         }
     }
 
@@ -87,7 +115,9 @@ impl Variable {
                 Domain { low: 0.0, high: *self.support().end(), whole: true }
             }
             Self::Poisson => Domain { low: 0.0, high: MAX_COUNT, whole: true },
-            Self::Gaussian => Domain { low: -MAX_MAGNITUDE, high: MAX_MAGNITUDE, whole: false },
+            Self::Gaussian | Self::Histogram => {
+                Domain { low: -MAX_MAGNITUDE, high: MAX_MAGNITUDE, whole: false }
+            }
         }
     }
 

@@ -5,7 +5,7 @@ use crate::base::error::Result;
 use crate::circuit::{Circuit, Layer, LayerId};
 
 impl Model {
-    /// The equal mixture of trained models over the same variables. Its layers are theirs in turn, and a root.
+    /// The equal mixture of trained models over the same variables and bins. Its layers are theirs in turn, and a root.
     pub(crate) fn mixture(members: &[Self]) -> Result<Self> {
         if let [only] = members {
             return Ok(only.clone());
@@ -18,7 +18,13 @@ impl Model {
         }
         layers.push(Layer::Mixture { inputs: roots, num_sums: 1 });
         let (root, drawn) = (layers.len() as LayerId - 1, vec![false; layers.len()]);
-        let circuit = Circuit::new(members[0].variables().to_vec(), layers, root, 0)?;
+        let circuit = Circuit::with_bins(
+            members[0].circuit().bins.clone(),
+            members[0].variables().to_vec(),
+            layers,
+            root,
+            0,
+        )?;
         let _headroom = circuit.graph.probe_headroom()?;
 
         // Parameters are stored in the order of their layers.
@@ -32,6 +38,7 @@ impl Model {
             .iter_mut()
             .zip(own.flat_map(|own| &own.components))
             .for_each(|(leaf, own)| *leaf = *own);
-        Ok(Definition::new(circuit, drawn, members[0].profiles().to_vec()).with(parameters))
+        let Definition { profiles, pixels, .. } = members[0].definition.clone();
+        Ok(Definition { pixels, ..Definition::new(circuit, drawn, profiles.to_vec()) }.with(parameters))
     }
 }

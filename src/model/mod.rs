@@ -1,5 +1,6 @@
 //! A model: an immutable circuit with its plan and parameters.
 
+mod bins;
 mod builder;
 mod cache;
 mod dummies;
@@ -11,6 +12,7 @@ pub(crate) mod values;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+pub use bins::HistogramBins;
 pub use builder::Builder;
 pub(crate) use cache::{FilledTables, ScoringCache};
 pub(crate) use dummies::SummedOut;
@@ -19,8 +21,8 @@ pub(crate) use parameters::{BlockParameters, MIN_TRAINED_WEIGHT, Parameters};
 
 use crate::base::error::{Result, ensure};
 use crate::base::memory;
-use crate::circuit::{BlockId, Circuit, Graph, Grid, Layer, LayerId};
-use crate::leaf::{Profile, Variable};
+use crate::circuit::{Block, BlockId, Circuit, Graph, Grid, Kind, Layer, LayerId};
+use crate::leaf::{Leaves, Profile, Variable};
 use crate::plan::Plan;
 
 /// Variables, structure and parameters. It never changes, and a clone shares everything.
@@ -42,12 +44,21 @@ pub(crate) struct Definition {
     pub drawn: Arc<[bool]>,
     /// Per variable, what training has learned of its scale.
     pub profiles: Arc<[Profile]>,
+    /// The Gaussian or histogram columns of an image, in order. Training measures them as one column, since a pixel
+    /// that was dark in every training image need not stay so.
+    pub pixels: Arc<[u32]>,
 }
 
 impl Definition {
     pub fn new(circuit: Circuit, drawn: Vec<bool>, profiles: Vec<Profile>) -> Self {
         let plan = Arc::new(Plan::new(&circuit.graph, &[circuit.root]));
-        Self { circuit: Arc::new(circuit), plan, drawn: drawn.into(), profiles: profiles.into() }
+        Self {
+            circuit: Arc::new(circuit),
+            plan,
+            drawn: drawn.into(),
+            profiles: profiles.into(),
+            pixels: Arc::default(),
+        }
     }
 
     pub fn with(self, parameters: impl Into<Arc<Parameters>>) -> Model {
@@ -76,8 +87,24 @@ impl Model {
         &self.definition.profiles
     }
 
+    pub(crate) fn with_profiles(self, profiles: Arc<[Profile]>) -> Self {
+        Definition { profiles, ..self.definition }.with(self.parameters)
+    }
+
     pub(crate) fn flat_parameters(&self) -> &Arc<Parameters> {
         &self.parameters
+    }
+
+    /// The distributions of a leaf block.
+    #[inline]
+    pub(crate) fn leaves<'a>(&'a self, block: &'a Block) -> Leaves<'a> {
+        let Kind::Leaf { column, leaf } = &block.kind else { unreachable!("callers pass leaf blocks") };
+        let BlockParameters { weights, components } = self.parameters.of(block);
+        if self.variables()[*column] == Variable::Histogram {
+            Leaves::histogram(self.circuit().bins_of(block), block.width, weights)
+        } else {
+            Leaves::new(leaf, block.width, weights, components)
+        }
     }
 
     pub(crate) fn scoring_cache(&self) -> &ScoringCache {
@@ -125,6 +152,12 @@ impl Model {
     /// The variables, one per column.
     pub fn variables(&self) -> &[Variable] {
         &self.circuit().variables
+    }
+
+    pub(crate) fn variable(&self, column: usize) -> Result<Variable> {
+        let count = self.variables().len();
+        ensure!(column < count, Argument, "column {column} does not exist: there are {count} variables");
+        Ok(self.variables()[column])
     }
 
     /// The layers, indexed by [`LayerId`]. Random decompositions show the orders that were drawn.

@@ -6,8 +6,8 @@ use rand_distr::StandardNormal;
 use crate::base::error::Result;
 use crate::base::memory;
 use crate::base::random::{self, Purpose};
-use crate::circuit::{Block, BlockId, Graph, Kind, ParametricColumn, Storage};
-use crate::leaf::{Component, Leaves};
+use crate::circuit::{Block, BlockId, Graph, ParametricColumn, Storage};
+use crate::leaf::Component;
 
 /// The least weight that training gives. Never reaching zero keeps a zero meaning "no such edge".
 pub const MIN_TRAINED_WEIGHT: f32 = 1e-30;
@@ -52,12 +52,20 @@ impl Parameters {
         }
     }
 
-    /// The distributions of a leaf block.
-    #[inline]
-    pub fn leaves<'a>(&'a self, block: &'a Block) -> Leaves<'a> {
-        let Kind::Leaf { leaf, .. } = &block.kind else { unreachable!("callers pass leaf blocks") };
-        let BlockParameters { weights, components } = self.of(block);
-        Leaves::new(leaf, block.width, weights, components)
+    /// Sets one node's weights in proportion to some positive masses. Its zero weights stay.
+    pub fn set_node(&mut self, block: &Block, node: usize, masses: impl Iterator<Item = f64>) {
+        let weights = &mut self.weights[block.parameters()][node..];
+        let mut total = 0.0;
+        for (weight, mass) in
+            weights.iter_mut().step_by(block.width).zip(masses).filter(|(weight, _)| **weight > 0.0)
+        {
+            *weight = (mass as f32).max(MIN_TRAINED_WEIGHT);
+            total += f64::from(*weight);
+        }
+        weights
+            .iter_mut()
+            .step_by(block.width)
+            .for_each(|weight| *weight = (f64::from(*weight) / total) as f32);
     }
 
     /// Gives a block random parameters. Its zero weights stay.

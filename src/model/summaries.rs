@@ -12,7 +12,7 @@ impl Model {
         let mut summaries: Vec<LeafSummary> = memory::zeros(graph.totals.leaves, "the leaves")?;
         let mut mean_ranges = vec![f64::MAX..f64::MIN; self.variables().len()];
         for (block, column) in graph.leaf_blocks() {
-            let (leaves, means) = (self.parameters.leaves(block), &mut mean_ranges[column]);
+            let (leaves, means) = (self.leaves(block), &mut mean_ranges[column]);
             for (node, summary) in summaries[block.leaves()].iter_mut().enumerate() {
                 *summary = leaves.summary(node);
                 *means = means.start.min(summary.mean)..means.end.max(summary.mean);

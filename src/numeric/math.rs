@@ -70,6 +70,21 @@ pub(crate) fn round(x: f64) -> (f64, i32) {
 /// The mantissa `2^(x + MANTISSA_LOG2)` for `x <= 1`, or zero if that is below 1.
 #[inline(always)]
 pub(crate) fn mantissa<S: Simd>(x: f32) -> f32 {
+    mantissa_by(x, mul_add::<S>)
+}
+
+/// [`mantissa`] with the same bits on every instruction set.
+#[inline(always)]
+pub(crate) fn portable_mantissa(x: f32) -> f32 {
+    mantissa_by(
+        x,
+        #[inline(always)]
+        |a, b, c| a * b + c,
+    )
+}
+
+#[inline(always)]
+fn mantissa_by(x: f32, mul_add: impl Fn(f32, f32, f32) -> f32) -> f32 {
     const BIAS: f32 = (3 << 22) as f32 + MANTISSA_LOG2 as f32;
     // A least-squares fit of 2^f on [-1/2, 1/2], with a relative error of 1e-7.
     const SERIES: [f32; 5] = [0.009_671_698, 0.055_508_93, 0.240_222_38, 0.693_146_9, 1.0];
@@ -77,7 +92,7 @@ pub(crate) fn mantissa<S: Simd>(x: f32) -> f32 {
     let fraction = x - (biased - BIAS);
     let mut power = 0.001_321_867_2;
     for coefficient in SERIES {
-        power = mul_add::<S>(power, fraction, coefficient);
+        power = mul_add(power, fraction, coefficient);
     }
     let bits = shift_bits(power.to_bits() as i32, biased.to_bits() as i32);
     if x >= -MANTISSA_LOG2 as f32 { f32::from_bits(bits as u32) } else { 0.0 }

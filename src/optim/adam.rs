@@ -84,12 +84,26 @@ impl Adam {
                     move_leaf(rule, correction, column, leaf, *seen, moments);
                 }
             } else {
-                scratch.clear();
-                scratch.resize(3 * block.width, 0.0);
-                dispatch!(Level::new(), _ => {
-                    move_weights(rule.pseudocount, correction, own.weights, statistics.weights, moments.weights, scratch)
+                // A tail that the data has closed stays so until a row falls in it. The floor would only ever let it rise.
+ let is_histogram = block.column().is_some_and(|column| rule.bins[column].is_some());
+ let tails = (0..block.width).flat_map(|node| [node, own.weights.len() - 1 - node]).filter(|_| is_histogram);
+ let is_closed = |&at: &usize| f64::from(own.weights[at]) < MIN_WEIGHT && statistics.weights[at] == 0.0;
+ let closed: Vec<_> = tails.filter(is_closed).map(|at| (at, own.weights[at])).collect();
+
+ scratch.clear();
+ scratch.resize(3 * block.width, 0.0);
+ let pseudocount = if is_histogram { 0.0 } else { rule.pseudocount };
+ dispatch!(Level::new(), _ => {
+                    move_weights(pseudocount, correction, own.weights, statistics.weights, moments.weights, scratch)
                 });
-            }
+ if let Some(bell) = rule.bell_of(block) {
+ // The statistics are a difference of flows, so each node is taken to have had an equal part of the rows.
+ let (flows, fraction) = (&mut scratch[..block.width], (block.width as f64).recip());
+ flows.fill(rule.rows * fraction);
+ rule.smooth_histograms(bell, flows, &|_| fraction, own.weights);
+ }
+ closed.into_iter().for_each(|(at, weight)| own.weights[at] = weight);
+ }
         });
     }
 }

@@ -1,7 +1,7 @@
 //! The M step's mathematics, node by node. `docs/training.md` explains it.
 
 use super::Method;
-use crate::circuit::{Block, Kind, ParametricColumn};
+use crate::circuit::{Block, ColumnBins, Kind, ParametricColumn};
 use crate::leaf::{Component, Leaf, Moments, Profile};
 
 /// How one update turns statistics into parameters.
@@ -19,7 +19,11 @@ pub(crate) struct UpdateRule<'a> {
     pub sparsity: f64,
     /// The total weight of the rows behind the statistics.
     pub rows: f64,
+    /// The weight that a node's flow is compared with for each smooth bin of its histogram: one row of the whole
+    /// table, in this batch.
+    pub weight_per_bin: f64,
     pub profiles: &'a [Profile],
+    pub bins: &'a [ColumnBins],
 }
 
 /// A node's new weights are `keep * old + gain * count + smoothing`, except where they were zero.
@@ -33,7 +37,11 @@ pub(crate) struct Blend {
 impl UpdateRule<'_> {
     /// The rule for one block of weights.
     pub(crate) fn for_block(&self, block: &Block) -> Self {
-        let Kind::Leaf { leaf: Leaf::Categorical { values }, .. } = block.kind else { return *self };
+        let Kind::Leaf { column, leaf: Leaf::Categorical { values } } = block.kind else { return *self };
+        if self.bins[column].is_some() {
+            // A histogram is smoothed after its update, and not evenly.
+            return Self { pseudocount: 0.0, ..*self };
+        }
         Self { pseudocount: self.pseudocount * (values as f64 / 2.0).clamp(1.0, self.sparsity), ..*self }
     }
 
@@ -45,7 +53,7 @@ impl UpdateRule<'_> {
     /// How far a node moves towards its estimate: `s f / ((1 - s) m n + s f)`, for the step `s`, its flow `f` in the
     /// batch, its marginal flow `m` and `n` rows. That blends the batch's counts with those that the model expects.
     #[inline]
-    fn node_step(&self, flow: f64, marginal_flow: f64) -> f64 {
+    pub(super) fn node_step(&self, flow: f64, marginal_flow: f64) -> f64 {
         if !self.needs_marginal_flows() {
             return self.step;
         }

@@ -2,6 +2,7 @@
 
 mod adam;
 pub(crate) mod em;
+pub(crate) mod histogram;
 mod method;
 pub(crate) mod statistics;
 

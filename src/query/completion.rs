@@ -26,17 +26,13 @@ impl Evaluator {
         };
         let request = Path { choice, variables: model.variables().len(), edges: 0 };
 
-        let outputs = Outputs {
-            tables: &mut [NamedOutput { name: "out", table: out.into() }],
-            columns: model.variables().len(),
-            ignored: None,
-        };
+        let tables = &mut [NamedOutput { name: "out", table: out.into(), columns: model.variables().len() }];
         self.runner.fill(
             model,
             data.into(),
-            outputs,
+            Outputs::completing(tables),
             |_| request,
-            |row, path, out| {
+            |row, path, out, _| {
                 row.complete(out, |column| {
                     let LeafId { block, node } = path.leaves[column];
                     summaries[model.graph()[block as usize].first_leaf + node as usize].mode
@@ -80,13 +76,12 @@ impl Evaluator {
             choice: Choice::Random { key, first_row: number(row), has_evidence },
             edges: 0,
         };
-        let outputs =
-            Outputs { tables: &mut [NamedOutput { name: "out", table: out }], columns, ignored: None };
-        self.runner.fill(model, input, outputs, request, |row, path, out| {
+        let tables = &mut [NamedOutput { name: "out", table: out, columns }];
+        self.runner.fill(model, input, Outputs::completing(tables), request, |row, path, out, _| {
             let mut rng = random::row_stream(seed, number(row.index));
             row.complete(out, |column| {
                 let LeafId { block, node } = path.leaves[column];
-                model.flat_parameters().leaves(&model.graph()[block as usize]).sample(node as usize, &mut rng)
+                model.leaves(&model.graph()[block as usize]).sample(node as usize, &mut rng)
             });
         })
     }

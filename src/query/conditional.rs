@@ -3,8 +3,8 @@
 use super::evaluator::{Evaluator, derive, start_of};
 use super::evidence;
 use super::runner::{NamedOutput, Outputs, QueryRunner};
-use crate::backend::request::{ConditionalMoments, Conditionals, LeafPosterior};
-use crate::base::error::{Result, ensure, error};
+use crate::backend::request::{ConditionalMoments, Conditionals, Request};
+use crate::base::error::{Result, ensure};
 use crate::base::memory;
 use crate::data::{Batch, Data, DataMut, Input};
 use crate::model::Model;
@@ -47,53 +47,10 @@ impl Evaluator {
                 *out = if is_impossible { f64::NEG_INFINITY } else { 0.0 };
                 *out = if condition.out_of_domain.is_empty() { *out } else { f64::NAN };
             }
-            engine.log_likelihood_pairs(&Batch::of_cells(pairs, columns), logs)?;
-            out.iter_mut().zip(logs.as_chunks().0).for_each(|(out, [joint, alone])| *out += joint - alone);
+            engine.log_ratios(Request::LogLikelihood, &Batch::of_cells(pairs, columns), logs)?;
+            out.iter_mut().zip(logs.as_chunks().0).for_each(|(out, [ratio, _])| *out += ratio);
         }
         Ok(())
-    }
-
-    /// `out[row, v] = P(column = v | the row's other observed cells)`, whatever that cell holds.
-    pub fn posterior<'a, 'o>(
-        &mut self,
-        data: impl Into<Input<'a>>,
-        column: usize,
-        out: impl Into<DataMut<'o>>,
-    ) -> Result<()> {
-        let (model, count) = (&self.model, self.model.variables().len());
-        ensure!(column < count, Argument, "column {column} does not exist: there are {count} variables");
-        let variable = model.variables()[column];
-        let values = variable.num_values().ok_or_else(|| {
-            error!(Argument, "column {column} is {variable:?} and has no list of values; ask for its moments")
-        })?;
-        self.derived.leaf_posterior.take_if(|known| known.column != column);
-        let request =
-            derive(model, &mut self.derived.leaf_posterior, |model| Ok(LeafPosterior::new(model, column)))?;
-
-        let outputs = Outputs {
-            tables: &mut [NamedOutput { name: "out", table: out.into() }],
-            columns: values as usize,
-            ignored: Some(column),
-        };
-        self.runner.fill(
-            model,
-            data.into(),
-            outputs,
-            |_| request,
-            |row, answer, out| {
-                if !row.is_possible() {
-                    return out.fill(f64::NAN);
-                }
-                out.fill(0.0);
-                let mut flows = &*answer.flows;
-                for block in request.blocks.iter().map(|&block| &model.graph()[block]) {
-                    model.flat_parameters().leaves(block).add_mixture(&flows[..block.width], out);
-                    flows = &flows[block.width..];
-                }
-                let total: f64 = out.iter().sum();
-                out.iter_mut().for_each(|probability| *probability /= total);
-            },
-        )
     }
 
     /// The mean and variance of every cell, given its row's observed cells. An observed cell is its own
@@ -111,22 +68,23 @@ impl Evaluator {
         let mut mean = mean.into();
         let tables: &mut [_] = match &mut variance {
             Some(variance) => &mut [
-                NamedOutput { name: "mean", table: mean.reborrow() },
-                NamedOutput { name: "variance", table: variance.reborrow() },
+                NamedOutput { name: "mean", table: mean.reborrow(), columns },
+                NamedOutput { name: "variance", table: variance.reborrow(), columns },
             ],
-            None => &mut [NamedOutput { name: "mean", table: mean.reborrow() }],
+            None => &mut [NamedOutput { name: "mean", table: mean.reborrow(), columns }],
         };
-        let outputs = Outputs { tables, columns, ignored: None };
+        let circuit = self.model.circuit();
         self.runner.fill(
             &self.model,
             data.into(),
-            outputs,
+            Outputs::completing(tables),
             |_| ConditionalMoments { summaries },
-            |row, answer, out| {
+            |row, answer, out, _| {
                 let (means, variances) = out.split_at_mut(columns);
-                row.complete(means, |column| answer.cells[column].mean);
+                let known = |column: usize| (!circuit.lacks_bins(column)).then(|| answer.cells[column]);
+                row.complete(means, |column| known(column).map_or(f64::NAN, |cell| cell.mean));
                 if !variances.is_empty() {
-                    row.complete(variances, |column| answer.cells[column].variance);
+                    row.complete(variances, |column| known(column).map_or(f64::NAN, |cell| cell.variance));
                     let observed = variances.iter_mut().zip(row.row.cells).filter(|(_, cell)| !cell.is_nan());
                     observed.for_each(|(variance, _)| *variance = 0.0);
                     row.row.out_of_domain.iter().for_each(|cell| variances[cell.column] = 0.0);
@@ -141,21 +99,22 @@ impl Evaluator {
         data: impl Into<Input<'a>>,
         out: impl Into<DataMut<'o>>,
     ) -> Result<()> {
-        let columns = self.model.variables().len();
-        let outputs =
-            Outputs { tables: &mut [NamedOutput { name: "out", table: out.into() }], columns, ignored: None };
+        let circuit = self.model.circuit();
+        let tables = &mut [NamedOutput { name: "out", table: out.into(), columns: circuit.variables.len() }];
         self.runner.fill(
             &self.model,
             data.into(),
-            outputs,
+            Outputs::new(tables),
             |_| Conditionals,
-            |row, answer, out| {
+            |row, answer, out, _| {
                 let out_of_domain = row.row.out_of_domain;
-                for ((out, cell), conditional) in out.iter_mut().zip(row.row.cells).zip(&*answer.cells) {
-                    *out = if cell.is_nan() || !out_of_domain.is_empty() {
+                for (column, (out, &cell)) in out.iter_mut().zip(row.row.cells).enumerate() {
+                    *out = if cell.is_nan() || circuit.lacks_bins(column) || !out_of_domain.is_empty() {
                         f64::NAN
                     } else {
-                        conditional.log_probability()
+                        let within_bin =
+                            circuit.bins[column].as_ref().map_or(0.0, |bins| bins.encode_one(cell).1);
+                        answer.cells[column].log_probability() + within_bin
                     };
                 }
                 if let ([only], true) = (out_of_domain, row.log_root.is_finite()) {

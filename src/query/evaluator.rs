@@ -1,5 +1,6 @@
 //! A model on a device, ready for queries.
 
+use super::anomaly::AnomalyScales;
 use super::evidence::{self, OutOfDomain};
 use super::runner::QueryRunner;
 use crate::backend::DeviceOptions;
@@ -20,6 +21,7 @@ use crate::model::{Model, SummedOut};
 pub struct Evaluator {
     pub(super) model: Model,
     pub(super) runner: QueryRunner,
+    pub(super) device: DeviceOptions,
     pub(super) derived: Derived,
 }
 
@@ -28,8 +30,9 @@ pub struct Evaluator {
 pub(super) struct Derived {
     pub summaries: Option<Vec<LeafSummary>>,
     pub summed_out: Option<Option<SummedOut>>,
-    /// For the latest posterior's column.
+    /// For the columns that were last asked about.
     pub leaf_posterior: Option<LeafPosterior>,
+    pub anomaly_scales: Option<AnomalyScales>,
 }
 
 /// One part of [`Derived`]. The query that first needs it makes it, and is then not warm, so it probes for headroom.
@@ -50,6 +53,7 @@ impl Evaluator {
         Ok(Self {
             model: model.clone(),
             runner: QueryRunner::new(model, device)?,
+            device: *device,
             derived: Derived::default(),
         })
     }

@@ -2,15 +2,12 @@
 
 use super::evaluator::{Evaluator, start_of};
 use super::evidence;
+use super::ranges::Bounds;
+use super::runner::QueryRunner;
 use crate::backend::request::Request;
-use crate::base::error::{Result, ensure, error};
-use crate::base::limits::MAX_ROW_WEIGHT;
+use crate::base::error::{Result, ensure};
 use crate::base::memory;
 use crate::data::{Batch, Data};
-use crate::leaf::Variable;
-
-/// A count's lower bound is cut off here, which keeps its factorial's logarithm finite.
-const FARTHEST_COUNT: f64 = 1e300;
 
 impl Evaluator {
     /// `log P(lower <= X <= upper)` for each row, into the start of `out`. A bound is any number, and NaN
@@ -23,94 +20,64 @@ impl Evaluator {
         value_weights: Option<Data>,
         out: &mut [f64],
     ) -> Result<()> {
-        let (lower, upper, variables) = (lower.into(), upper.into(), self.model.variables());
-        let (rows, columns) = (lower.rows(), variables.len());
-        lower.check_columns(variables).map_err(|error| error.within("lower"))?;
-        upper.check_columns(variables).map_err(|error| error.within("upper"))?;
-        ensure!(upper.rows() == rows, Argument, "lower has {rows} rows but upper has {}", upper.rows());
-        let starts = value_weights.map(|_| weight_starts(variables));
-        let len = starts.as_ref().map_or(2 * columns, |starts| starts[columns]);
-        if let Some(weights) = value_weights {
-            let (shape, values) = ((weights.rows(), weights.columns()), len - 2 * columns);
-            ensure!(
-                shape == (rows, values),
-                Argument,
-                "value_weights has {} rows and {} columns, not {rows} and one for each of {values} values",
-                shape.0,
-                shape.1
-            );
-        }
-        let out = start_of(out, rows)?;
+        let (lower, upper) = (lower.into(), upper.into());
+        let bounds = Bounds::new(self.model.circuit(), &lower, &upper, value_weights.as_ref())?;
+        let (out, layout) = (start_of(out, lower.rows())?, bounds.layout());
+        let len = layout.len();
 
         let _headroom = self.model.graph().assume_headroom();
-        let mut empty_rows = Vec::new();
-        for piece in evidence::pieces(rows, self.runner.rows_for(0, len + 1)) {
-            memory::reserve(&mut self.runner.numbers, piece.len() * len, "working memory")?;
-            let ranges = &mut self.runner.numbers[..piece.len() * len];
+        for piece in evidence::pieces(out.len(), self.runner.rows_for(0, len + 1)) {
+            let QueryRunner { engine, numbers, .. } = &mut self.runner;
+            memory::reserve(numbers, piece.len() * (len + 1), "working memory")?;
+            let (ranges, logs) = numbers[..piece.len() * (len + 1)].split_at_mut(piece.len() * len);
             for (row, ranges) in piece.clone().zip(ranges.chunks_mut(len)) {
-                let (bounds, weights) = ranges.split_at_mut(2 * columns);
-                let (lows, highs) = bounds.split_at_mut(columns);
-                lower.read_row(row, &mut *lows);
-                upper.read_row(row, &mut *highs);
-                if let Some(given) = value_weights {
-                    given.read_row(row, &mut *weights);
-                    check_weights(weights, row)?;
-                }
-                if !normalize_bounds(variables, lows, highs, weights) {
-                    // Its later bounds are still raw, and a tile's kernels read all its rows' bounds together.
-                    bounds.fill(f64::NAN);
-                    memory::grow(&mut empty_rows, 1, "working memory")?;
-                    empty_rows.push(row);
-                }
+                out[row] = bounds.write_ranges(row, None, ranges)?;
             }
-            let request = Request::Range { weight_starts: starts.as_deref() };
-            self.runner.engine.ask(request, &Batch::of_cells(ranges, len), &mut out[piece])?;
-            empty_rows.drain(..).for_each(|row| out[row] = f64::NEG_INFINITY);
+            engine.ask(Request::Range(layout), &Batch::of_cells(ranges, len), logs)?;
+            out[piece].iter_mut().zip(logs).for_each(|(out, log)| *out += *log);
         }
         Ok(())
     }
-}
 
-fn check_weights(weights: &[f64], row: usize) -> Result<()> {
-    let Some(column) = weights.iter().position(|weight| !(0.0..=MAX_ROW_WEIGHT).contains(weight)) else {
-        return Ok(());
-    };
-    let error = error!(Data, "{:?} is not a number from 0 to {MAX_ROW_WEIGHT:e}", weights[column]);
-    Err(error.at(row, Some(column)).within("value_weights"))
-}
+    /// [`Self::log_interval`], conditioned on each row's observed cells in `given`. Such a cell is certain to lie in
+    /// a range that holds it.
+    pub fn log_interval_given<'a, 'b, 'c>(
+        &mut self,
+        lower: impl Into<Data<'a>>,
+        upper: impl Into<Data<'b>>,
+        value_weights: Option<Data>,
+        given: impl Into<Data<'c>>,
+        out: &mut [f64],
+    ) -> Result<()> {
+        let (lower, upper, given, variables) =
+            (lower.into(), upper.into(), given.into(), self.model.variables());
+        let bounds = Bounds::new(self.model.circuit(), &lower, &upper, value_weights.as_ref())?;
+        let (rows, layout) = (lower.rows(), bounds.layout());
+        ensure!(given.rows() == rows, Argument, "lower has {rows} rows but given has {}", given.rows());
+        let (out, len) = (start_of(out, rows)?, layout.len());
+        self.runner.policy.check(given, variables, None).map_err(|error| error.within("given"))?;
 
-/// Brings a row's bounds into the form that passes read, and says whether every range holds something.
-fn normalize_bounds(
-    variables: &[Variable],
-    lows: &mut [f64],
-    highs: &mut [f64],
-    mut weights: &[f64],
-) -> bool {
-    for ((variable, low), high) in variables.iter().zip(lows).zip(highs) {
-        let values = variable.num_values().unwrap_or(0) as usize;
-        let own = weights.split_off(..values).unwrap_or_default();
-        let (least, most) = variable.support().into_inner();
-        // These take the number where the bound is NaN.
-        (*low, *high) = (low.max(least), high.min(most));
-        if !variable.domain().whole {
-            if *low >= *high {
-                return false;
+        let _headroom = self.model.graph().assume_headroom();
+        // Each of the caller's rows makes two for the engine: the ranges with the given cells, and those cells alone.
+        for piece in evidence::pieces(rows, self.runner.rows_for(variables.len(), len + 1).div_ceil(2)) {
+            let QueryRunner { engine, numbers, evidence, policy, .. } = &mut self.runner;
+            evidence.read(given, piece.clone(), variables, *policy, None)?;
+            let engine_rows = 2 * piece.len();
+            memory::reserve(numbers, engine_rows * (len + 1), "working memory")?;
+            let (pairs, logs) = numbers[..engine_rows * (len + 1)].split_at_mut(engine_rows * len);
+            for (position, (row, pair)) in piece.clone().zip(pairs.chunks_mut(2 * len)).enumerate() {
+                let (condition, (joint, alone)) = (evidence.row(position), pair.split_at_mut(len));
+                let log_factor = bounds.write_ranges(row, Some(condition.cells), joint)?;
+                bounds.write_points(condition.cells, alone);
+                if log_factor == f64::NEG_INFINITY {
+                    // The ratio is then 1, or NaN if the condition is impossible.
+                    joint.copy_from_slice(alone);
+                }
+                out[row] = if condition.out_of_domain.is_empty() { log_factor } else { f64::NAN };
             }
-        } else {
-            if low.ceil() > high.floor() || *low == f64::INFINITY {
-                return false;
-            }
-            (*low, *high) = (low.ceil().min(FARTHEST_COUNT), high.floor());
+            engine.log_ratios(Request::Range(layout), &Batch::of_cells(pairs, len), logs)?;
+            out[piece].iter_mut().zip(logs.as_chunks().0).for_each(|(out, [ratio, _])| *out += ratio);
         }
-        if (*low, *high) == (least, most) && own.iter().all(|&weight| weight == 1.0) {
-            (*low, *high) = (f64::NAN, f64::NAN);
-        }
+        Ok(())
     }
-    true
-}
-
-/// Where each variable's weights start in a row of ranges, and last where they all end.
-fn weight_starts(variables: &[Variable]) -> Vec<usize> {
-    let counts = variables.iter().map(|variable| variable.num_values().unwrap_or(0) as usize).chain([0]);
-    counts.scan(2 * variables.len(), |next, count| Some(std::mem::replace(next, *next + count))).collect()
 }

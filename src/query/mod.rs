@@ -1,10 +1,14 @@
 //! Queries on a model.
 
+mod anomaly;
+mod column_mixture;
 mod completion;
 mod conditional;
 mod evaluator;
 mod evidence;
 mod interval;
+mod prediction;
+mod ranges;
 mod runner;
 
 pub use evaluator::Evaluator;

@@ -64,18 +64,31 @@ pub(super) struct NamedOutput<'d> {
     /// Of the argument, for messages.
     pub name: &'static str,
     pub table: DataMut<'d>,
+    /// How many it must have.
+    pub columns: usize,
 }
 
 /// A query's tables of results.
 pub(super) struct Outputs<'a, 'd> {
     pub tables: &'a mut [NamedOutput<'d>],
-    /// The columns that each must have.
-    pub columns: usize,
+    /// The f64s of working memory that finishing a row takes.
+    pub scratch: usize,
     /// A column of the input that is not read.
     pub ignored: Option<usize>,
+    /// Whether the first table gives the observed cells back.
+    pub repeats_cells: bool,
 }
 
-impl Outputs<'_, '_> {
+impl<'a, 'd> Outputs<'a, 'd> {
+    pub fn new(tables: &'a mut [NamedOutput<'d>]) -> Self {
+        Self { tables, scratch: 0, ignored: None, repeats_cells: false }
+    }
+
+    /// For a query that completes the rows in its first table.
+    pub fn completing(tables: &'a mut [NamedOutput<'d>]) -> Self {
+        Self { repeats_cells: true, ..Self::new(tables) }
+    }
+
     fn source<'s>(&'s self, input: &'s Input) -> Result<Data<'s>> {
         match input {
             Input::Table(data) => Ok(data.reborrow()),
@@ -104,29 +117,36 @@ impl QueryRunner {
         self.engine.rows_for(size.evidence + size.numbers)
     }
 
-    /// `request` is told the first row of each piece. `finish` writes a row of all outputs, side by side.
+    /// `request` is told the first row of each piece. `finish` writes a row of all outputs, side by side, and is
+    /// lent the scratch memory.
     pub fn fill<'q, R: TypedRequest<'q>>(
         &mut self,
         model: &Model,
         input: Input,
         outputs: Outputs,
         request: impl Fn(usize) -> R,
-        finish: impl Fn(Answered, R::Answer<'_>, &mut [f64]) + Sync,
+        finish: impl Fn(Answered, R::Answer<'_>, &mut [f64], &mut [f64]) + Sync,
     ) -> Result<()> {
         let (variables, data) = (model.variables(), outputs.source(&input)?);
-        let (rows, columns) = (data.rows(), outputs.columns);
+        let rows = data.rows();
         data.check_columns(variables)?;
         outputs
             .tables
             .iter()
-            .try_for_each(|NamedOutput { name, table }| table.check_shape(name, rows, columns))?;
+            .try_for_each(|NamedOutput { name, table, columns }| table.check_shape(name, rows, *columns))?;
         self.policy.check(data, variables, outputs.ignored)?;
 
         let _headroom = model.graph().assume_headroom();
-        let (answer_len, result_len) =
-            (request(0).request().answer_len(model.circuit()), columns * outputs.tables.len());
-        let has_integers = matches!((data, &outputs.tables[0].table), (Data::I64(_), DataMut::I64(_)));
-        let numbers = answer_len + result_len + if has_integers { variables.len() } else { 0 };
+        let answer_len = request(0).request().answer_len(model.circuit());
+        // Chunks cannot be empty.
+        let result_len = outputs.tables.iter().map(|output| output.columns).sum::<usize>().max(1);
+        let scratch_len = outputs.scratch.max(1);
+        let has_integers = outputs.repeats_cells
+            && matches!((data, &outputs.tables[0].table), (Data::I64(_), DataMut::I64(_)));
+        let numbers = answer_len
+            + result_len
+            + scratch_len.div_ceil(GROUP)
+            + if has_integers { variables.len() } else { 0 };
         for piece in evidence::pieces(rows, self.rows_for(variables.len(), numbers)) {
             let data = outputs.source(&input)?;
             self.evidence.read(data, piece.clone(), variables, self.policy, outputs.ignored)?;
@@ -137,27 +157,39 @@ impl QueryRunner {
                 None
             };
             let len = piece.len() * (answer_len + result_len);
-            memory::reserve(&mut self.numbers, len, "working memory")?;
-            let (answers, results) = self.numbers[..len].split_at_mut(piece.len() * answer_len);
+            memory::reserve(
+                &mut self.numbers,
+                len + piece.len().div_ceil(GROUP) * scratch_len,
+                "working memory",
+            )?;
+            let (numbers, scratch) = self.numbers.split_at_mut(len);
+            let (answers, results) = numbers.split_at_mut(piece.len() * answer_len);
             let request = request(piece.start);
             self.engine.ask(request.request(), &self.evidence.batch(), answers)?;
 
             let pool = self.engine.pool();
             let threads = &mut vec![(); pool.threads_for(len * FINISHING_COST)];
             let groups = answers.chunks_mut(GROUP * answer_len).zip(results.chunks_mut(GROUP * result_len));
-            pool.for_each(threads, groups.enumerate(), |(), (group, (answers, results))| {
-                let rows = answers.chunks_mut(answer_len).zip(results.chunks_mut(result_len));
-                for (position, (words, out)) in (group * GROUP..).zip(rows) {
-                    let (index, row) = (piece.start + position, self.evidence.row(position));
-                    finish(
-                        Answered { index, row, log_root: answer::log_root(words) },
-                        request.answer(words),
-                        out,
-                    );
-                }
-            });
-            for (index, NamedOutput { name, table }) in outputs.tables.iter_mut().enumerate() {
-                let rows = results.chunks(result_len).map(|row| &row[index * columns..][..columns]);
+            pool.for_each(
+                threads,
+                groups.zip(scratch.chunks_mut(scratch_len)).enumerate(),
+                |(), (group, ((answers, results), scratch))| {
+                    let rows = answers.chunks_mut(answer_len).zip(results.chunks_mut(result_len));
+                    for (position, (words, out)) in (group * GROUP..).zip(rows) {
+                        let (index, row) = (piece.start + position, self.evidence.row(position));
+                        finish(
+                            Answered { index, row, log_root: answer::log_root(words) },
+                            request.answer(words),
+                            out,
+                            scratch,
+                        );
+                    }
+                },
+            );
+            let mut own = 0..0;
+            for (index, NamedOutput { name, table, columns }) in outputs.tables.iter_mut().enumerate() {
+                own = own.end..own.end + *columns;
+                let rows = results.chunks(result_len).map(|row| &row[own.clone()]);
                 let written = table.write(piece.start, rows).map_err(|error| error.within(name));
                 if let (Some(integers), DataMut::I64(cells), 0) = (&integers, table, index) {
                     let pairs = cells.slice_mut(s![piece.clone(), ..]).into_iter().zip(integers);

@@ -43,7 +43,7 @@ impl Image {
         };
         let mut widest = own.clone().max_by_key(rank).expect("an image has a cell");
         // From few rows, inference makes categories of the dark pixels alone.
-        let finite = own.filter_map(Variable::num_values).max().filter(|_| widest == Variable::Gaussian);
+        let finite = own.filter_map(Variable::num_values).max().filter(|_| !widest.domain().whole);
         if let Some(shades) = finite.and(data).and_then(|data| categories_in(data, columns, SHADES)) {
             widest = Variable::Categorical(shades.num_values().max(finite).unwrap_or(SHADES));
         }

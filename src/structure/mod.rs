@@ -25,7 +25,7 @@ use crate::base::threads::ThreadPool;
 use crate::circuit::Product;
 use crate::data::{Batch, Data};
 use crate::leaf::Variable;
-use crate::model::Model;
+use crate::model::{Definition, Model};
 
 /// The most factors under one sum. With more, a product's nodes could lie further apart than scaled f32s can hold.
 const MAX_FACTORS: usize = 4;
@@ -110,10 +110,11 @@ impl StructureOptions {
             let (definition, parameters) = model.edit()?;
             start::favour_self_transitions(&definition.circuit.graph, parameters);
             if let Some(StructureData { table, .. }) = rows.filter(|rows| rows.table.len() > 0) {
-                start::start_categories(&definition.circuit.graph, parameters, table, self.seed);
+                start::start_categories(&definition.circuit, parameters, table, self.seed);
             }
         }
-        Ok(model)
+        let definition = Definition { pixels: self.pixels(variables).into(), ..model.definition().clone() };
+        Ok(definition.with(model.flat_parameters().clone()))
     }
 }
 

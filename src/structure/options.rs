@@ -41,7 +41,7 @@ pub struct StructureOptions {
     pub repetitions: Option<u32>,
     /// In random trees, splits from the root down, below which variables are independent. `None` splits to single ones.
     pub depth: Option<u32>,
-    /// The shape of the image that a row holds. Its columns all get the widest domain that any of them has.
+    /// The shape of the image that a row holds. Its columns all get the widest domain that any has, and one scale.
     pub image: Option<Image>,
     /// A discrete column that is left out of the splits. Each of its values gets a sum of its own over them.
     pub class_column: Option<u32>,
@@ -155,6 +155,12 @@ impl StructureOptions {
     pub(crate) fn width_for_classes(&self, variables: &[Variable]) -> u32 {
         let classes = self.class_column.and_then(|column| variables[column as usize].num_values());
         (NODES_PER_CLASS * classes.unwrap_or(0)).min(WIDEST_FOR_CLASSES)
+    }
+
+    /// The columns of an image whose scale training measures, for variables that [`Self::variables`] has returned.
+    pub(crate) fn pixels(&self, variables: &[Variable]) -> Vec<u32> {
+        let columns = self.image.map(|_| self.columns(variables.len())).unwrap_or_default();
+        columns.into_iter().filter(|&column| !variables[column as usize].domain().whole).collect()
     }
 
     /// Those that are split.

@@ -4,7 +4,7 @@ use rand::seq::IndexedRandom;
 
 use super::dependence::resample;
 use crate::base::random::{self, Purpose};
-use crate::circuit::{Graph, Kind};
+use crate::circuit::{Circuit, Graph, Kind};
 use crate::data::Batch;
 use crate::leaf::Leaf;
 use crate::model::Parameters;
@@ -33,10 +33,12 @@ pub(super) fn favour_self_transitions(graph: &Graph, parameters: &mut Parameters
 
 /// Starts categorical leaves at their column's frequencies, shifted towards one random row per hidden state.
 /// From random ones, sparse rows would all fall to the one state that best predicts their zeros.
-pub(super) fn start_categories(graph: &Graph, parameters: &mut Parameters, table: &Batch, seed: u64) {
+pub(super) fn start_categories(circuit: &Circuit, parameters: &mut Parameters, table: &Batch, seed: u64) {
     let rows = resample(table, SAMPLE_ROWS.min(table.len()), None);
-
-    for block in &graph.blocks {
+    // Training starts a histogram, once it has placed the bins.
+    for (block, _) in
+        circuit.graph.leaf_blocks().filter(|&(_, column)| !circuit.variables[column].is_number())
+    {
         let Kind::Leaf { column, leaf: Leaf::Categorical { values } } = block.kind else { continue };
         let value_in = |&row: &usize| {
             Some(table.data.cell(row, column)).filter(|cell| !cell.is_nan()).map(|cell| cell as usize)

@@ -3,6 +3,7 @@
 use rand::RngExt;
 
 use super::EmOptions;
+use crate::backend::request::Request;
 use crate::base::error::{Result, ensure, error};
 use crate::base::memory;
 use crate::base::random::{self, Purpose, Rng};
@@ -115,10 +116,10 @@ impl ConditionalObjective {
         self.logs.resize(self.weights.len(), 0.0);
         if !self.logs.is_empty() {
             let pairs = Batch::of_cells(&self.cells[..self.logs.len() * columns], columns);
-            engine.log_likelihood_pairs(&pairs, &mut self.logs)?;
+            engine.log_ratios(Request::LogLikelihood, &pairs, &mut self.logs)?;
         }
-        for (pair, &[with, without]) in self.logs.as_chunks().0.iter().enumerate() {
-            let conditional = if with > f64::NEG_INFINITY { with - without } else { with };
+        for (pair, &[ratio, _]) in self.logs.as_chunks().0.iter().enumerate() {
+            let conditional = if ratio.is_nan() { f64::NEG_INFINITY } else { ratio };
             scores.add_row(self.weights[2 * pair], conditional);
             if conditional.is_finite() && (self.has_density || conditional < CERTAIN) {
                 uncertain.push(2 * pair);

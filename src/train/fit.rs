@@ -2,11 +2,12 @@
 
 use std::time::Instant;
 
-use super::column_stats::ColumnStats;
+use super::column_stats::{ColumnStats, Columns};
 use super::inputs::{Inputs, TeamRows};
 use super::options::checksums;
 use super::sampler::{HoldOut, Sampler};
 use super::schedule::{self, Schedule};
+use super::trainer::TableShare;
 use super::update_loop::{self, LoopControl};
 use super::{FitOptions, Progress, ProgressFn, State, Trainer};
 use crate::backend::DeviceOptions;
@@ -40,10 +41,10 @@ pub fn fit<'a>(
     let rows = if is_open && !has_validation { schedule::held_out_rows(shard.total) } else { 0 };
     let batch_rows = |rows| schedule::batch_rows(rows, options.batch);
     let sampler = Sampler::new(&inputs.table, shard, HoldOut { rows, seed }, batch_rows, seed, &mut team)?;
-    let stats = ColumnStats::new(Some(&inputs.table), model.variables(), &mut team)?;
+    let stats = ColumnStats::new(Some(&inputs.table), Columns::of(model.definition()), &mut team)?;
     let mut trainer = Trainer::start(model, &stats, &options.em, device, team)?;
     trainer.require_targets(&inputs.table)?;
-    trainer.choose_pseudocount(schedule::pseudocount(sampler.batch_rows, sampler.rows));
+    trainer.smooth_for_table(TableShare::new(&sampler, &stats), schedule::PSEUDOCOUNT);
 
     let mut control = FitControl {
         schedule: Schedule::new(&options, sampler.is_full_batch(), model.variables()),

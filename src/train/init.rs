@@ -4,60 +4,82 @@ use super::column_stats::ColumnStats;
 use super::{EmOptions, Init};
 use crate::base::error::{Result, ensure};
 use crate::base::random::{self, Purpose};
-use crate::circuit::{Block, ParametricColumn};
+use crate::circuit::{Block, BlockId, ParametricColumn};
 use crate::leaf::{MeanAndVariance, Profile};
 use crate::model::{Definition, Model};
 
-/// `model` with its columns profiled and its parameters started as the options say.
+/// `model` with its columns measured and its parameters started as the options say.
 pub(super) fn start(model: &Model, stats: &ColumnStats, options: &EmOptions) -> Result<Model> {
-    let graph = model.graph();
-    let measured = &stats.profiles;
+    let is_measured = |column: usize| model.variables()[column].is_number();
     let restarts = |block: &Block| match options.init {
-        Init::Auto => model.definition().drawn[block.layer as usize] && block.parametric().is_some(),
+        Init::Auto => {
+            model.definition().drawn[block.layer as usize] && block.column().is_some_and(is_measured)
+        }
         Init::Keep => false,
         Init::Random => true,
     };
-
-    let mut started = model.clone();
-    if graph.parameterized.iter().any(|&id| restarts(&graph[id])) {
-        let (_, parameters) = started.edit()?;
-        for &id in graph.parameterized.iter().filter(|&&id| restarts(&graph[id])) {
-            let block = &graph[id];
-            match block.parametric() {
-                Some(ParametricColumn { column, family }) if measured[column].is_known() => {
-                    let mut rng = random::stream(options.seed, Purpose::StartingLeaves, id);
-                    // The same node of a layer's blocks gets the same row, so that an element-wise product of
-                    // them starts on a real row.
-                    let rows = options.seed ^ random::scramble(block.layer.into());
-                    for (node, leaf) in parameters.components[block.parameters()].iter_mut().enumerate() {
-                        let cell = stats
-                            .typical_cell(column, &mut random::stream(rows, Purpose::StartingRows, node));
-                        *leaf = family.component(family.start(cell, &measured[column], &mut rng));
-                    }
-                }
-                Some(ParametricColumn { column, family }) => {
-                    ensure!(
-                        stats.rows > 0 || family.is_count(),
-                        Argument,
-                        "sample is needed: the Gaussian leaves of column {column} start from typical rows"
-                    );
-                    parameters.draw(graph, id, options.seed);
-                }
-                None => parameters.draw(graph, id, options.seed),
-            }
-        }
+    for (_, column) in model.graph().leaf_blocks().filter(|(block, _)| restarts(block)) {
+        let variable = model.variables()[column];
+        ensure!(
+            stats.sample.rows() > 0 || variable.domain().whole,
+            Argument,
+            "sample is needed: the {} leaves of column {column} start from typical rows",
+            variable.family_name()
+        );
     }
+    let started = restart(model, stats, options.seed, restarts)?;
 
     let implied = implied_profiles(&started);
     let best = |column: usize| {
-        let (measured, stored) = (measured[column], model.profiles()[column]);
+        let (measured, stored) = (stats.profiles[column], model.profiles()[column]);
         // A few equal cells say less of a column's scale than earlier training did.
-        let varying = Some(measured).filter(|profile| profile.deviation > 0.0);
+        let varying = Some(measured).filter(Profile::has_spread);
         varying.into_iter().chain([stored, measured]).find(Profile::is_known).unwrap_or(implied[column])
     };
-    let definition =
-        Definition { profiles: (0..measured.len()).map(best).collect(), ..model.definition().clone() };
-    Ok(definition.with(started.flat_parameters().clone()))
+    Ok(started.with_profiles((0..implied.len()).map(best).collect()))
+}
+
+/// `model` with the measured bins, and new parameters in the chosen blocks and in the leaves whose bins change.
+pub(super) fn restart(
+    model: &Model,
+    stats: &ColumnStats,
+    seed: u64,
+    is_chosen: impl Fn(&Block) -> bool,
+) -> Result<Model> {
+    let mut started = model.with_bins(&stats.bins)?;
+    let restarts = |&id: &BlockId| {
+        let block = &model.graph()[id];
+        is_chosen(block) || block.column().is_some_and(|column| model.differs_in_bins(&stats.bins, column))
+    };
+    for id in model.graph().parameterized.iter().copied().filter(restarts) {
+        let (Definition { circuit, .. }, parameters) = started.edit()?;
+        let block = &circuit.graph[id];
+        // The same node of a layer's blocks gets the same row, so that an element-wise product of them starts on a
+        // real row.
+        let rows = seed ^ random::scramble(block.layer.into());
+        let typical_cell = |node| {
+            stats.sample.typical_cell(block.column()?, &mut random::stream(rows, Purpose::StartingRows, node))
+        };
+        match (block.parametric(), circuit.bins_of(block)) {
+            (Some(ParametricColumn { column, family }), _) if stats.profiles[column].is_known() => {
+                let (profile, mut rng) =
+                    (&stats.profiles[column], random::stream(seed, Purpose::StartingLeaves, id));
+                for (node, leaf) in parameters.components[block.parameters()].iter_mut().enumerate() {
+                    *leaf = family.component(family.start(
+                        typical_cell(node).unwrap_or(profile.mean),
+                        profile,
+                        &mut rng,
+                    ));
+                }
+            }
+            (_, Some(bins)) => {
+                (0..block.width)
+                    .for_each(|node| parameters.set_node(block, node, bins.start_near(typical_cell(node))));
+            }
+            (Some(_) | None, None) => parameters.draw(&circuit.graph, id, seed),
+        }
+    }
+    Ok(started)
 }
 
 /// The profiles that a model's own leaves suggest, for columns of which no data has been seen.

@@ -7,9 +7,11 @@ mod init;
 mod inputs;
 mod learn;
 mod options;
+mod row_sample;
 mod sampler;
 mod schedule;
 mod trainer;
+mod unsettled;
 mod update_loop;
 
 pub use fit::fit;

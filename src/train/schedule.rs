@@ -8,7 +8,7 @@ use crate::optim::Method;
 const MIN_ROWS_TO_SPLIT: usize = 50;
 pub(super) const MAX_HELD_OUT: usize = 20_000;
 /// In rows, per node and epoch. At 2, the validation likelihood of nltcs is 0.1 nats worse.
-const PSEUDOCOUNT: f64 = 0.1;
+pub(super) const PSEUDOCOUNT: f64 = 0.1;
 const GAIN_PER_VARIABLE: f64 = 2e-5;
 const FIRST_STEP: f64 = 0.8;
 /// Adam's learning rate, where EM would take a step of 1.
@@ -39,11 +39,6 @@ pub(super) fn sparsity(variables: &[Variable]) -> f64 {
     };
     let mut all: Vec<u32> = variables.iter().map(values).collect();
     f64::from(*all.select_nth_unstable((variables.len() - 1) / 2).1) / 2.0
-}
-
-/// The pseudocount per update that smooths as much as a fixed one over all the rows would.
-pub(super) fn pseudocount(batch_rows: usize, rows: usize) -> f64 {
-    PSEUDOCOUNT * batch_rows as f64 / rows as f64
 }
 
 /// The step size of each update, and the end of open-ended training.

@@ -1,8 +1,10 @@
 //! EM, one step at a time.
 
-use super::column_stats::ColumnStats;
+use super::column_stats::{self, ColumnStats, Columns};
 use super::discriminative::ConditionalObjective;
 use super::options::{check_fraction, checksums};
+use super::sampler::Sampler;
+use super::unsettled::Unsettled;
 use super::{EmOptions, init, schedule};
 use crate::backend::DeviceOptions;
 use crate::base::error::{Result, ensure};
@@ -32,6 +34,10 @@ pub struct Trainer {
     chosen_pseudocount: f64,
     /// The [`UpdateRule::sparsity`] that goes with it.
     sparsity: f64,
+    /// Of the whole table, if the trainer has been told of it.
+    table: Option<TableShare>,
+    unsettled: Unsettled,
+    seed: u64,
     /// The rows since the last update.
     seen: SeenRows,
 }
@@ -39,6 +45,21 @@ pub struct Trainer {
 struct Discriminator {
     objective: ConditionalObjective,
     adam: Adam,
+}
+
+/// How one update's batch stands to a whole table.
+#[derive(Clone, Copy)]
+pub(super) struct TableShare {
+    /// Of the table's rows.
+    fraction: f64,
+    /// The weight that counts as one row.
+    unit_weight: f64,
+}
+
+impl TableShare {
+    pub fn new(sampler: &Sampler, stats: &ColumnStats) -> Self {
+        Self { fraction: sampler.batch_rows as f64 / sampler.rows as f64, unit_weight: stats.unit_weight }
+    }
 }
 
 /// Of the rows that are possible and have weight.
@@ -49,7 +70,7 @@ struct SeenRows {
 }
 
 impl Trainer {
-    /// `sample` is typical rows. It is needed only where Gaussian leaves are to start from the data.
+    /// `sample` is typical rows. It is needed only where histogram or Gaussian leaves are to start from the data.
     pub fn new(
         model: &Model,
         sample: Option<Data>,
@@ -76,7 +97,7 @@ impl Trainer {
         });
         let sample = team.handshake(sample, || checksums(model, options))?;
         let _headroom = team.agree(model.graph().probe_headroom())?;
-        let stats = ColumnStats::new(sample.as_ref(), model.variables(), &mut team)?;
+        let stats = ColumnStats::new(sample.as_ref(), Columns::of(model.definition()), &mut team)?;
         Self::start(model, &stats, options, device, team)
     }
 
@@ -88,7 +109,8 @@ impl Trainer {
         device: &DeviceOptions,
         mut team: Team,
     ) -> Result<Self> {
-        let rank = team.rank();
+        let started = init::start(model, stats, options);
+        let (rank, model) = (team.rank(), &team.agree(started)?);
         let discriminator = || {
             Ok(Discriminator {
                 objective: ConditionalObjective::new(model.circuit(), options, rank)?,
@@ -97,9 +119,7 @@ impl Trainer {
         };
         let discriminator =
             team.agree((options.method == Method::Discriminative).then(discriminator).transpose())?;
-        let started =
-            init::start(model, stats, options).and_then(|model| Ok((Engine::new(&model, device)?, model)));
-        let (engine, model) = team.agree(started)?;
+        let engine = team.agree(Engine::new(model, device))?;
         let chosen_pseudocount =
             if discriminator.is_some() { DISCRIMINATIVE_PSEUDOCOUNT } else { STREAMING_PSEUDOCOUNT };
         Ok(Self {
@@ -111,6 +131,9 @@ impl Trainer {
             pseudocount: options.pseudocount,
             chosen_pseudocount,
             sparsity: 1.0,
+            table: None,
+            unsettled: Unsettled::new(model.definition()),
+            seed: options.seed,
             seen: SeenRows::default(),
         })
     }
@@ -123,6 +146,7 @@ impl Trainer {
         let batch = Batch::checked(data.reborrow(), row_weights, &self.definition.circuit.variables)?;
         let _headroom = self.definition.circuit.graph.probe_headroom()?;
         let mut scores = ScoreSum::default();
+        self.unsettled.note(&batch)?;
         self.add(&batch, &mut scores)?;
         Ok(scores.mean())
     }
@@ -133,7 +157,24 @@ impl Trainer {
             .and_then(|()| self.definition.circuit.graph.probe_headroom());
         let _headroom = self.team.agree(checked)?;
         self.team.require_equal("step_size", step_size)?;
-        self.step(step_size)
+        self.step(step_size)?;
+        if let Some(stats) = self.unsettled.measure(&self.definition, &mut self.team)? {
+            let settled = self.settle(&stats);
+            self.team.agree(settled).inspect_err(|error| self.team.poison(error))?;
+        }
+        Ok(())
+    }
+
+    /// Goes on with a model in which the columns that have shown a second value start again.
+    fn settle(&mut self, stats: &ColumnStats) -> Result<()> {
+        let model = self.model().and_then(|model| self.unsettled.settle(&model, stats, self.seed))?;
+        let adam = self.discriminator.is_some().then(|| Adam::new(model.graph())).transpose()?;
+        self.engine.load(&model)?;
+        if let (Some(discriminator), Some(adam)) = (&mut self.discriminator, adam) {
+            discriminator.adam = adam;
+        }
+        self.definition = model.definition().clone();
+        Ok(())
     }
 
     /// The model as the last update left it. Later updates do not change it.
@@ -141,9 +182,10 @@ impl Trainer {
         Ok(self.definition.clone().with(self.engine.model()?.flat_parameters().clone()))
     }
 
-    /// Unless the caller has set one, takes a pseudocount for each update that suits binary variables.
-    pub(super) fn choose_pseudocount(&mut self, pseudocount: f64) {
-        self.chosen_pseudocount = pseudocount;
+    /// Spreads a whole table's smoothing over its batches. `pseudocount` is per node and epoch, suits binary variables,
+    /// and is used unless the caller has set one.
+    pub(super) fn smooth_for_table(&mut self, table: TableShare, pseudocount: f64) {
+        (self.table, self.chosen_pseudocount) = (Some(table), pseudocount * table.fraction);
         if self.pseudocount.is_none() && self.discriminator.is_none() {
             self.sparsity = schedule::sparsity(&self.definition.circuit.variables);
         }
@@ -168,7 +210,12 @@ impl Trainer {
             is_pseudocount_chosen: self.pseudocount.is_none(),
             sparsity: self.sparsity,
             rows: weight,
+            // A stream's table is the rows that a model remembers, which are those of `1 / step` batches.
+            weight_per_bin: self.table.map_or(step * column_stats::unit_weight(weight, rows), |table| {
+                table.fraction * table.unit_weight
+            }),
             profiles: &self.definition.profiles,
+            bins: &self.definition.circuit.bins,
         };
         let (engine, team) = (&mut self.engine, &mut self.team);
         let updated = match &mut self.discriminator {

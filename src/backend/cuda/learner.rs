@@ -7,13 +7,15 @@ use bytemuck::{Pod, Zeroable, cast_slice_mut};
 
 use super::kernel::{self, Kernel, Launch, Staged};
 use super::program::{self, Places};
-use super::records::{Factor, LANES, Pass, Patch, SLICE_TILES, Update, UpdateJob, WARP};
+use super::records::{Factor, LANES, NOWHERE, Pass, Patch, SLICE_TILES, Update, UpdateJob, WARP};
 use super::resources::{DeviceBuffer, Stream};
 use crate::backend::Precision;
 use crate::base::error::Result;
 use crate::base::memory;
-use crate::circuit::{Block, Graph, Storage};
+use crate::circuit::{Block, Circuit, ColumnBins, Storage};
 use crate::leaf::Moments;
+use crate::leaf::histogram::BellPoint;
+use crate::model::Definition;
 use crate::numeric::bounds::FLOW_SHIFT;
 use crate::optim::{Method, Statistics, UpdateRule};
 use crate::plan::{self, Op, Plan};
@@ -25,6 +27,7 @@ pub(super) struct Learner {
     patches: DeviceBuffer<Patch>,
     update_jobs: DeviceBuffer<UpdateJob>,
     readers: DeviceBuffer<u32>,
+    bell: DeviceBuffer<BellPoint>,
     count_launches: Vec<Launch>,
     updates: Vec<Launch>,
     recent_counts: DeviceBuffer<f32>,
@@ -41,21 +44,23 @@ pub(super) struct Learner {
 impl Learner {
     pub fn new(
         stream: &Stream,
-        graph: &Graph,
-        plan: &Plan,
+        Definition { circuit, plan, .. }: &Definition,
         slots: usize,
         precision: Precision,
     ) -> Result<Self> {
         let (mut patches, mut update_jobs, mut readers) = (Vec::new(), Vec::new(), Vec::new());
+        let (graph, mut bell) = (&circuit.graph, Vec::new());
         let count_launches = kernel::group(list_patches(plan, precision), &mut patches);
         patches.extend(weightless_patches(plan));
-        let updates = kernel::group(list_update_jobs(graph, plan, &mut readers), &mut update_jobs);
+        let updates =
+            kernel::group(list_update_jobs(circuit, plan, &mut readers, &mut bell), &mut update_jobs);
         let mut ones = memory::zeros(slots, "the marginal flows")?;
         ones.fill(1.0);
         Ok(Self {
             patches: stream.copy_of(&patches, "the plan")?,
             update_jobs: stream.copy_of(&update_jobs, "the plan")?,
             readers: stream.copy_of(&readers, "the plan")?,
+            bell: stream.copy_of(&bell, "the bins")?,
             count_launches,
             updates,
             recent_counts: stream.zeros(graph.totals.weights, "the statistics")?,
@@ -81,6 +86,7 @@ impl Learner {
             patches: self.patches.pointer(),
             update_jobs: self.update_jobs.pointer(),
             readers: self.readers.pointer(),
+            bell: self.bell.pointer(),
             recent_counts: self.recent_counts.pointer(),
             flow_unit: self.flow_unit,
             counts: if self.has_counts { self.counts.pointer() } else { std::ptr::null_mut() },
@@ -148,6 +154,7 @@ impl Learner {
             pseudocount: rule.pseudocount,
             sparsity: rule.sparsity,
             rows: rule.rows,
+            weight_per_bin: rule.weight_per_bin,
             blends_moments: rule.method != Method::EmBlend,
             needs_marginal_flows: rule.needs_marginal_flows(),
             is_pseudocount_chosen: rule.is_pseudocount_chosen,
@@ -250,8 +257,20 @@ impl PatchSize {
     }
 }
 
-fn list_update_jobs(graph: &Graph, plan: &Plan, readers: &mut Vec<u32>) -> Vec<Staged<UpdateJob>> {
-    let mut update_jobs = Vec::new();
+fn list_update_jobs(
+    circuit: &Circuit,
+    plan: &Plan,
+    readers: &mut Vec<u32>,
+    bell: &mut Vec<BellPoint>,
+) -> Vec<Staged<UpdateJob>> {
+    let (graph, mut update_jobs) = (&circuit.graph, Vec::new());
+    let add_bell = |bins: &ColumnBins| {
+        bins.as_ref().map_or(NOWHERE, |bins| {
+            bell.extend(bins.bell());
+            (bell.len() - bins.bell().len()) as u32
+        })
+    };
+    let first_bells: Vec<u32> = circuit.bins.iter().map(add_bell).collect();
     for &id in &graph.parameterized {
         let block: &Block = &graph[id];
         let range = block.parameters();
@@ -264,6 +283,7 @@ fn list_update_jobs(graph: &Graph, plan: &Plan, readers: &mut Vec<u32>) -> Vec<S
             first_node: 0,
             first_reader: readers.len() as u32,
             readers: plan.readers[id].len() as u32,
+            first_bell: block.column().map_or(NOWHERE, |column| first_bells[column]),
         };
         readers.extend(plan.readers[id].iter().map(|&step| Places(plan).gradient(step)));
         let kernel = match block.storage() {

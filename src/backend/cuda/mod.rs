@@ -91,8 +91,14 @@ impl Cuda {
     }
 
     fn take_learner(&mut self) -> Result<Learner> {
-        let (graph, slots) = (self.model.graph(), self.passes.slots(true));
-        let new = || Learner::new(&self.stream, graph, self.model.plan(), slots, self.options.precision);
+        let new = || {
+            Learner::new(
+                &self.stream,
+                self.model.definition(),
+                self.passes.slots(true),
+                self.options.precision,
+            )
+        };
         self.learner.take().map_or_else(new, Ok)
     }
 }
@@ -177,7 +183,7 @@ impl Backend for Cuda {
 }
 
 fn columns(model: &Model) -> Vec<Column> {
-    let columns = model.variables().iter().zip(model.profiles()).map(|(variable, profile)| {
+    let columns = model.circuit().coded_variables.iter().zip(model.profiles()).map(|(variable, profile)| {
         let domain = variable.domain();
         Column {
             low: domain.low,

@@ -20,11 +20,13 @@ pub(super) struct LeafRecords {
     summaries: DeviceBuffer<LeafSummary>,
     sources: DeviceBuffer<Source>,
     source_starts: DeviceBuffer<u32>,
+    /// Per column, its first source's offset.
+    first_offsets: Vec<u32>,
     weight_starts: DeviceBuffer<u64>,
 }
 
 impl LeafRecords {
-    fn describe(&mut self, stream: &Stream, model: &Model, request: Request, batch: &Batch) -> Result<Query> {
+    fn describe(&mut self, stream: &Stream, model: &Model, request: Request) -> Result<Query> {
         let summaries =
             if let Request::Moments(moments) = request { Some(moments.summaries) } else { request.modes() };
         if let Some(summaries) = summaries.filter(|_| self.summaries.len() == 0) {
@@ -34,6 +36,8 @@ impl LeafRecords {
         {
             let (sources, starts) = sources(model);
             self.sources = stream.copy_of(&sources, "the plan")?;
+            self.first_offsets =
+                starts[..starts.len() - 1].iter().map(|&start| sources[start as usize].offset).collect();
             self.source_starts = stream.copy_of(&starts, "the plan")?;
         }
         let mut query = Query {
@@ -46,9 +50,12 @@ impl LeafRecords {
             maximises: request.maximises(),
             ..Query::default()
         };
-        if let Request::Range { weight_starts } = request {
-            query.range_len = batch.data.columns() as u64;
-            if let Some(starts) = weight_starts {
+        if let Request::LeafPosterior(posterior) = request {
+            query.first_offset = self.first_offsets[posterior.columns.start];
+        }
+        if let Request::Range(layout) = request {
+            (query.range_len, query.has_end_weights) = (layout.len() as u64, layout.has_end_weights);
+            if let Some(starts) = layout.weight_starts {
                 if self.weight_starts.len() == 0 {
                     let starts: Vec<u64> = starts.iter().map(|&start| start as u64).collect();
                     self.weight_starts = stream.copy_of(&starts, "the variables")?;
@@ -67,7 +74,7 @@ impl Cuda {
     pub(super) fn run_query(&mut self, request: Request, batch: &Batch, out: &mut [f64]) -> Result<()> {
         let (mut pass, stream) = (self.pass(), &self.stream);
         pass.answer_words = (out.len() / batch.len()) as u32;
-        pass.query = self.leaves.describe(stream, &self.model, request, batch)?;
+        pass.query = self.leaves.describe(stream, &self.model, request)?;
         let summed_out =
             request.summed_out().map(|own| stream.copy_of(&own.weights, "the weights")).transpose()?;
         pass.weights = summed_out.as_ref().map_or(pass.weights, DeviceBuffer::pointer);
@@ -82,7 +89,7 @@ impl Cuda {
             (&mut self.passes, 1)
         };
         let sweep = match request {
-            Request::Range { .. } => Sweep::Ranges,
+            Request::Range(_) => Sweep::Ranges,
             Request::Path(_) if request.maximises() => Sweep::Maxima,
             Request::Flows | Request::Moments(_) | Request::LeafPosterior(_) => Sweep::Flows,
             Request::Conditionals(_) | Request::Nodes { quantity: Quantity::Gradient, .. } => {
@@ -111,11 +118,14 @@ impl Cuda {
                 Request::Moments(_) => {
                     stream.launch(Kernel::ReadMoments, pass.num_columns as usize * tiles, pass, 0)?
                 }
-                Request::LeafPosterior(posterior) => {
-                    stream.launch(Kernel::ReadLeafPosterior, tiles, pass, posterior.column as u32)?
-                }
+                Request::LeafPosterior(posterior) => stream.launch(
+                    Kernel::ReadLeafPosterior,
+                    posterior.columns.len() * tiles,
+                    pass,
+                    posterior.columns.start as u32,
+                )?,
                 Request::Path(_) => passes.run(stream, Sweep::Paths, pass)?,
-                Request::LogLikelihood | Request::Nodes { .. } | Request::Flows | Request::Range { .. } => {}
+                Request::LogLikelihood | Request::Nodes { .. } | Request::Flows | Request::Range(_) => {}
             }
             chunk.request_results()
         })
@@ -147,9 +157,10 @@ fn sources(model: &Model) -> (Vec<Source>, Vec<u32>) {
         sources.extend(steps.iter().map(source));
         *offset += steps.first().map_or(0, |&step| places.width(step));
     }
-    let (mut all, mut starts) = (Vec::new(), vec![0]);
-    for (sources, _) in columns {
-        all.extend(sources);
+    let (mut all, mut starts, mut earlier) = (Vec::new(), vec![0], 0);
+    for (sources, leaves) in columns {
+        all.extend(sources.into_iter().map(|source| Source { offset: earlier + source.offset, ..source }));
+        earlier += leaves;
         starts.push(all.len() as u32);
     }
     (all, starts)

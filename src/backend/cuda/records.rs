@@ -7,6 +7,7 @@ use std::ffi::c_void;
 
 use bytemuck::{NoUninit, Pod, Zeroable};
 
+use crate::leaf::histogram::BellPoint;
 use crate::leaf::{Component, LeafSummary, Moments};
 
 /// Rows in a tile. Most kernels give each one a thread.
@@ -93,7 +94,7 @@ pub struct Source {
     pub place: u32,
     pub width: u32,
     pub first_leaf: u32,
-    /// How many leaves the column's earlier blocks have.
+    /// How many leaves come before its block's: those of earlier columns, and of its column's earlier blocks.
     pub offset: u32,
 }
 
@@ -146,6 +147,8 @@ pub struct UpdateJob {
     /// Its part of `Pass::readers`.
     pub first_reader: u32,
     pub readers: u32,
+    /// Where a histogram's points start in `Pass::bell`; `NOWHERE` for any other block.
+    pub first_bell: u32,
 }
 
 /// A block whose logs are wanted, and where they start in an answer.
@@ -214,6 +217,7 @@ pub struct Update {
     pub pseudocount: f64,
     pub sparsity: f64,
     pub rows: f64,
+    pub weight_per_bin: f64,
     pub blends_moments: bool,
     pub needs_marginal_flows: bool,
     pub is_pseudocount_chosen: bool,
@@ -227,6 +231,8 @@ pub struct Query {
     /// By column, with where each column's start.
     pub sources: *const Source,
     pub source_starts: *const u32,
+    /// The `Source::offset` of the first leaf in a posterior's answer.
+    pub first_offset: u32,
     /// How many slots a step's gradient lies beyond its values.
     pub gradient_offset: u32,
     /// The numbers in a row of ranges; 0 if the table holds cells.
@@ -236,6 +242,7 @@ pub struct Query {
     pub key: u64,
     /// The number of the chunk's first row.
     pub first_row: u64,
+    pub has_end_weights: bool,
     pub has_values: bool,
     pub has_modes: bool,
     pub maximises: bool,
@@ -260,6 +267,7 @@ pub struct Pass {
     pub update_jobs: *const UpdateJob,
     /// The places of the gradients of the steps that read each block.
     pub readers: *const u32,
+    pub bell: *const BellPoint,
     pub root: u32,
     /// See `Request::needs_only_flows`.
     pub needs_only_flows: bool,

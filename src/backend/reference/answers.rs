@@ -1,6 +1,6 @@
 //! The answers, laid out as a backend's are once the engine has checked them.
 
-use super::log_space::LOG_ZERO;
+use super::log_space::Log;
 use super::pass::{RowPass, factor_nodes, input_nodes};
 use crate::backend::answer::{CellConditional, CellMoments, LeafId, NO_EDGE, PathAnswer};
 use crate::backend::request::{LeafPosterior, Path, Quantity, Request, TypedRequest};
@@ -26,12 +26,12 @@ impl RowPass {
         out.fill(0.0);
         let quantity = if let Request::Nodes { quantity, .. } = request { quantity } else { Quantity::Value };
         let logs = blocks.iter().flat_map(|&block| self.logs(&graph[block], quantity));
-        out.iter_mut().zip(logs).for_each(|(out, log)| *out = *log);
+        out.iter_mut().zip(logs).for_each(|(out, log)| *out = log.to_f64());
         match request {
-            Request::LogLikelihood | Request::Flows | Request::Range { .. } | Request::Nodes { .. } => {}
+            Request::LogLikelihood | Request::Flows | Request::Range(_) | Request::Nodes { .. } => {}
             Request::Conditionals(request) => self.conditionals(graph, request.answer(out).cells),
             Request::Moments(_) | Request::LeafPosterior(_) | Request::Path(_)
-                if self.log_root(model) == LOG_ZERO => {}
+                if self.log_root(model).is_of_zero() => {}
             Request::Moments(request) => self.moments(graph, request.summaries, request.answer(out).cells),
             Request::LeafPosterior(request) => self.leaf_posterior(graph, request, request.answer(out).flows),
             Request::Path(path) => self.path(model, path, row, path.answer(out)),
@@ -41,21 +41,22 @@ impl RowPass {
     /// Puts the greatest gradient among each column's leaves in the scratch memory.
     fn find_greatest_gradients(&mut self, graph: &Graph) {
         let greatest = &mut self.scratch[..self.cells.len()];
-        greatest.fill(f64::MIN);
+        greatest.fill(Log::OF_ZERO);
         for (block, column) in graph.leaf_blocks() {
-            greatest[column] = self.gradients[block.nodes()].iter().copied().fold(greatest[column], f64::max);
+            greatest[column] = self.gradients[block.nodes()].iter().copied().fold(greatest[column], Log::max);
         }
+        greatest.iter_mut().for_each(|log| *log = Log::greatest([*log]));
     }
 
     /// `p(cell | the other cells) = Σ gradient × value / Σ gradient`, over the column's leaves.
     fn conditionals(&mut self, graph: &Graph, out: &mut [CellConditional]) {
         self.find_greatest_gradients(graph);
-        out.fill(CellConditional { log_numerator: LOG_ZERO, log_denominator: LOG_ZERO });
+        out.fill(CellConditional { log_numerator: f64::NEG_INFINITY, log_denominator: f64::NEG_INFINITY });
         for (block, column) in graph.leaf_blocks() {
             let cell = &mut out[column];
             for node in block.nodes() {
-                let gradient = self.gradients[node] - self.scratch[column];
-                cell.log_numerator = log_add(cell.log_numerator, self.values[node] + gradient);
+                let gradient = self.gradients[node].minus(self.scratch[column]);
+                cell.log_numerator = log_add(cell.log_numerator, self.values[node].to_f64() + gradient);
                 cell.log_denominator = log_add(cell.log_denominator, gradient);
             }
         }
@@ -67,8 +68,9 @@ impl RowPass {
         for (block, column) in graph.leaf_blocks() {
             // Until the end, the record holds the weighted sum of squares about the mean, and the total weight.
             let CellMoments { mean, variance: squares, underflow_bound: total } = &mut out[column];
-            let weights =
-                self.gradients[block.nodes()].iter().map(|gradient| (gradient - self.scratch[column]).exp());
+            let weights = self.gradients[block.nodes()]
+                .iter()
+                .map(|gradient| gradient.minus(self.scratch[column]).exp());
             for (weight, leaf) in weights.zip(&summaries[block.leaves()]).filter(|(weight, _)| *weight > 0.0)
             {
                 let (distance, fraction) = (leaf.mean - *mean, weight / (*total + weight));
@@ -85,13 +87,20 @@ impl RowPass {
         out.iter_mut().for_each(|cell| cell.variance /= std::mem::take(&mut cell.underflow_bound));
     }
 
-    /// The cell is missing, so its leaves are 1 and their flows are their gradients, normalised.
-    fn leaf_posterior(&self, graph: &Graph, request: &LeafPosterior, flows: &mut [f64]) {
-        let logs = request.blocks.iter().flat_map(|&block| self.logs(&graph[block], Quantity::Gradient));
-        let greatest = logs.clone().copied().fold(LOG_ZERO, f64::max);
-        flows.iter_mut().zip(logs).for_each(|(flow, log)| *flow = (log - greatest).exp());
-        let total: f64 = flows.iter().sum();
-        flows.iter_mut().for_each(|flow| *flow /= total);
+    /// A missing cell's leaves are 1, so their flows are their gradients, normalised.
+    fn leaf_posterior(&self, graph: &Graph, request: &LeafPosterior, all_flows: &mut [f64]) {
+        for own in request
+            .columns
+            .clone()
+            .filter(|&column| self.cells[column].is_nan())
+            .map(|column| request.of(column))
+        {
+            let logs = own.blocks.iter().flat_map(|&block| self.logs(&graph[block], Quantity::Gradient));
+            let (flows, greatest) = (&mut all_flows[own.flows.clone()], Log::greatest(logs.clone().copied()));
+            flows.iter_mut().zip(logs).for_each(|(flow, log)| *flow = log.minus(greatest).exp());
+            let total: f64 = flows.iter().sum();
+            flows.iter_mut().for_each(|flow| *flow /= total);
+        }
     }
 
     fn path(&mut self, model: &Model, path: Path, row: usize, out: PathAnswer) {
@@ -123,9 +132,9 @@ impl RowPass {
                         .iter()
                         .step_by(block.width);
                     let inputs = input_nodes(graph, block).map(|input| self.values[input]);
-                    let logs = inputs.zip(weights).map(|(input, &weight)| input + f64::from(weight).ln());
-                    let greatest = logs.clone().fold(f64::MIN, f64::max);
-                    let input = path.choice.pick(logs.map(|log| (log - greatest).exp()), row, id);
+                    let logs = inputs.zip(weights).map(|(input, &weight)| input.plus(f64::from(weight).ln()));
+                    let greatest = Log::greatest(logs.clone());
+                    let input = path.choice.pick(logs.map(|log| log.minus(greatest).exp()), row, id);
                     if let Some(edge) = edges.next() {
                         *edge = (block.parameters().start + input * block.width + node) as u32;
                     }

@@ -1,6 +1,8 @@
 //! The upward and downward passes over one row.
 
-use super::log_space::{LOG_ZERO, log_combine, log_maxima};
+use std::ops::Add;
+
+use super::log_space::{Log, log_combine, log_maxima};
 use crate::backend::request::{Quantity, Request};
 use crate::base::error::Result;
 use crate::base::memory;
@@ -8,7 +10,6 @@ use crate::circuit::{Block, BlockId, Circuit, Graph, Kind};
 use crate::data::Data;
 use crate::leaf::range::ValueRange;
 use crate::model::Model;
-use crate::numeric::math::log_add;
 
 /// What the passes of all threads may take together, unless one alone needs more.
 const MEMORY_BUDGET: usize = 16 << 20;
@@ -16,10 +17,10 @@ const MEMORY_BUDGET: usize = 16 << 20;
 /// One row, and the logs of every node's value and gradient on it.
 pub(crate) struct RowPass {
     pub(super) cells: Vec<f64>,
-    pub(super) values: Vec<f64>,
-    pub(super) gradients: Vec<f64>,
+    pub(super) values: Vec<Log>,
+    pub(super) gradients: Vec<Log>,
     /// A number for each input of a sum, factor of a product, or variable.
-    pub(super) scratch: Vec<f64>,
+    pub(super) scratch: Vec<Log>,
 }
 
 impl RowPass {
@@ -28,7 +29,7 @@ impl RowPass {
         let (graph, variables) = (&circuit.graph, circuit.variables.len());
         let most_inputs = graph.blocks.iter().map(|block| graph.total_width(&block.children)).max();
         Ok(Self {
-            cells: buffer(variables)?,
+            cells: memory::zeros(variables, "a pass in log space")?,
             values: buffer(graph.totals.nodes)?,
             gradients: buffer(graph.totals.nodes)?,
             scratch: buffer(most_inputs.unwrap_or(0).max(variables))?,
@@ -37,7 +38,7 @@ impl RowPass {
 
     /// How many of these fit the memory budget.
     pub fn affordable(circuit: &Circuit) -> usize {
-        (MEMORY_BUDGET / (2 * size_of::<f64>() * circuit.graph.totals.nodes)).max(1)
+        (MEMORY_BUDGET / (2 * size_of::<Log>() * circuit.graph.totals.nodes)).max(1)
     }
 
     /// Takes a row whose cells are valid.
@@ -51,23 +52,30 @@ impl RowPass {
         model.graph().blocks[..=last].iter().for_each(|block| self.upward(model, request, block));
     }
 
+    /// The root's value for a valid row, for a request that needs no more.
+    pub fn evaluate(&mut self, model: &Model, request: Request, data: &Data, row: usize) -> Log {
+        self.load(data, row);
+        self.compute_values(model, request, model.circuit().root);
+        self.log_root(model)
+    }
+
     /// Computes all values and gradients.
     pub fn compute_gradients(&mut self, model: &Model) {
         let graph = model.graph();
         self.compute_values(model, Request::Flows, graph.blocks.len() - 1);
-        self.gradients.fill(LOG_ZERO);
-        self.gradients[graph[model.circuit().root].nodes()].fill(0.0);
+        self.gradients.fill(Log::OF_ZERO);
+        self.gradients[graph[model.circuit().root].nodes()].fill(Log::OF_ONE);
         graph.blocks.iter().rev().for_each(|block| self.downward(model, block));
     }
 
-    pub fn logs(&self, block: &Block, quantity: Quantity) -> &[f64] {
+    pub fn logs(&self, block: &Block, quantity: Quantity) -> &[Log] {
         match quantity {
             Quantity::Value => &self.values[block.nodes()],
             Quantity::Gradient => &self.gradients[block.nodes()],
         }
     }
 
-    pub fn log_root(&self, model: &Model) -> f64 {
+    pub fn log_root(&self, model: &Model) -> Log {
         self.values[model.graph()[model.circuit().root].nodes().start]
     }
 
@@ -76,11 +84,13 @@ impl RowPass {
         let (below, rest) = self.values.split_at_mut(block.nodes().start);
         let out = &mut rest[..block.width];
         match block.kind {
-            Kind::Dummy => out.fill(0.0),
+            Kind::Dummy => out.fill(Log::OF_ONE),
             Kind::Leaf { column, .. } => leaf_values(model, request, block, &self.cells, column, out),
             Kind::Permute | Kind::Reduce => {
                 for (node, out) in out.iter_mut().enumerate() {
-                    *out = factor_nodes(graph, block, node).map(|factor| below[factor]).sum();
+                    *out = factor_nodes(graph, block, node)
+                        .map(|factor| below[factor])
+                        .fold(Log::OF_ONE, Log::add);
                 }
             }
             Kind::Concat => {
@@ -103,7 +113,7 @@ impl RowPass {
         let graph = model.graph();
         let (below, rest) = self.gradients.split_at_mut(block.nodes().start);
         let own = &rest[..block.width];
-        let mut add = |node: usize, gradient: f64| below[node] = log_add(below[node], gradient);
+        let mut add = |node: usize, gradient: Log| below[node] = below[node].log_add(gradient);
         match block.kind {
             Kind::Dummy | Kind::Leaf { .. } => {}
             Kind::Permute | Kind::Reduce => {
@@ -114,16 +124,16 @@ impl RowPass {
                     let mut prefix = gradient;
                     for (slot, factor) in prefixes.iter_mut().zip(factor_nodes(graph, block, node)) {
                         *slot = prefix;
-                        prefix += self.values[factor];
+                        prefix = prefix + self.values[factor];
                     }
-                    let (mut suffix, mut stride) = (0.0, block.width);
+                    let (mut suffix, mut stride) = (Log::OF_ONE, block.width);
                     for (prefix, child) in
                         prefixes.iter().rev().zip(block.children.iter().map(|&id| &graph[id]))
                     {
                         stride = if let Kind::Permute = block.kind { stride / child.width } else { 1 };
                         let factor = child.nodes().start + node / stride % child.width;
-                        add(factor, prefix + suffix);
-                        suffix += self.values[factor];
+                        add(factor, *prefix + suffix);
+                        suffix = suffix + self.values[factor];
                     }
                 }
             }
@@ -146,17 +156,26 @@ fn leaf_values(
     block: &Block,
     cells: &[f64],
     column: usize,
-    out: &mut [f64],
+    out: &mut [Log],
 ) {
-    let (leaves, cell) = (model.flat_parameters().leaves(block), cells[column]);
-    let mut fill =
-        |log: &dyn Fn(usize) -> f64| out.iter_mut().enumerate().for_each(|(node, out)| *out = log(node));
+    let (leaves, cell) = (model.leaves(block), cells[column]);
+    let mut fill = |log: &dyn Fn(usize) -> f64| {
+        out.iter_mut().enumerate().for_each(|(node, out)| *out = Log::new(log(node)))
+    };
     if cell.is_nan() {
         fill(&|node| request.modes().map_or(0.0, |modes| modes[block.first_leaf + node].log_mode_density));
-    } else if let Request::Range { weight_starts } = request {
-        let weight = weight_starts.map(|starts| |value: usize| cells[starts[column] + value]);
-        let weights = weight.as_ref().map(|weight| weight as _);
-        let range = ValueRange { low: cell, high: cells[model.variables().len() + column], weights };
+    } else if let Request::Range(layout) = request {
+        let (high, values, ends) =
+            (cells[layout.high(column)], layout.value_weights(column), layout.end_weights(column));
+        let weight = |value: usize| {
+            let [at_low, at_high] = ends.map_or([1.0; 2], |ends| ends.map(|at| cells[at]));
+            let own = values.as_ref().map_or(1.0, |values| cells[values.start + value]);
+            own * if value == cell as usize { at_low } else { 1.0 }
+                * if value == high as usize { at_high } else { 1.0 }
+        };
+        // A count's mass is summed value by value only if its values have weights.
+        let has_weights = values.is_some() || block.parametric().is_none();
+        let range = ValueRange { low: cell, high, weights: has_weights.then_some(&weight) };
         fill(&|node| leaves.log_mass(node, range));
     } else {
         fill(&|node| leaves.log_density(node, cell));

@@ -7,7 +7,7 @@ use crate::base::error::{Result, ensure, error};
 use crate::base::limits::{MAX_DEEPROB_BYTES, MAX_EXPORTED_NODES};
 use crate::base::memory;
 use crate::circuit::{Block, Kind};
-use crate::leaf::{Leaf, Parametric};
+use crate::leaf::{Leaf, Parametric, Variable};
 use crate::model::{BlockParameters, Model};
 
 /// DeeProb-kit floors standard deviations at this value, yet loads only greater ones.
@@ -29,6 +29,13 @@ type Place = Option<usize>;
 pub(super) fn nodes(model: &Model) -> Result<Vec<Node>> {
     let circuit = model.circuit();
 
+    if let Some(column) = circuit.variables.iter().position(|&variable| variable == Variable::Histogram) {
+        return Err(error!(
+            Structure,
+            "variable {column} is a histogram, and DeeProb-kit has no leaf that is the same; declare it Gaussian or \
+ categorical, and train again"
+        ));
+    }
     let count = circuit.graph.totals.nodes;
     ensure!(
         count <= MAX_EXPORTED_NODES,
@@ -167,7 +174,7 @@ impl Exporter<'_> {
     /// A categorical leaf. Where the tails would underflow in it, a chain of sums leads to ever rarer values.
     fn binomial(&mut self, column: usize, block: &Block, node: usize) -> Result<usize> {
         let values = self.model.variables()[column].num_values().expect("it is binomial");
-        let leaves = self.model.flat_parameters().leaves(block);
+        let leaves = self.model.leaves(block);
         let mut logs: Vec<(i64, f64)> = (0..values)
             .map(|value| (value.into(), leaves.log_density(node, value.into())))
             .filter(|&(_, log)| log.is_finite())

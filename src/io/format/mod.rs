@@ -10,10 +10,12 @@ use serde::{Deserialize, Serialize};
 
 use crate::circuit::{Layer, LayerId};
 use crate::leaf::Variable;
+use crate::leaf::histogram::BinLayout;
 
 const _: () = assert!(cfg!(target_endian = "little"), "tensors are copied as they lie in memory");
 
-const VERSION: u32 = 1;
+/// The newest version. A file has the least that holds its model, so that older libraries open what they can.
+const VERSION: u32 = 2;
 /// The only metadata entry: with two, their order and so the file's bytes would vary.
 const VERSION_KEY: &str = "blockspn_format_version";
 
@@ -34,6 +36,20 @@ struct Architecture<'a> {
     root: LayerId,
     /// The layers whose parameters are still random.
     drawn: Vec<LayerId>,
+    /// Since version 2.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    histograms: Vec<Histogram<'a>>,
+    /// Since version 2.
+    #[serde(default, skip_serializing_if = "<[u32]>::is_empty")]
+    pixels: Cow<'a, [u32]>,
+}
+
+/// Bins, and the columns that have them.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Histogram<'a> {
+    columns: Vec<u32>,
+    bins: Cow<'a, BinLayout>,
 }
 
 /// The CRC-32 of a file up to its checksum.

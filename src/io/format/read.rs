@@ -1,13 +1,18 @@
 //! From bytes to a model, trusting nothing in them.
 
+use std::sync::Arc;
+
 use bytemuck::Pod;
 use safetensors::{Dtype, SafeTensors};
 
-use super::{ARCHITECTURE, Architecture, COMPONENTS, PROFILES, VERSION, VERSION_KEY, WEIGHTS, checksum};
+use super::{
+    ARCHITECTURE, Architecture, COMPONENTS, Histogram, PROFILES, VERSION, VERSION_KEY, WEIGHTS, checksum,
+};
 use crate::base::error::{Error, ErrorKind, Result, ensure, error};
 use crate::base::memory;
-use crate::circuit::{Block, Circuit, ParametricColumn};
-use crate::leaf::Profile;
+use crate::circuit::{Block, Circuit, ColumnBins, ParametricColumn};
+use crate::leaf::histogram::Bins;
+use crate::leaf::{Profile, Variable};
 use crate::model::{Definition, Model, Parameters};
 
 /// How far from 1 a node's stored weights may sum. Rounding to f32 accounts for 6e-8.
@@ -51,9 +56,23 @@ impl Model {
 fn decode(file: &SafeTensors) -> Result<Model> {
     let json = file.tensor(ARCHITECTURE).map_err(invalid)?;
     memory::ensure_room(json.data().len() * BYTES_PER_CHARACTER, "the layers")?;
-    let Architecture { variables, layers, root, drawn: drawn_layers } =
+    let Architecture { variables, layers, root, drawn: drawn_layers, histograms, pixels } =
         serde_json::from_slice(json.data()).map_err(invalid)?;
-    let circuit = Circuit::new(variables.into_owned(), layers.into_owned(), root, 0)?;
+    let is_pixel = |&column: &u32| {
+        matches!(variables.get(column as usize), Some(Variable::Gaussian | Variable::Histogram))
+    };
+    let are_alike = pixels.iter().all(is_pixel)
+        && pixels
+            .windows(2)
+            .all(|pair| pair[0] < pair[1] && variables[pair[0] as usize] == variables[pair[1] as usize]);
+    ensure!(are_alike, Format, "the pixels are not ascending columns of one family");
+    let circuit = Circuit::with_bins(
+        read_bins(histograms, &variables)?,
+        variables.into_owned(),
+        layers.into_owned(),
+        root,
+        0,
+    )?;
     let graph = &circuit.graph;
     let _headroom = graph.probe_headroom()?;
 
@@ -79,7 +98,29 @@ fn decode(file: &SafeTensors) -> Result<Model> {
         circuit.grid(layer)?;
         drawn[layer as usize] = true;
     }
-    Ok(Definition::new(circuit, drawn, profiles).with(Parameters { weights, components }))
+    Ok(Definition { pixels: pixels.into(), ..Definition::new(circuit, drawn, profiles) }
+        .with(Parameters { weights, components }))
+}
+
+/// Each column's bins.
+fn read_bins(histograms: Vec<Histogram>, variables: &[Variable]) -> Result<Vec<ColumnBins>> {
+    let pieces: usize = histograms.iter().map(|own| own.bins.num_pieces()).sum();
+    memory::ensure_room_if_large(Bins::bytes(histograms.len(), pieces), "the bins")?;
+    let mut all = vec![None; variables.len()];
+    for (index, Histogram { columns, bins }) in histograms.into_iter().enumerate() {
+        bins.check().map_err(|error| error.within(format_args!("histogram {index}")))?;
+        let bins = Arc::new(Bins::new(bins.into_owned()));
+        for column in columns.into_iter().map(|column| column as usize) {
+            let is_free = variables.get(column) == Some(&Variable::Histogram) && all[column].is_none();
+            ensure!(
+                is_free,
+                Format,
+                "histogram {index}: column {column} is no histogram, or has bins already"
+            );
+            all[column] = Some(bins.clone());
+        }
+    }
+    Ok(all)
 }
 
 /// Copies a tensor of `len` items out of the file, where it may lie unaligned.

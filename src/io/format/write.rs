@@ -1,17 +1,22 @@
 //! From a model to bytes.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use safetensors::Dtype;
 use safetensors::tensor::{Metadata, TensorInfo};
 
 use super::{
-    ARCHITECTURE, Architecture, CHECKSUM, CHECKSUM_BYTES, COMPONENTS, PROFILES, VERSION, VERSION_KEY,
-    WEIGHTS, checksum,
+    ARCHITECTURE, Architecture, CHECKSUM, CHECKSUM_BYTES, COMPONENTS, Histogram, PROFILES, VERSION,
+    VERSION_KEY, WEIGHTS, checksum,
 };
 use crate::base::error::{Error, Result, error};
 use crate::base::memory;
 use crate::model::Model;
+
+/// The most memory that a histogram's piece takes while it is written as JSON.
+const BYTES_PER_PIECE: usize = 200;
 
 impl Model {
     /// The model file's bytes. Equal models give equal bytes.
@@ -27,8 +32,25 @@ impl Model {
         Ok(u32::from_le_bytes(checksum(&self.to_bytes()?)))
     }
 
+    /// Bins that columns share are listed once.
+    fn histograms(&self) -> Vec<Histogram<'_>> {
+        let (mut histograms, mut places) = (Vec::new(), HashMap::new());
+        for (column, bins) in
+            (0..).zip(&self.circuit().bins).filter_map(|(column, bins)| Some((column, bins.as_ref()?)))
+        {
+            let place = *places.entry(Arc::as_ptr(bins)).or_insert_with(|| {
+                histograms.push(Histogram { columns: Vec::new(), bins: Cow::Borrowed(bins.layout()) });
+                histograms.len() - 1
+            });
+            histograms[place].columns.push(column);
+        }
+        histograms
+    }
+
     fn serialize(&self) -> Result<Vec<u8>> {
         let _headroom = self.graph().probe_headroom()?;
+        let pieces: usize = self.histograms().iter().map(|own| own.bins.num_pieces()).sum();
+        memory::ensure_room_if_large(pieces * BYTES_PER_PIECE, "the bins")?;
         let architecture = serde_json::to_vec(&Architecture {
             variables: self.variables().into(),
             layers: self.layers().into(),
@@ -37,38 +59,49 @@ impl Model {
                 .zip(&*self.definition().drawn)
                 .filter_map(|(layer, &drawn)| drawn.then_some(layer))
                 .collect(),
+            histograms: self.histograms(),
+            pixels: self.definition().pixels[..].into(),
         })
         .map_err(unencodable)?;
         let (weights, profiles) = (&self.flat_parameters().weights, self.profiles());
         let components = self.flat_parameters().components.iter().map(|leaf| leaf.parameters);
         let components: Vec<[f64; 2]> = memory::collect(components, "the leaves")?;
-        lay_out(&[
-            Tensor {
-                name: COMPONENTS,
-                dtype: Dtype::F64,
-                shape: &[components.len(), 2],
-                data: bytemuck::cast_slice(&components),
-            },
-            Tensor {
-                name: PROFILES,
-                dtype: Dtype::F64,
-                shape: &[profiles.len(), 4],
-                data: bytemuck::cast_slice(profiles),
-            },
-            Tensor {
-                name: WEIGHTS,
-                dtype: Dtype::F32,
-                shape: &[weights.len()],
-                data: bytemuck::cast_slice(weights),
-            },
-            Tensor {
-                name: ARCHITECTURE,
-                dtype: Dtype::U8,
-                shape: &[architecture.len()],
-                data: &architecture,
-            },
-            Tensor { name: CHECKSUM, dtype: Dtype::U8, shape: &[CHECKSUM_BYTES], data: &[0; CHECKSUM_BYTES] },
-        ])
+        let is_new = self.circuit().has_histograms || !self.definition().pixels.is_empty();
+        lay_out(
+            if is_new { VERSION } else { 1 },
+            &[
+                Tensor {
+                    name: COMPONENTS,
+                    dtype: Dtype::F64,
+                    shape: &[components.len(), 2],
+                    data: bytemuck::cast_slice(&components),
+                },
+                Tensor {
+                    name: PROFILES,
+                    dtype: Dtype::F64,
+                    shape: &[profiles.len(), 4],
+                    data: bytemuck::cast_slice(profiles),
+                },
+                Tensor {
+                    name: WEIGHTS,
+                    dtype: Dtype::F32,
+                    shape: &[weights.len()],
+                    data: bytemuck::cast_slice(weights),
+                },
+                Tensor {
+                    name: ARCHITECTURE,
+                    dtype: Dtype::U8,
+                    shape: &[architecture.len()],
+                    data: &architecture,
+                },
+                Tensor {
+                    name: CHECKSUM,
+                    dtype: Dtype::U8,
+                    shape: &[CHECKSUM_BYTES],
+                    data: &[0; CHECKSUM_BYTES],
+                },
+            ],
+        )
     }
 }
 
@@ -80,13 +113,13 @@ struct Tensor<'a> {
 }
 
 /// What `safetensors::serialize` makes of tensors in its order, except that running out of memory is an error.
-fn lay_out(tensors: &[Tensor]) -> Result<Vec<u8>> {
+fn lay_out(version: u32, tensors: &[Tensor]) -> Result<Vec<u8>> {
     let mut end = 0;
     let entries = tensors.iter().map(|&Tensor { name, dtype, shape, data }| {
         end += data.len();
         (name.into(), TensorInfo { dtype, shape: shape.into(), data_offsets: (end - data.len(), end) })
     });
-    let version = HashMap::from([(VERSION_KEY.into(), VERSION.to_string())]);
+    let version = HashMap::from([(VERSION_KEY.into(), version.to_string())]);
     let metadata = Metadata::new(Some(version), entries.collect()).map_err(unencodable)?;
     let mut header = serde_json::to_vec(&metadata).map_err(unencodable)?;
     header.resize(header.len().next_multiple_of(size_of::<u64>()), b' ');

@@ -15,10 +15,11 @@ use crate::leaf::Variable;
 use crate::model::Model;
 use crate::optim::{Adam, Method};
 use crate::structure::{StructureData, StructureOptions, Usage};
-use crate::train::column_stats::ColumnStats;
+use crate::train::column_stats::{ColumnStats, Columns};
 use crate::train::inputs::Inputs;
 use crate::train::sampler::{HoldOut, Sampler};
 use crate::train::schedule::{self, Schedule};
+use crate::train::trainer::TableShare;
 use crate::train::update_loop::{self, LoopControl};
 use crate::train::{BatchSize, EmOptions, FitOptions, Init, State, Trainer};
 
@@ -88,7 +89,11 @@ impl<'a, 'v> MemberTrainer<'a, 'v> {
             members,
             options,
             device,
-            stats: ColumnStats::new(Some(table), variables, &mut Team::default())?,
+            stats: ColumnStats::new(
+                Some(table),
+                Columns { variables, bins: &vec![None; variables.len()], pixels: &hints.pixels(variables) },
+                &mut Team::default(),
+            )?,
             pool: ThreadPool::new(device.threads)?,
             count: 0,
             work: 0.0,
@@ -156,7 +161,8 @@ impl<'a, 'v> MemberTrainer<'a, 'v> {
             may_go_on: &mut || monitor.may_prepare(until),
         };
         let structure = StructureOptions { seed, width: Some(hyperparameters.width), ..self.hints };
-        let model = structure.make(self.variables, Some(data), &mut self.pool)?;
+        let model =
+            structure.make(self.variables, Some(data), &mut self.pool)?.with_bins(&self.stats.bins)?;
 
         // A member is a model of its own, whose size was not known when the call began.
         let _headroom = model.graph().probe_headroom()?;
@@ -183,7 +189,7 @@ impl<'a, 'v> MemberTrainer<'a, 'v> {
         let em = EmOptions { seed, init: Init::Auto, ..*em };
         let mut trainer = Trainer::start(&model, &self.stats, &em, self.device, Team::default())?;
         trainer.require_targets(self.table)?;
-        trainer.choose_pseudocount(hyperparameters.smoothing * batch_rows as f64 / rows as f64);
+        trainer.smooth_for_table(TableShare::new(&sampler, &self.stats), hyperparameters.smoothing);
 
         let mut control = MemberControl {
             schedule: Schedule::new(self.options, batch_rows == rows, self.variables),

@@ -32,7 +32,7 @@ impl<'a> PassContext<'a> {
         Self {
             level,
             graph: model.graph(),
-            variables: model.variables(),
+            variables: &model.circuit().coded_variables,
             plan,
             layout: plan.layout(keeps_all),
             keeps_all,

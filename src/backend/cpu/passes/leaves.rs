@@ -38,8 +38,8 @@ pub(crate) fn store<S: Simd, const L: usize>(
     let (raw, modes) = (&mut raw[..width], context.request.modes());
     let (logs, temporary) = logs.slots_mut::<f64, L>()[..2 * width].split_at_mut(width);
     let base = match (context.request, factors) {
-        (Request::Range { weight_starts }, _) => {
-            ranges::sum_logs(simd, context, factors, cells, weight_starts, logs, temporary);
+        (Request::Range(layout), _) => {
+            ranges::sum_logs(simd, context, factors, cells, layout, logs, temporary);
             [0.0; L]
         }
         (_, [factor]) if factor.is_lookup() => {

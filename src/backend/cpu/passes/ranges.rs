@@ -5,7 +5,7 @@ use fearless_simd_macros::simd;
 
 use super::context::PassContext;
 use crate::backend::cpu::simd::lanes::lanes;
-use crate::leaf::range::{LOG_MASS_SCALE, MASS_SCALE, ValueRange};
+use crate::leaf::range::{LOG_MASS_SCALE, MASS_SCALE, RangeLayout, ValueRange};
 use crate::leaf::{Leaf, Parametric, gaussian};
 use crate::numeric::math::{self, mul_add_f64};
 use crate::plan::Factor;
@@ -15,6 +15,8 @@ use crate::plan::Factor;
 struct Ranges<'a, const L: usize> {
     low: &'a [f64; L],
     high: &'a [f64; L],
+    /// Of the values `low` and `high`.
+    end_weights: [&'a [f64; L]; 2],
     /// A slot for each value.
     weights: Option<&'a [[f64; L]]>,
 }
@@ -24,9 +26,13 @@ impl<const L: usize> Ranges<'_, L> {
     #[inline(always)]
     fn scaled_weights(self, value: usize) -> [f64; L] {
         let (weights, value) = (self.weights.map_or(&[1.0; L], |weights| &weights[value]), value as f64);
-        lanes(
-            |l| if (self.low[l] <= value) & (value <= self.high[l]) { weights[l] * MASS_SCALE } else { 0.0 },
-        )
+        let [of_low, of_high] = self.end_weights;
+        lanes(|l| {
+            let at_low = if value == self.low[l] { of_low[l] } else { 1.0 };
+            let at_high = if value == self.high[l] { of_high[l] } else { 1.0 };
+            let weight = weights[l] * MASS_SCALE * at_low * at_high;
+            if (self.low[l] <= value) & (value <= self.high[l]) { weight } else { 0.0 }
+        })
     }
 
     /// Adds the logs of scaled masses, in the lanes that are restricted.
@@ -48,18 +54,20 @@ pub(crate) fn sum_logs<S: Simd, const L: usize>(
     context: PassContext,
     factors: &[Factor],
     cells: &[[f64; L]],
-    weight_starts: Option<&[usize]>,
+    layout: RangeLayout,
     logs: &mut [[f64; L]],
     masses: &mut [[f64; L]],
 ) {
     logs.fill([0.0; L]);
     for factor in factors {
-        let (low, high) = (&cells[factor.column], &cells[context.variables.len() + factor.column]);
+        let (low, high) = (&cells[factor.column], &cells[layout.high(factor.column)]);
         if low.iter().all(|low| low.is_nan()) {
             continue;
         }
-        let ranges =
-            Ranges { low, high, weights: weight_starts.map(|starts| &cells[starts[factor.column]..]) };
+        let weights = layout.value_weights(factor.column).map(|own| &cells[own]);
+        let end_weights =
+            layout.end_weights(factor.column).map_or([&[1.0; L]; 2], |ends| ends.map(|at| &cells[at]));
+        let ranges = Ranges { low, high, end_weights, weights };
         let components = || &context.parameters.components[factor.parameters.clone()];
         match factor.leaf {
             Leaf::Indicator { first } => {

@@ -34,18 +34,14 @@ impl Tile {
     /// Per lane, in the order of the fields.
     fn buffer_bytes(PassContext { variables, plan, layout, request, .. }: PassContext) -> [usize; 4] {
         let blocks = layout.slots * size_of::<f32>();
-        let cells = if let Request::Range { weight_starts: Some(starts) } = request {
-            starts[variables.len()]
-        } else {
-            2 * variables.len()
-        };
+        let cells = if let Request::Range(ranges) = request { ranges.len() } else { 2 * variables.len() };
         let readout = match request {
             Request::Conditionals(_) => (2 * variables.len() + plan.widest) * size_of::<f64>(),
             Request::Moments(_) => 4 * variables.len() * size_of::<f64>(),
             Request::Path(_) => plan.steps.len() * size_of::<u32>(),
             Request::LogLikelihood
             | Request::Flows
-            | Request::Range { .. }
+            | Request::Range(_)
             | Request::Nodes { .. }
             | Request::LeafPosterior(_) => 0,
         };

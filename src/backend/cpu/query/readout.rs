@@ -96,22 +96,28 @@ pub(crate) fn leaf_posterior<S: Simd, const L: usize>(
     mut answers: Answers,
 ) {
     let finished = FinishedTile::<L>::new(context, &tile.values, &tile.gradients);
-    let mut first = 0;
-    for steps in request.blocks.iter().map(|&block| &context.plan.readers[block]) {
-        let width = context.plan.steps[steps[0]].width;
-        let (totals, flows) = scratch.logs.slots_mut::<f64, L>()[..2 * width].split_at_mut(width);
-        totals.fill([0.0; L]);
-        for &step in steps {
-            finished.flows(step, flows);
-            totals.iter_mut().zip(&*flows).for_each(|(total, flow)| *total = lanes(|l| total[l] + flow[l]));
+    let has_missing = |&column: &usize| tile.cells.slots::<f64, L>()[column].iter().any(|cell| cell.is_nan());
+    for own in request.columns.clone().filter(has_missing).map(|column| request.of(column)) {
+        let mut first = own.flows.start;
+        for steps in own.blocks.iter().map(|&block| &context.plan.readers[block]) {
+            let width = context.plan.steps[steps[0]].width;
+            let (totals, flows) = scratch.logs.slots_mut::<f64, L>()[..2 * width].split_at_mut(width);
+            totals.fill([0.0; L]);
+            for &step in steps {
+                finished.flows(step, flows);
+                totals
+                    .iter_mut()
+                    .zip(&*flows)
+                    .for_each(|(total, flow)| *total = lanes(|l| total[l] + flow[l]));
+            }
+            for (l, words) in answers.rows().enumerate() {
+                request.answer(words).flows[first..]
+                    .iter_mut()
+                    .zip(&*totals)
+                    .for_each(|(flow, total)| *flow = total[l]);
+            }
+            first += width;
         }
-        for (l, words) in answers.rows().enumerate() {
-            request.answer(words).flows[first..]
-                .iter_mut()
-                .zip(&*totals)
-                .for_each(|(flow, total)| *flow = total[l]);
-        }
-        first += width;
     }
     let bounds = finished.flow_underflow_bound((0..request.steps.len()).filter(|&step| request.steps[step]));
     answers

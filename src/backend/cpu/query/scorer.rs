@@ -92,7 +92,7 @@ fn answer_tile<S: Simd, const L: usize>(
     let PassContext { request, plan, layout, .. } = context;
     let mut is_invalid = [false; L];
     if request.needs_values() {
-        if let Request::Range { .. } = request {
+        if let Request::Range(_) = request {
             tile.load_ranges::<L>(batch);
         } else {
             is_invalid = tile.load::<S, L>(simd, batch, context.variables);
@@ -121,7 +121,7 @@ fn answer_tile<S: Simd, const L: usize>(
         }
     }
     match request {
-        Request::LogLikelihood | Request::Flows | Request::Range { .. } | Request::Nodes { .. } => {}
+        Request::LogLikelihood | Request::Flows | Request::Range(_) | Request::Nodes { .. } => {}
         Request::Conditionals(_) => readout::conditionals::<S, L>(simd, context, tile, scratch, answers),
         Request::Moments(request) => readout::moments::<S, L>(simd, context, request, tile, scratch, answers),
         Request::LeafPosterior(request) => {

@@ -220,10 +220,11 @@ impl Learner {
                     rule.update_leaf(column, leaf, std::mem::take(moments), marginal_flow(node));
                 }
             } else {
-                let (rule, counts) = (&rule.for_block(block), statistics.weights);
-                dispatch!(level, simd => {
-                    update::weights(simd, rule, block.width, &marginal_flow, own.weights, counts, &mut scratch.blends)
+                let (own_rule, counts, flows) = (&rule.for_block(block), statistics.weights, &mut scratch.node_flows);
+ dispatch!(level, simd => {
+                    update::weights(simd, own_rule, block.width, &marginal_flow, own.weights, counts, &mut scratch.blends, flows)
                 });
+ if let Some(bell) = rule.bell_of(block) { rule.smooth_histograms(bell, flows, &marginal_flow, own.weights); }
             }
         });
         (self.results.pending, self.has_statistics) = (None, false);

@@ -33,6 +33,7 @@ pub(crate) struct ThreadScratch {
     pub counts: Vec<f64>,
     pub moments: Vec<Moments>,
     pub blends: Vec<f64>,
+    pub node_flows: Vec<f64>,
 }
 
 /// The chunk that awaits its second phase.

@@ -11,8 +11,9 @@ use crate::optim::em::Blend;
 /// Runs of this many weights keep the vector loops busy.
 const RUN: usize = 64;
 
-/// Updates `[input, node]` weights in place, and clears their counts.
+/// Updates `[input, node]` weights in place, and clears their counts. Leaves each node's flow in `node_flows`.
 #[simd]
+#[expect(clippy::too_many_arguments, reason = "slices passed apart are known not to overlap")]
 pub(crate) fn weights<S: Simd>(
     _: S,
     rule: &UpdateRule,
@@ -21,6 +22,7 @@ pub(crate) fn weights<S: Simd>(
     weights: &mut [f32],
     counts: &mut [f64],
     scratch: &mut Vec<f64>,
+    node_flows: &mut Vec<f64>,
 ) {
     // A narrow block is taken several inputs at a time, as if it were wider.
     let period = (width * if width < RUN { RUN >> width.trailing_zeros() } else { 1 }).min(weights.len());
@@ -39,9 +41,11 @@ pub(crate) fn weights<S: Simd>(
         }
     }
 
+    node_flows.clear();
     for node in 0..width {
         let total = |values: &[f64]| values[node..].iter().step_by(width).sum();
-        let blend = rule.blend(total(flows), marginal_flow(node), total(edges), total(masses));
+        node_flows.push(total(flows));
+        let blend = rule.blend(node_flows[node], marginal_flow(node), total(edges), total(masses));
         let Blend { keep, gain, smoothing } = blend.unwrap_or(Blend { keep: 1.0, gain: 0.0, smoothing: 0.0 });
         for i in (node..period).step_by(width) {
             (masses[i], flows[i], edges[i]) = (keep, gain, smoothing);

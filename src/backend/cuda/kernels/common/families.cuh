@@ -7,10 +7,15 @@
 // One variable's part of a row of ranges.
 struct Range {
     double low, high;
+    // Of those two values.
+    double low_weight, high_weight;
     // One for each value of the variable, or null.
     const double *weights;
 
-    INLINE double weight(uint32_t value) const { return weights ? weights[value] : 1; }
+    INLINE double weight(uint32_t value) const {
+        return (weights ? weights[value] : 1) * (value == low ? low_weight : 1) *
+               (value == high ? high_weight : 1);
+    }
 };
 
 // ---- Categorical
@@ -91,7 +96,9 @@ INLINE double gaussian_mass(double mean, double deviation, const Range &range) {
     const double middle = 0.5 * (near + far), height = -0.5 * near * near;
     if (length * (1 + middle) < SHORT_RANGE) {
         const double series = 1 + length * length * (middle * middle - 1) / 24;
-        const double mass = (range.high - range.low) * (MASS_SCALE / deviation) * series;
+        // Equal bounds stand for the density.
+        const double mass =
+            (range.high == range.low ? 1 : range.high - range.low) * (MASS_SCALE / deviation) * series;
         return log(mass) - 0.5 * middle * middle - (LOG_NORMALIZER + LOG_MASS_SCALE);
     }
     const double near_tail = scaled_tail(fabs(near)), far_tail = scaled_tail(far) * exp(-length * middle);

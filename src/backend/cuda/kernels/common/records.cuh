@@ -54,6 +54,10 @@ constexpr static const double LOG_MASS_SCALE = 277.25887222397813;
 
 constexpr static const float MIN_TRAINED_WEIGHT = 1e-30;
 
+constexpr static const float MIN_BELL_VARIANCE = 1e-5;
+
+constexpr static const float MIN_BELL_MASS = 1e-15;
+
 constexpr static const uintptr_t HEADER_SLOTS = 2;
 
 enum class Family : uint32_t {
@@ -168,6 +172,14 @@ struct UpdateJob {
     uint32_t first_node;
     uint32_t first_reader;
     uint32_t readers;
+    uint32_t first_bell;
+};
+
+struct BellPoint {
+    float marginal;
+    float score;
+    float variance;
+    float width;
 };
 
 struct RowRef {
@@ -195,6 +207,7 @@ struct Update {
     double pseudocount;
     double sparsity;
     double rows;
+    double weight_per_bin;
     bool blends_moments;
     bool needs_marginal_flows;
     bool is_pseudocount_chosen;
@@ -219,11 +232,13 @@ struct Query {
     const LeafSummary *summaries;
     const Source *sources;
     const uint32_t *source_starts;
+    uint32_t first_offset;
     uint32_t gradient_offset;
     uint64_t range_len;
     const uint64_t *weight_starts;
     uint64_t key;
     uint64_t first_row;
+    bool has_end_weights;
     bool has_values;
     bool has_modes;
     bool maximises;
@@ -243,6 +258,7 @@ struct Pass {
     const Patch *patches;
     const UpdateJob *update_jobs;
     const uint32_t *readers;
+    const BellPoint *bell;
     uint32_t root;
     bool needs_only_flows;
     uint32_t slots;

@@ -2,6 +2,15 @@
 #pragma once
 #include "passes/leaves.cuh"
 
+INLINE Range range_in(const Pass &pass, const double *row, uint32_t column) {
+    const auto part = [&](uint32_t index) { return row[index * pass.num_columns + column]; };
+    const uint64_t *starts = pass.query.weight_starts;
+    const bool has_ends = pass.query.has_end_weights,
+               has_weights = starts && starts[column] < starts[column + 1];
+    return {part(0), part(1), has_ends ? part(2) : 1, has_ends ? part(3) : 1,
+            has_weights ? row + starts[column] : nullptr};
+}
+
 KERNEL(range_leaves, LANES) {
     const Lane lane = own_lane(pass);
     const Job job = pass.jobs[own_record(pass, first)];
@@ -10,9 +19,7 @@ KERNEL(range_leaves, LANES) {
               [&](uint32_t start, double (&logs)[LEAF_GROUP]) {
                   for (uint32_t f = 0; f < job.count && !lane.is_unused(); f++) {
                       const Factor factor = pass.factors[job.first + f];
-                      const uint64_t *starts = pass.query.weight_starts;
-                      const Range range{row[factor.column], row[pass.num_columns + factor.column],
-                                        starts ? row + starts[factor.column] : nullptr};
+                      const Range range = range_in(pass, row, factor.column);
                       if (isnan(range.low)) continue;
                       const double trials = pass.columns[factor.column].high;
 #pragma unroll

@@ -34,15 +34,18 @@ template <class Use> INLINE void for_each_flow(Lane lane, uint32_t column, Use u
     }
 }
 
-// `first` is the column.
+// A record is a column.
 KERNEL(read_leaf_posterior, LANES) {
     const Lane lane = own_lane(pass);
     if (lane.is_unused()) return;
     auto *header = reinterpret_cast<PosteriorHeader *>(lane.answer());
     auto *flows = reinterpret_cast<double *>(header + 1);
-    for_each_flow(lane, first,
-                  [&](Source source, uint32_t node, double flow) { flows[source.offset + node] += flow; });
-    header->underflow_bound = pass.statuses[lane.position()].flow_underflow_bound;
+    const uint32_t column = own_record(pass, first);
+    if (column == first) header->underflow_bound = pass.statuses[lane.position()].flow_underflow_bound;
+    if (!isnan(lane.cell(column))) return;
+    for_each_flow(lane, column, [&](Source source, uint32_t node, double flow) {
+        flows[source.offset - pass.query.first_offset + node] += flow;
+    });
 }
 
 // A record is a column. Squares are taken about the mean, so that an offset cannot cancel the variance.

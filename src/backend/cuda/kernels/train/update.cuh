@@ -1,6 +1,7 @@
 // The M step, by the rule of optim/em.rs. It clears the statistics that it reads.
 #pragma once
 #include "common/families.cuh"
+#include "train/histograms.cuh"
 #include "train/marginal_flows.cuh"
 
 constexpr double MIN_NORMAL = 2.2250738585072014e-308;
@@ -17,59 +18,45 @@ INLINE double node_step(const Pass &pass, const UpdateJob &job, uint32_t node, d
     return seen > 0 ? seen / ((1 - rule.step) * marginal_flow * rule.rows + seen) : 0;
 }
 
-// A node's flow, and the sum and the number of its weights that are not zero.
-struct NodeTotals {
-    double flow, mass, edges;
-};
-
-// A thread block takes up to WARP nodes. Its threads lie across those, and then down their inputs.
 KERNEL(update_weights, LANES) {
     const UpdateJob job = pass.update_jobs[first + blockIdx.x];
-    const uint32_t nodes = min(WARP, job.width - job.first_node);
-    uint32_t span = 1;
-    while (span < nodes) span *= 2;
-    const uint32_t node = job.first_node + threadIdx.x % span, inputs = node < job.width ? job.inputs : 0;
+    const NodeThread own(job);
     const auto count = [&](uint32_t edge) {
         return pass.flow_unit * pass.recent_counts[edge] + (pass.counts ? pass.counts[edge] : 0);
     };
 
-    NodeTotals sum{};
+    // The node's flow, and the sum and the number of its weights that are not zero.
+    double flow = 0, mass = 0, edges = 0;
 #pragma unroll 4
-    for (uint32_t input = threadIdx.x / span; input < inputs; input += LANES / span) {
-        const uint32_t edge = job.parameters.first + input * job.width + node;
-        sum = {sum.flow + count(edge), sum.mass + pass.weights[edge], sum.edges + (pass.weights[edge] > 0)};
+    for (uint32_t i = 0; i < own.inputs; i++) {
+        flow += count(own.edge(i));
+        mass += pass.weights[own.edge(i)];
+        edges += pass.weights[own.edge(i)] > 0;
     }
-    __shared__ NodeTotals sums[LANES];
-    sums[threadIdx.x] = sum;
-    __syncthreads();
-    if (threadIdx.x / span >= inputs) return;
-    sum = {};
-    for (uint32_t i = threadIdx.x % span; i < LANES; i += span) {
-        sum = {sum.flow + sums[i].flow, sum.mass + sums[i].mass, sum.edges + sums[i].edges};
-    }
+    own.sum_over_node(flow, mass, edges);
 
-    const double step = node_step(pass, job, node, sum.flow);
+    const double step = own.inputs > 0 ? node_step(pass, job, own.node, flow) : 0;
     const double pairs = job.parameters.family == Family::Categorical ? 0.5 * job.inputs : 1;
-    const double pseudocount = pass.update.pseudocount * clamp(pairs, 1, pass.update.sparsity);
-    const bool is_reached = sum.flow > 0 && sum.flow + pseudocount >= MIN_NORMAL;
-    const double keep = is_reached ? (1 - step) / sum.mass : 1,
-                 gain = is_reached ? step / (sum.flow + pseudocount) : 0;
-    const double smoothing = gain * pseudocount / sum.edges;
-    const uint32_t own_first = threadIdx.x / span, stride = LANES / span;
-    const auto edge_at = [&](uint32_t i) {
-        return job.parameters.first + (own_first + i * stride) * job.width + node;
-    };
+    // A histogram is smoothed after its update, and not evenly.
+    const bool is_histogram = job.first_bell != NOWHERE;
+    const double pseudocount =
+        is_histogram ? 0 : pass.update.pseudocount * clamp(pairs, 1, pass.update.sparsity);
+    const bool is_reached = flow > 0 && flow + pseudocount >= MIN_NORMAL;
+    const double keep = is_reached ? (1 - step) / mass : 1,
+                 gain = is_reached ? step / (flow + pseudocount) : 0;
+    const double smoothing = gain * pseudocount / edges;
     const auto blend = [&](uint32_t i) {
-        const float old = pass.weights[edge_at(i)];
+        const float old = pass.weights[own.edge(i)];
         // The floor lifts no weight that was set below it, and so no zero.
         const float least = fminf(old, MIN_TRAINED_WEIGHT);
-        return old > 0 ? fmaxf(float(keep * old + gain * count(edge_at(i)) + smoothing), least) : 0;
+        return old > 0 ? fmaxf(float(keep * old + gain * count(own.edge(i)) + smoothing), least) : 0;
     };
-    for_each_loaded(divide_up(inputs - own_first, stride), blend, [&](uint32_t i, float weight) {
-        pass.weights[edge_at(i)] = weight;
-        pass.recent_counts[edge_at(i)] = 0;
-        if (pass.counts) pass.counts[edge_at(i)] = 0;
+    for_each_loaded(own.inputs, blend, [&](uint32_t i, float weight) {
+        pass.weights[own.edge(i)] = weight;
+        pass.recent_counts[own.edge(i)] = 0;
+        if (pass.counts) pass.counts[own.edge(i)] = 0;
     });
+    if (is_histogram && pass.update.pseudocount > 0) smooth_histogram(pass, job, own, step, flow);
 }
 
 KERNEL(update_leaves, WARP) {

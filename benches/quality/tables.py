@@ -1,0 +1,84 @@
+"""Default models of real tables, measured by yardstick.py.
+
+    LD_LIBRARY_PATH=target/release python benches/quality/tables.py DATA [JOB...]
+
+DATA has the folders tables/ and anomalies/, whose sources docs/tables.md lists.
+"""
+
+import argparse
+import time
+from pathlib import Path
+
+import numpy as np
+
+import yardstick
+from learned import Learned
+from yardstick import Array, Table
+
+JOBS = ("tables", "census", "anomalies")
+# A column is smooth if no value has more than this share of its cells.
+MOST_FREQUENT_SHARE = 0.02
+
+
+class DefaultModel(Learned):
+    def __init__(self, table: Table) -> None:
+        super().__init__(list(table.labels), np.ascontiguousarray(table.train))
+
+    def predict(self, rows: Array, column: int) -> Array:
+        if self.categories[column]:
+            return self.posterior(rows, column, self.categories[column])
+        return self.moments(rows)[0][:, column]
+
+    def anomaly(self, rows: Array) -> Array:
+        return self.anomaly_scores(rows)[0]
+
+    def blame(self, rows: Array) -> Array:
+        return self.anomaly_scores(rows)[1].argmax(axis=1)
+
+
+def coverage(table: Table, model: Learned) -> list[float]:
+    """For each smooth column, the share of its test cells that lie between their 5% and 95% quantiles."""
+    shares = []
+    for column in np.flatnonzero(table.labels == 0):
+        if np.unique(table.train[:, column], return_counts=True)[1].max() <= MOST_FREQUENT_SHARE * len(
+            table.train
+        ):
+            low, high = model.quantiles(table.test, int(column), [0.05, 0.95]).T
+            shares.append(float(np.mean((low <= table.test[:, column]) & (table.test[:, column] <= high))))
+    return shares
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("jobs", nargs="*", default=JOBS, help=f"some of {', '.join(JOBS)}")
+    parser.add_argument(
+        "--validation", action="store_true", help="drop the tables' test rows, and split the rest again"
+    )
+    args = parser.parse_args()
+
+    tables = yardstick.shared_tables(args.data / "tables") if "tables" in args.jobs else {}
+    for name, table in tables.items():
+        if args.validation:
+            table.test, table.train = np.split(
+                table.train, [min(len(table.train) // 10, yardstick.TEST_ROWS)]
+            )
+        started = time.perf_counter()
+        model = DefaultModel(table)
+        figures = {
+            "seconds": time.perf_counter() - started,
+            "nats": float(model.log_likelihoods(table.test).mean()),
+        }
+        for job in (yardstick.synthesis, yardstick.prediction, yardstick.cleaning):
+            figures |= job(table, model)
+        rounded = {key: round(value, 3) for key, value in figures.items()}
+        print(name, model.parameters, rounded, "covered", np.round(coverage(table, model), 3), flush=True)
+    if "census" in args.jobs:
+        census = yardstick.census(args.data / "tables")
+        print("census", yardstick.counting(census, DefaultModel(census)), flush=True)
+    if "anomalies" in args.jobs:
+        print(yardstick.anomalies(args.data / "anomalies", DefaultModel))
+
+
+if __name__ == "__main__":
+    main()
