@@ -149,8 +149,8 @@ pub unsafe extern "C" fn bspn_impute(
 }
 
 /// How odd each row is, and each cell given the rest of its row (NaN where it is missing). Higher is odder. Scores do
-/// not depend on the columns' units, and compare across columns and across rows with different gaps. `rows` or `cells`
-/// may be NULL. An evaluator's first call also scores about a thousand of the model's samples, on the CPU.
+/// not depend on the columns' units, and compare across columns and across rows with different gaps. One of `rows`
+/// and `cells` may be NULL. An evaluator's first call also scores about a thousand of the model's samples.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn bspn_anomaly_scores(
     evaluator: Option<&mut bspn_evaluator>,
@@ -161,7 +161,7 @@ pub unsafe extern "C" fn bspn_anomaly_scores(
 ) -> Option<repr_c::Box<bspn_error>> {
     guard(|| {
         let evaluator = &mut required("evaluator", evaluator)?.inner;
-        ensure!(!(rows.is_null() && cells.is_null()), Argument, "rows and cells are both NULL");
+
         let outputs = &[Argument { name: "cells", matrix: cells }][..usize::from(!cells.is_null())];
         // SAFETY: the matrices describe their cells and are the only other memory used, and `rows` has room for `len`
         // elements.
@@ -172,7 +172,12 @@ pub unsafe extern "C" fn bspn_anomaly_scores(
                 let (data, mut outputs) = for_filling(Argument { name: "data", matrix: data }, outputs)?;
                 evaluator.anomaly_scores(required("data", data)?, rows, outputs.pop())
             };
-            if rows.is_null() {
+            ensure!(
+                count == 0 || !(rows.is_null() && cells.is_null()),
+                Argument,
+                "rows and cells are both NULL"
+            );
+            if rows.is_null() && !cells.is_null() {
                 score(None)
             } else {
                 Output::new(rows, len).named("rows").fill(count, &[read, written], |rows| score(Some(rows)))

@@ -47,7 +47,7 @@ pub fn fit<'a>(
     trainer.smooth_for_table(TableShare::new(&sampler, &stats), schedule::PSEUDOCOUNT);
 
     let mut control = FitControl {
-        schedule: Schedule::new(&options, sampler.is_full_batch(), model.variables()),
+        schedule: Schedule::new(&options, sampler.is_full_batch(), trainer.coded_variables()),
         validator: (has_validation || is_open).then_some(Validator {
             inputs: &inputs,
             sampler: &sampler,

@@ -11,6 +11,7 @@ use crate::base::error::{Result, ensure};
 use crate::base::team::Team;
 use crate::data::{Batch, Data};
 use crate::engine::{Engine, ScoreSum};
+use crate::leaf::Variable;
 use crate::model::{Definition, Model};
 use crate::optim::{Adam, Method, UpdateRule};
 
@@ -189,6 +190,11 @@ impl Trainer {
         if self.pseudocount.is_none() && self.discriminator.is_none() {
             self.sparsity = schedule::sparsity(&self.definition.circuit.variables);
         }
+    }
+
+    /// The variables, with histograms as categorical ones over their codes.
+    pub(super) fn coded_variables(&self) -> &[Variable] {
+        &self.definition.circuit.coded_variables
     }
 
     pub(super) fn agreed_model(&mut self) -> Result<Model> {

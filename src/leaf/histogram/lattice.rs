@@ -69,9 +69,11 @@ impl Lattice {
         let mode = *values.iter().max_by(|a, b| a.rows.total_cmp(&b.rows))?;
         let rows: f64 = values.iter().map(|own| own.rows).sum();
         let allowed = (OFF_FRACTION * rows).max(OFF_ROWS).min(OFF_FRACTION_OF_VARYING * (rows - mode.rows));
+        let resolution = float_resolution(values);
         let fits = |lattice: &Self| {
             let mut off = values.iter().filter(|own| !lattice.holds(own.value));
             lattice.is_sound()
+                && (lattice.spacing() > resolution || lattice.spacing() == 1.0)
                 && off.try_fold(0.0, |sum, own| Some(sum + own.rows).filter(|&sum| sum <= allowed)).is_some()
         };
         let powers_of_ten = || (0..=MAX_DECIMALS).map(|decimals| libm::exp10(decimals.into()).round());
@@ -115,6 +117,14 @@ impl Lattice {
             && is_in_range(self.spacing())
             && self.offset.abs() <= self.step
     }
+}
+
+/// At least the spacing of floats near the typical value, in the narrower type that holds all the values. Any floats lie
+/// on a lattice so fine.
+fn float_resolution(values: &[WeightedValue]) -> f64 {
+    let typical = values[values.len() / 4].value.abs().max(values[3 * values.len() / 4].value.abs());
+    let is_f32 = values.iter().all(|own| f64::from(own.value as f32) == own.value);
+    typical * if is_f32 { F32_ROUNDING } else { 4.0 * f64::EPSILON }
 }
 
 /// Guesses at the step, greatest first: the median and a low quantile of the spacings, and small fractions of those.

@@ -205,7 +205,8 @@ impl<'a> Column<'a> {
         };
         let scored = (1..self.points.len()).map(ratio).filter(|&(_, ratio)| ratio > BREAK_SPACINGS);
         for at in greatest(scored.collect(), MAX_BREAKS) {
-            self.roles[at].follows_break = true;
+            // A bin that reached across would tie the two sides together in every leaf.
+            (self.roles[at].follows_break, self.roles[at].starts_bin) = (true, true);
         }
     }
 

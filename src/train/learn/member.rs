@@ -192,7 +192,7 @@ impl<'a, 'v> MemberTrainer<'a, 'v> {
         trainer.smooth_for_table(TableShare::new(&sampler, &self.stats), hyperparameters.smoothing);
 
         let mut control = MemberControl {
-            schedule: Schedule::new(self.options, batch_rows == rows, self.variables),
+            schedule: Schedule::new(self.options, batch_rows == rows, trainer.coded_variables()),
             updates,
             began: monitor.seconds(),
             allowed_seconds: (UPDATE_TIME_FRACTION * monitor.seconds_left()).max(0.0),

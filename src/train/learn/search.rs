@@ -5,6 +5,8 @@ use crate::leaf::Variable;
 use crate::structure::{Structure, StructureOptions};
 
 const FIRST_SMOOTHING: f64 = 0.4;
+/// Histograms have a smoothing of their own, and more than this widens their intervals for no gain in likelihood.
+const FIRST_SMOOTHING_WITH_HISTOGRAMS: f64 = 0.1;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) struct Hyperparameters {
@@ -24,9 +26,17 @@ impl Hyperparameters {
             1000..12_000 => (16, 64),
             _ => (32, 128),
         };
+        // A hidden state passes on only as much of a number as there are states to tell its values apart.
+        let has_histograms = variables.contains(&Variable::Histogram);
+        let (width, widest) = if has_histograms && !is_cubic && hints.image.is_none() {
+            (2 * width, 2 * widest)
+        } else {
+            (width, widest)
+        };
+        let smoothing = if has_histograms { FIRST_SMOOTHING_WITH_HISTOGRAMS } else { FIRST_SMOOTHING };
         let least = if is_cubic { 0 } else { hints.width_for_classes(variables) };
         let (width, widest) = (least.max(width), least.max(widest));
-        Self { width: hints.width.unwrap_or(width), smoothing: FIRST_SMOOTHING, widest }
+        Self { width: hints.width.unwrap_or(width), smoothing, widest }
     }
 
     /// The hyperparameters one step up or down an axis, if that is within bounds.

@@ -1,0 +1,77 @@
+//! The model's own samples, by which row scores are calibrated. They are the same every time, and on every device.
+
+use ndarray::ArrayViewMut2;
+
+use crate::backend::request::Request;
+use crate::backend::{Device, DeviceOptions};
+use crate::base::error::Result;
+use crate::base::memory;
+use crate::base::random::{self, Purpose};
+use crate::data::Batch;
+use crate::model::Model;
+use crate::query::Evaluator;
+use crate::query::runner::QueryRunner;
+
+/// As a power of two, it is a multiple of the rows that are taken at a time.
+pub(super) const SAMPLES: usize = 1024;
+const MOST_AT_A_TIME: usize = 128;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Gaps {
+    None,
+    /// Each row lacks its cells with a probability of its own, from 0 to 1.
+    Random,
+}
+
+pub(super) struct Samples<'a> {
+    model: &'a Model,
+    runner: &'a mut QueryRunner,
+    /// On the CPU, since devices draw different rows from one seed.
+    sampler: Evaluator,
+}
+
+impl<'a> Samples<'a> {
+    pub fn new(model: &'a Model, runner: &'a mut QueryRunner, device: &DeviceOptions) -> Result<Self> {
+        let sampler =
+            Evaluator::new(model, &DeviceOptions { device: Device::Cpu, threads: Some(1), ..*device })?;
+        Ok(Self { model, runner, sampler })
+    }
+
+    /// Calls `visit` with the cells of each sample, and with the answer about it.
+    pub fn for_each(
+        &mut self,
+        request: Request,
+        gaps: Gaps,
+        mut visit: impl FnMut(&[f64], &mut [f64]),
+    ) -> Result<()> {
+        let (variables, key) = (self.model.variables(), random::key(0, Purpose::Gaps));
+        let (columns, words) = (variables.len(), request.answer_len(self.model.circuit()));
+        // The sampler stages a few numbers for each cell too.
+        let rows = self.runner.rows_for(0, 4 * columns + words).min(MOST_AT_A_TIME);
+        let mut cells: Vec<f64> = memory::zeros(rows * columns, "the model's samples")?;
+        let mut answers: Vec<f64> = memory::zeros(rows * words, "the model's samples")?;
+        for first in (0..SAMPLES as u64).step_by(rows) {
+            self.sampler.sample(
+                None,
+                0,
+                first,
+                ArrayViewMut2::from_shape((rows, columns), &mut cells).expect("it fits"),
+            )?;
+            for (row, cells) in (first..).zip(cells.chunks_mut(columns)) {
+                let rate = if gaps == Gaps::Random { random::uniform(key, row, 0) } else { 0.0 };
+                for ((draw, cell), variable) in (1..).zip(cells).zip(variables) {
+                    // A leaf at the limits can draw a value beyond them.
+                    if random::uniform(key, row, draw) < rate || !variable.domain().admits(*cell) {
+                        *cell = f64::NAN;
+                    }
+                }
+            }
+            self.runner.engine.ask(request, &Batch::of_cells(&cells, columns), &mut answers)?;
+            cells
+                .chunks(columns)
+                .zip(answers.chunks_mut(words))
+                .for_each(|(cells, words)| visit(cells, words));
+        }
+        Ok(())
+    }
+}
