@@ -40,6 +40,9 @@ constexpr Variable poisson() {
 constexpr Variable gaussian() {
     return {BSPN_GAUSSIAN, 0};
 }
+constexpr Variable histogram() {
+    return {BSPN_HISTOGRAM, 0};
+}
 
 // The library's version, such as "0.1.0".
 inline const char *version() noexcept {
@@ -227,6 +230,14 @@ struct FitOptions : bspn_fit_options {
     // cppcheck-suppress-end duplInheritedMember
 };
 
+// The bins of a histogram column.
+struct Bins {
+    // Ascending, and one more than the bins; none before training.
+    std::vector<double> edges;
+    // The spacing of the column's values, or 0 if they are not evenly spaced.
+    double step = 0;
+};
+
 class Model : public detail::Owner<bspn_model, bspn_model_free> {
   public:
     using Owner::Owner;
@@ -271,6 +282,11 @@ class Model : public detail::Owner<bspn_model, bspn_model_free> {
     }
     std::vector<double> parameters(LayerId layer) const {
         return detail::results<std::vector<double>>(bspn_model_parameters, get(), layer);
+    }
+    Bins bins(uint32_t column) const {
+        Bins out;
+        out.edges = detail::results<std::vector<double>>(bspn_model_bins, get(), column, &out.step);
+        return out;
     }
     uint32_t layer_kind(LayerId layer) const {
         return detail::result<uint32_t>(bspn_model_layer_kind, get(), layer);
@@ -409,6 +425,18 @@ class Evaluator : public detail::Owner<bspn_evaluator, bspn_evaluator_free> {
                                      const std::optional<View> &value_weights = {}) {
         return per_row(bspn_log_interval, lower, upper.get(), detail::get(value_weights));
     }
+    std::vector<double> log_interval_given(const View &lower, const View &upper, const View &given,
+                                           const std::optional<View> &value_weights = {}) {
+        return per_row(bspn_log_interval_given, lower, upper.get(), detail::get(value_weights), given.get());
+    }
+    // Returns the rows' scores, and writes the cells' if there is a view for them.
+    std::vector<double> anomaly_scores(const View &data, const std::optional<MutableView> &cells = {}) {
+        // C refuses two NULL outputs, and an empty vector's pointer may be NULL.
+        std::vector<double> rows(data.rows() == 0 ? 1 : data.rows());
+        detail::check(bspn_anomaly_scores(get(), data.get(), rows.data(), rows.size(), detail::get(cells)));
+        rows.resize(data.rows());
+        return rows;
+    }
     std::vector<double> layer_log_values(const View &data, LayerId layer) {
         return detail::results<std::vector<double>>(bspn_layer_log_values, get(), data.get(), layer);
     }
@@ -418,6 +446,12 @@ class Evaluator : public detail::Owner<bspn_evaluator, bspn_evaluator_free> {
 
     void posterior(const View &data, uint32_t column, const MutableView &out) {
         detail::check(bspn_posterior(get(), data.get(), column, out.get()));
+    }
+    void quantiles(const View &data, uint32_t column, Span<const double> levels, const MutableView &out) {
+        detail::check(bspn_quantiles(get(), data.get(), column, levels.data(), levels.size(), out.get()));
+    }
+    void impute(const View &data, const MutableView &out) {
+        detail::check(bspn_impute(get(), data.get(), out.get()));
     }
     void moments(const View &data, const MutableView &mean, const std::optional<MutableView> &variance = {}) {
         detail::check(bspn_moments(get(), data.get(), mean.get(), detail::get(variance)));

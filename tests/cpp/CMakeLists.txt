@@ -24,6 +24,7 @@ add_link_options(-fsanitize=address,undefined)
 add_executable(
     tests
     main.cpp
+    histograms.cpp
     layers.cpp
     models.cpp
     queries.cpp

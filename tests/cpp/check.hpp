@@ -64,6 +64,7 @@ inline Model two_bits() {
         .build();
 }
 
+void test_histograms();
 void test_layers();
 void test_models();
 void test_queries();

@@ -6,4 +6,5 @@ int main() {
     test_models();
     test_queries();
     test_training();
+    test_histograms();
 }

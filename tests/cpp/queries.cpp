@@ -12,6 +12,9 @@ static void probabilities_are_returned_per_row() {
     CHECK(near(exps(evaluator.log_interval(SECOND_IS_1, FIRST_IS_0)), {0.2}));
     const double weights[][4] = {{0.5, 1, 1, 1}};
     CHECK(near(exps(evaluator.log_interval(SECOND_IS_1, FIRST_IS_0, weights)), {0.1}));
+    const double open[][2] = {{MISSING, MISSING}};
+    CHECK(near(exps(evaluator.log_interval_given(open, FIRST_IS_0, SECOND_IS_1)), {0.2 / 0.6}));
+    CHECK(near(exps(evaluator.log_interval_given(open, FIRST_IS_0, SECOND_IS_1, weights)), {0.1 / 0.6}));
     CHECK(near(exps(evaluator.layer_log_values(FIRST_IS_0, 1)), {1, 1, 0, 0}));
     CHECK(near(exps(evaluator.layer_log_gradients(FIRST_IS_0, 1)), {0.1, 0.2, 0.3, 0.4}));
 }
@@ -29,6 +32,25 @@ static void tables_are_filled() {
     CHECK(near(out[0], {0, 1}));
     evaluator.cell_log_conditionals(out, out);
     CHECK(near(exps({out[0][0], out[0][1]}), {1. / 3, 2. / 3}));
+}
+
+static void quantiles_follow_their_levels() {
+    Evaluator evaluator(two_bits());
+    int out[1][2] = {};
+    // The second bit is 0 with probability 1/3.
+    evaluator.quantiles(FIRST_IS_0, 1, {0.35, 0.3}, out);
+    CHECK(out[0][0] == 1 && out[0][1] == 0);
+    REFUSED(ARGUMENT, "levels[1] is 95", evaluator.quantiles(FIRST_IS_0, 1, {0.05, 95}, out));
+    REFUSED(ARGUMENT, "out has", evaluator.quantiles(FIRST_IS_0, 1, {0.5}, out));
+}
+
+static void impute_guesses_each_cell_and_mpe_the_row() {
+    // The likeliest row is (0, 0), but the first bit is more often 1.
+    Evaluator evaluator(two_bits().with_parameters(2, {0.4, 0, 0.3, 0.3}));
+    double row[][2] = {{MISSING, MISSING}}, joint[1][2] = {};
+    evaluator.mpe(row, joint);
+    evaluator.impute(row, row);
+    CHECK(near(joint[0], {0, 0}) && near(row[0], {1, 0}));
 }
 
 static void samples_follow_seed_evidence_and_first_row() {
@@ -72,6 +94,8 @@ static void log_matmul_checks_its_shapes() {
 void test_queries() {
     RUN(probabilities_are_returned_per_row);
     RUN(tables_are_filled);
+    RUN(quantiles_follow_their_levels);
+    RUN(impute_guesses_each_cell_and_mpe_the_row);
     RUN(samples_follow_seed_evidence_and_first_row);
     RUN(an_evaluator_survives_errors_and_takes_settings);
     RUN(log_matmul_checks_its_shapes);

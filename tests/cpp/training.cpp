@@ -35,7 +35,7 @@ static void learn_needs_only_the_data() {
     for (int row = 0; row < 400; row++)
         cells.insert(cells.end(), {row % 2 * 1.0, row % 2 * 10 + std::sin(row)});
     const std::vector<Variable> variables = infer_variables({cells, 2});
-    CHECK(variables.size() == 2 && variables[0].num_values == 2 && variables[1].family == BSPN_GAUSSIAN);
+    CHECK(variables.size() == 2 && variables[0].num_values == 2 && variables[1].family == BSPN_HISTOGRAM);
     double row[][2] = {{MISSING, 10}};
     Evaluator(learn(variables, {cells, 2})).mpe(row, row);
     CHECK(row[0][0] == 1);
