@@ -18,13 +18,14 @@ using Serialization: Serialization, AbstractSerializer
 
 export BlockSPNError, Builder, Evaluator, Model, Progress, Trainer, Variable
 export fit, infer_variables, accumulate_statistics!, update!
-export logpdf, logpdf!, log_conditional, log_interval, posterior, moments, cell_log_conditionals
-export impute, impute!, rand!, layer_log_values, layer_log_gradients, log_matmul
+export logpdf, logpdf!, log_conditional, log_interval, posterior, quantiles, moments
+export cell_log_conditionals, anomaly_scores, impute, impute!, mpe, mpe!
+export rand!, layer_log_values, layer_log_gradients, log_matmul
 export device, set_model!, set_out_of_domain!
 export add_leaves!, add_decompositions!, add_permute_product!, add_reduce_product!, add_sum!
 export add_merge_decomps!, add_root_sum!, add_class_root!, add_stack!, add_product!, add_mixture!
 export add_selection!, set_parameters!
-export variables, num_variables, num_parameters, parameters, with_parameters
+export variables, num_variables, num_parameters, parameters, with_parameters, bins
 export num_layers, root_layer, layer_kind, layer_inputs, layer_grid, block_width, block_scope
 export save_model, load_model, import_deeprob, export_deeprob, export_dot
 public library_path, library_version, sample!

@@ -47,6 +47,7 @@ function in_julia_terms(message::String)::String
         r"\bcolumn \d+" => renamed("column", "variable"),
         r"\bvariables? \d+(, \d+)*|\bblock \[\d+, \d+\]" => count_from_one,
         r"\b(layer|block|node|matrix) \d+|\bvalue \d+(?= is)" => count_from_one,
+        r"\blevels\[\d+\]" => count_from_one,
         r"columns (?=but the model)" => "rows (observations are columns) ",
         r"\brows(?= that each order)" => "lists",
         r"\brows\b" => "observations",

@@ -42,6 +42,23 @@ function block_scope(model::Model, layer::Integer, scope::Integer, decomposition
     return map(julia_index, columns)
 end
 
+"""
+    bins(model::Model, variable::Integer) -> (; edges, step)
+
+A histogram variable's `edges`, ascending, and one more than its bins; none before training. A leaf's parameters
+are its probabilities: the lower tail's, the bins', and the upper tail's.
+
+`step` is the spacing of the variable's values, and the edges then lie halfway between two. It is `nothing` if
+they are not evenly spaced, and a value with a probability of its own then has two equal edges.
+"""
+function bins(
+    model::Model, variable::Integer,
+)::@NamedTuple{edges::Vector{Float64}, step::Union{Float64,Nothing}}
+    column, step = c_index(variable, :variable), Ref{Float64}()
+    edges = list_result((list...) -> C.bspn_model_bins(model.handle, column, step, list...), Float64)
+    return (; edges, step = step[] == 0 ? nothing : step[])
+end
+
 counted(count::Int, noun::String)::String = "$count $noun$(count == 1 ? "" : "s")"
 
 function Base.show(io::IO, model::Model)

@@ -13,6 +13,11 @@ function scores(call::F, source::Queryable, data::AbstractMatrix, tables...)::Ve
     return out
 end
 
+"One number per cell, written to `out` by a call that ends in `(data, out)`."
+function cell_results!(call::F, source::Queryable, data::Data, out::Data)::Data where {F<:Function}
+    return filling(array -> evaluate(call, source, input(data), output(array)), out)
+end
+
 """
     logpdf(model, data::AbstractMatrix) -> Vector{Float64}
     logpdf(model, observation::AbstractVector) -> Float64
@@ -45,13 +50,22 @@ log_conditional(source::Queryable, query::Data, given::Data) =
     scores(C.bspn_log_conditional, source, query, input(query), input(given))
 
 """
-    log_interval(model, lower, upper; value_weights = nothing) -> Vector{Float64} or Float64
+    log_interval(model, lower, upper; value_weights = nothing, given = nothing) -> Vector{Float64} or Float64
 
 `log P(lower .<= X .<= upper)` for each observation; a `missing` bound leaves that side open. `value_weights`
 has a row for each value of each variable with `num_values`, in order, that multiplies its probability.
+
+With `given`, the probability is conditioned on its observed cells, each of which is certain to lie in a range
+that holds it.
 """
-log_interval(source::Queryable, lower::Data, upper::Data; value_weights::Union{Data,Nothing} = nothing) =
-    scores(C.bspn_log_interval, source, lower, input(lower), input(upper), input(value_weights))
+function log_interval(
+    source::Queryable, lower::Data, upper::Data;
+    value_weights::Union{Data,Nothing} = nothing, given::Union{Data,Nothing} = nothing,
+)::Union{Float64,Vector{Float64}}
+    ranges = (input(lower), input(upper), input(value_weights))
+    isnothing(given) && return scores(C.bspn_log_interval, source, lower, ranges...)
+    return scores(C.bspn_log_interval_given, source, lower, ranges..., input(given))
+end
 
 """
     posterior(model, data, variable::Integer) -> Array{Float64}
@@ -64,6 +78,20 @@ function posterior(source::Queryable, data::Data, variable::Integer)
     # The library explains a variable that does not exist or has no list of values.
     out = results_for(data, variable <= length(listed) ? max(listed[variable].num_values, 1) : 1)
     evaluate(C.bspn_posterior, source, input(data), column, output(out))
+    return out
+end
+
+"""
+    quantiles(model, data, variable::Integer, levels::AbstractVector{<:Real}) -> Array{Float64}
+
+Row `i` is the least value at or below which the variable lies with probability `levels[i]` or more, given the
+observation's other observed cells. Levels 0 and 1 give the ends of the possible values, which may be infinite.
+"""
+function quantiles(
+    source::Queryable, data::Data, variable::Integer, levels::AbstractVector{<:Real},
+)::Array{Float64}
+    column, out = c_index(variable, :variable), results_for(data, length(levels))
+    evaluate(C.bspn_quantiles, source, input(data), column, c_doubles(levels), length(levels), output(out))
     return out
 end
 
@@ -82,33 +110,59 @@ end
     cell_log_conditionals(model, data) -> Array{Float64}
 
 The log-probability of each cell given its observation's other observed cells, or `NaN` where it is missing.
-The lowest are the anomalies.
+These depend on the variables' units; to find a wrong cell, use [`anomaly_scores`](@ref).
 """
-function cell_log_conditionals(source::Queryable, data::Data)
-    out = results_for(data)
-    evaluate(C.bspn_cell_log_conditionals, source, input(data), output(out))
-    return out
+cell_log_conditionals(source::Queryable, data::Data)::Array{Float64} =
+    cell_results!(C.bspn_cell_log_conditionals, source, data, results_for(data))
+
+"""
+    anomaly_scores(model, data) -> (; observations, cells)
+
+How odd each observation is, and each cell given the rest of its observation (`NaN` where it is missing). Higher
+is odder. Scores do not depend on the variables' units, and compare across variables and across observations
+with different gaps. The first call also scores about a thousand of the model's samples, on the CPU.
+"""
+function anomaly_scores(source::Queryable, data::Data)::NamedTuple{(:observations, :cells)}
+    cells = results_for(data)
+    observations = scores(source, data, input(data)) do handle, table, out, len
+        C.bspn_anomaly_scores(handle, table, out, len, output(cells))
+    end
+    return (; observations, cells)
 end
 
 """
     impute(model, data) -> Array{Float64}
 
-The data with its missing cells taken from the most probable joint state of cells and sums (MPE). For means,
-see [`moments`](@ref); for random completions, `rand` with `given`.
+The data with every missing cell filled by its best single guess, given its observation's observed cells: a
+category's likeliest value, or a number's median, which is a value that the variable can hold. For cells that
+are likeliest together, see [`mpe`](@ref); for means, [`moments`](@ref); for random completions, `rand` with
+`given`.
 """
-function impute(source::Queryable, data::Data)
-    out = results_for(data)
-    evaluate(C.bspn_mpe, source, input(data), output(out))
-    return out
-end
+impute(source::Queryable, data::Data)::Array{Float64} =
+    cell_results!(C.bspn_impute, source, data, results_for(data))
 
 """
     impute!(model, data) -> data
 
 [`impute`](@ref), in place.
 """
-impute!(source::Queryable, data::Data) =
-    filling(out -> evaluate(C.bspn_mpe, source, input(data), output(out)), data)
+impute!(source::Queryable, data::Data)::Data = cell_results!(C.bspn_impute, source, data, data)
+
+"""
+    mpe(model, data) -> Array{Float64}
+
+The most probable completion: the data with its missing cells taken from the most probable joint state of cells
+and sums. To guess each cell as well as possible, use [`impute`](@ref).
+"""
+mpe(source::Queryable, data::Data)::Array{Float64} =
+    cell_results!(C.bspn_mpe, source, data, results_for(data))
+
+"""
+    mpe!(model, data) -> data
+
+[`mpe`](@ref), in place.
+"""
+mpe!(source::Queryable, data::Data)::Data = cell_results!(C.bspn_mpe, source, data, data)
 
 """
     layer_log_values(model, data, layer::Integer) -> Matrix{<:Array{Float64}}

@@ -5,7 +5,8 @@
 
 EM for data that streams or does not fit in memory: call [`accumulate_statistics!`](@ref) any number of times,
 then [`update!`](@ref), and take `Model(trainer)` whenever you like. `sample` is typical data, from which
-Gaussian leaves start. `close` frees the trainer without waiting for the garbage collector.
+Gaussian leaves start and histograms get their bins. `close` frees the trainer without waiting for the garbage
+collector.
 
 The options are `method`, `init`, `pseudocount`, `target_variable`, `dropout`, `seed`, `allreduce`, `rank` and
 `num_workers` as in [`fit`](@ref), and the device's as in [`Evaluator`](@ref).

@@ -5,7 +5,10 @@
     Variable(family::Symbol)
 
 A variable, and the family of its leaves. `:indicator`, `:categorical` and `:binomial` variables take the
-values `0:num_values-1`. `:poisson` and `:gaussian` ones have no `num_values`, and report 0.
+values `0:num_values-1`. `:poisson`, `:gaussian` and `:histogram` ones have no `num_values`, and report 0.
+
+A `:histogram` is any number, with whatever distribution the data shows. The first training places its
+[`bins`](@ref). Until it has any, its cells count as missing, and its fills and samples are `NaN`.
 """
 struct Variable
     family::Symbol
@@ -13,7 +16,7 @@ struct Variable
 
     function Variable(family::Symbol, num_values::Integer = 0)
         code_of(C.FAMILY, family, :family)
-        if family in (:poisson, :gaussian)
+        if family in (:poisson, :gaussian, :histogram)
             num_values == 0 || throw(ArgumentError("a $family variable has no num_values"))
         else
             in_range(num_values, 1, :num_values)
@@ -38,7 +41,8 @@ end
 """
     infer_variables(data::AbstractMatrix) -> Vector{Variable}
 
-A variable for each row of the data: categorical if it holds only small whole numbers from 0, else Gaussian.
+A variable for each row of the data: categorical if it holds only small whole numbers from 0, and otherwise a
+histogram.
 """
 infer_variables(data::AbstractMatrix)::Vector{Variable} =
     variables_result((out, count) -> C.bspn_infer_variables(input(data), out, count), size(data, 1))

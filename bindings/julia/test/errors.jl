@@ -13,6 +13,8 @@ end
 @testset "variables, layers and blocks are named from 1" begin
     @test_throws "variable 4 does not exist: there are 3" posterior(BITS, STATES, 4)
     @test_throws "variable 2 is Gaussian" posterior(CLUSTERS, zeros(2, 1), 2)
+    @test_throws "variable 2 is Gaussian, and only a histogram" bins(CLUSTERS, 2)
+    @test_throws "levels[2] is 95.0, not a number from 0 to 1" quantiles(CLUSTERS, zeros(2), 2, [0.05, 95])
     @test_throws "variable is 0, not from 1" posterior(BITS, STATES, 0)
     @test_throws "layer 8 does not exist: the model has 7" parameters(BITS, 8)
     @test_throws "layer 1 (leaves) is a [3, 1] grid and has no block [4, 1]" block_width(BITS, 1, 4, 1)
@@ -36,6 +38,7 @@ end
     @test_throws "step_size is 2.0" fit(BITS, STATES; step_size = 2)
     @test_throws "weights has 2 entries for 8" fit(BITS, STATES; weights = ones(2))
     @test_throws "family is :normal" Variable(:normal)
+    @test_throws "a histogram variable has no num_values" Variable(:histogram, 10)
     @test_throws "num_values is 0" Variable(:categorical)
 end
 

@@ -10,6 +10,10 @@ end
     @test @inferred(logpdf(BITS, STATES)) isa Vector{Float64}
     @test @inferred(posterior(BITS, observation, 1)) isa Vector{Float64}
     @test @inferred(impute(BITS, [1 0; missing 0; 1 1])) isa Matrix{Float64}
+    @test @inferred(mpe(BITS, observation)) isa Vector{Float64}
+    @test @inferred(quantiles(BITS, STATES, 1, [0.5])) isa Matrix{Float64}
+    @test @inferred(log_interval(BITS, observation, observation; given = observation)) isa Float64
+    @test @inferred(anomaly_scores(BITS, observation)).observations isa Float64
     @test @inferred(moments(BITS, STATES)).mean isa Matrix{Float64}
     @test @inferred(layer_log_values(BITS, STATES, 1)) isa Matrix{Matrix{Float64}}
 end

@@ -10,14 +10,32 @@ log_normal(x::Real) = -x^2 / 2 - log(2π) / 2
           [log(0.25) NaN; log_normal(5) log(0.25) + log_normal(0)]
 end
 
+@testset "a range given other cells" begin
+    open, from_ten = [NaN, NaN], [NaN, 10]
+    @test log_interval(CLUSTERS, from_ten, open; given = [1, missing]) ≃ log(0.5)
+    @test log_interval(CLUSTERS, [from_ten from_ten], [open open]; given = [NaN NaN; 11 9]) ≃ [0, -Inf]
+    @test log_interval(CLUSTERS, open, open; value_weights = [1.0, 0], given = [NaN, 5]) ≃ log(0.25)
+end
+
+@testset "quantiles" begin
+    # A standard normal variable is below 1.96 with probability 0.975.
+    @test quantiles(CLUSTERS, [0 1; NaN 3], 2, [0.5, 0.975]) ≃ [0 10; 1.96 11.96]
+    @test quantiles(CLUSTERS, [1, missing], 2, 0:1) == [-Inf, Inf]
+    @test quantiles(CLUSTERS, [missing, 5], 1, [0.2, 0.3]) == [0, 1]
+end
+
 @testset "imputation" begin
     (; mean, variance) = moments(CLUSTERS, [NaN, 5])
     @test mean ≃ [0.75, 5] && variance ≃ [0.1875, 0]
-    incomplete, filled = [missing 0; 9 missing], [1.0 0; 9 0]
-    @test impute(CLUSTERS, incomplete) == filled
-    @test ismissing(incomplete[1])
-    @test impute!(CLUSTERS, incomplete) === incomplete == filled
-    @test impute!(CLUSTERS, [NaN 0; 9 NaN]) == filled
+    # With nothing observed, the mode is 10, and the median is the upper cluster's quantile at 1/3.
+    @testset "$query" for (query, query!, guess) in [(impute, impute!, 10 - 0.43073), (mpe, mpe!, 10)]
+        incomplete, filled = [missing 0 missing; 9.0 missing missing], [1 0 1; 9 0 guess]
+        @test query(CLUSTERS, incomplete) ≃ filled
+        @test ismissing(incomplete[1])
+        @test query!(CLUSTERS, incomplete) === incomplete ≃ filled
+        plain = [NaN 0 NaN; 9 NaN NaN]
+        @test query!(CLUSTERS, plain) === plain ≃ filled
+    end
 end
 
 @testset "samples" begin

@@ -5,7 +5,8 @@ include("support.jl")
 
 @testset "BlockSPN" begin
     @testset "$name" for name in [
-        "builder", "arrays", "queries", "errors", "files", "training", "workers", "threads", "quality",
+        "builder", "arrays", "queries", "histograms", "errors", "files", "training", "workers", "threads",
+        "quality",
     ]
         include("$name.jl")
     end

@@ -5,7 +5,7 @@ full_batch = (; batch_fraction = 1, step_size = 1, pseudocount = 0, init = :keep
 @testset "fit with nothing to tune" begin
     data = rand(Xoshiro(2), CLUSTERS, 500)
     model = fit(data)
-    @test variables(model) == infer_variables(data) == [Variable(:categorical, 2), Variable(:gaussian)]
+    @test variables(model) == infer_variables(data) == [Variable(:categorical, 2), Variable(:histogram)]
     @test isapprox(sum(logpdf(model, data)), sum(logpdf(CLUSTERS, data)); rtol = 0.1)
     listed = fill(Variable(:binomial, 2), 3)
     @test variables(fit(SAMPLES; variables = listed, structure = :chain, width = 2, num_iter = 1)) == listed

@@ -129,6 +129,10 @@ const Status = Ptr{bspn_error}
     model::Ptr{bspn_model}, layer::bspn_layer, scope::Csize_t, decomposition::Csize_t, out::Ptr{UInt32},
     capacity::Csize_t, needed::Ptr{Csize_t},
 )::Status
+@declare bspn_model_bins(
+    model::Ptr{bspn_model}, column::UInt32, step::Ptr{Float64}, out::Ptr{Float64}, capacity::Csize_t,
+    needed::Ptr{Csize_t},
+)::Status
 @declare bspn_model_summary(
     model::Ptr{bspn_model}, out::Ptr{UInt8}, capacity::Csize_t, needed::Ptr{Csize_t},
 )::Status
@@ -164,8 +168,23 @@ const Status = Ptr{bspn_error}
     evaluator::Ptr{bspn_evaluator}, lower::Ptr{bspn_matrix}, upper::Ptr{bspn_matrix},
     value_weights::Ptr{bspn_matrix}, out::Ptr{Float64}, len::Csize_t,
 )::Status
+@declare bspn_log_interval_given(
+    evaluator::Ptr{bspn_evaluator}, lower::Ptr{bspn_matrix}, upper::Ptr{bspn_matrix},
+    value_weights::Ptr{bspn_matrix}, given::Ptr{bspn_matrix}, out::Ptr{Float64}, len::Csize_t,
+)::Status
 @declare bspn_posterior(
     evaluator::Ptr{bspn_evaluator}, data::Ptr{bspn_matrix}, column::UInt32, out::Ptr{bspn_matrix_mut},
+)::Status
+@declare bspn_quantiles(
+    evaluator::Ptr{bspn_evaluator}, data::Ptr{bspn_matrix}, column::UInt32, levels::Ptr{Float64},
+    count::Csize_t, out::Ptr{bspn_matrix_mut},
+)::Status
+@declare bspn_impute(
+    evaluator::Ptr{bspn_evaluator}, data::Ptr{bspn_matrix}, out::Ptr{bspn_matrix_mut},
+)::Status
+@declare bspn_anomaly_scores(
+    evaluator::Ptr{bspn_evaluator}, data::Ptr{bspn_matrix}, rows::Ptr{Float64}, len::Csize_t,
+    cells::Ptr{bspn_matrix_mut},
 )::Status
 @declare bspn_moments(
     evaluator::Ptr{bspn_evaluator}, data::Ptr{bspn_matrix}, mean::Ptr{bspn_matrix_mut},
