@@ -29,14 +29,14 @@ void generate_flats(double (*flats)[COLUMNS], size_t rows) {
         double *flat = flats[row];
         flat[DISTRICT] = floor(3 * uniform());
         flat[BEDROOMS] = floor(5 * uniform());
-        flat[AREA] = 30 + 20 * flat[BEDROOMS] + 4 * normal();
+        flat[AREA] = round(30 + 20 * flat[BEDROOMS] + 4 * normal());
         flat[RENT] = (10 + 4 * flat[DISTRICT]) * flat[AREA] + 40 * normal();
     }
 }
 
 bspn_evaluator *learn_flats(const bspn_matrix *flats) {
     const bspn_variable variables[COLUMNS] = {
-        {BSPN_CATEGORICAL, 3}, {BSPN_CATEGORICAL, 5}, {BSPN_GAUSSIAN, 0}, {BSPN_GAUSSIAN, 0}};
+        {BSPN_CATEGORICAL, 3}, {BSPN_CATEGORICAL, 5}, {BSPN_HISTOGRAM, 0}, {BSPN_HISTOGRAM, 0}};
     bspn_model *untrained, *trained;
     bspn_evaluator *evaluator;
     check(bspn_model_new(variables, COLUMNS, flats, NULL, &untrained));

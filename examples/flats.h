@@ -7,8 +7,8 @@
 enum { DISTRICT, BEDROOMS, AREA, RENT, COLUMNS };
 extern const char *const COLUMN_NAMES[COLUMNS];
 
-// Districts count from 0 to 2 and bedrooms from 0 to 4. Area follows the bedrooms, and rent follows the
-// area and the district.
+// Districts count from 0 to 2 and bedrooms from 0 to 4. Area, in whole square metres, follows the
+// bedrooms, and rent follows the area and the district.
 void generate_flats(double (*flats)[COLUMNS], size_t rows);
 
 // Trains a ready-made structure with the defaults. The caller frees the evaluator.

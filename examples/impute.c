@@ -8,7 +8,7 @@
 enum { ROWS = 10000 };
 
 int main(void) {
-    static double truth[ROWS][COLUMNS], table[ROWS][COLUMNS], means[ROWS][COLUMNS], variances[ROWS][COLUMNS];
+    static double truth[ROWS][COLUMNS], table[ROWS][COLUMNS], intervals[ROWS][2];
     generate_flats(truth, ROWS);
     memcpy(table, truth, sizeof table);
     for (size_t row = 0; row < ROWS; row += 5) table[row][RENT] = NAN;
@@ -18,26 +18,28 @@ int main(void) {
     bspn_matrix data = bspn_row_major(table, BSPN_F64, ROWS, COLUMNS);
     bspn_evaluator *evaluator = learn_flats(&data);
 
-    // For a quantity, the mean has the least squared error.
-    bspn_matrix_mut mean = bspn_row_major_mut(means, BSPN_F64, ROWS, COLUMNS);
-    bspn_matrix_mut variance = bspn_row_major_mut(variances, BSPN_F64, ROWS, COLUMNS);
-    check(bspn_moments(evaluator, &data, &mean, &variance));
-    double num_missing = 0, squares = 0, covered = 0;
-    for (size_t row = 0; row < ROWS; row += 5) {
-        double error = means[row][RENT] - truth[row][RENT], deviation = sqrt(variances[row][RENT]);
-        if (row < 20)
-            printf("row %2zu: rent %4.0f +- %3.0f, truly %4.0f\n", row, means[row][RENT], deviation,
-                   truth[row][RENT]);
-        num_missing++;
-        squares += error * error;
-        covered += fabs(error) < 2 * deviation;
-    }
-    printf("typical error in rent: %.0f\n", sqrt(squares / num_missing));
-    printf("rents within two deviations: %.0f%%\n", 100 * covered / num_missing);
+    // The intervals come first, because afterwards the guessed bedrooms would count as known.
+    const double levels[] = {0.05, 0.95};
+    bspn_matrix_mut ends = bspn_row_major_mut(intervals, BSPN_F64, ROWS, 2);
+    check(bspn_quantiles(evaluator, &data, RENT, levels, 2, &ends));
 
-    // A mean is no category. MPE gives values that the columns can hold, here in place.
+    // One call fills categories and numbers alike, here in place.
     bspn_matrix_mut itself = bspn_row_major_mut(table, BSPN_F64, ROWS, COLUMNS);
-    check(bspn_mpe(evaluator, &data, &itself));
+    check(bspn_impute(evaluator, &data, &itself));
+
+    double rents = 0, squares = 0, covered = 0;
+    for (size_t row = 0; row < ROWS; row += 5) {
+        double guess = table[row][RENT], rent = truth[row][RENT];
+        double low = intervals[row][0], high = intervals[row][1];
+        if (row < 20)
+            printf("row %2zu: rent %4.0f (%4.0f to %4.0f), truly %4.0f\n", row, guess, low, high, rent);
+        rents++;
+        squares += (guess - rent) * (guess - rent);
+        covered += low <= rent && rent <= high;
+    }
+    printf("typical error in rent: %.0f\n", sqrt(squares / rents));
+    printf("rents within their 90%% interval: %.0f%%\n", 100 * covered / rents);
+
     double guesses = 0, right = 0;
     for (size_t row = 0; row < ROWS; row += 7) {
         guesses++;

@@ -63,7 +63,7 @@ static bspn_variable *infer_variables(const table *train, const table *test) {
 
     for (size_t column = 0; column < cols; column++)
         categorical += variables[column].family == BSPN_CATEGORICAL;
-    printf("%zu training rows, %zu test rows; %zu categorical and %zu Gaussian columns\n", train->rows,
+    printf("%zu training rows, %zu test rows; %zu categorical and %zu histogram columns\n", train->rows,
            test->rows, categorical, cols - categorical);
     return variables;
 }
