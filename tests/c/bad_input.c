@@ -120,7 +120,7 @@ static void refused_layers_are_not_added(void) {
     IS_NULL(bspn_builder_new(NULL, 2, 0, &builder), "variables");
     REFUSED(bspn_builder_new(NULL, 0, 0, &builder), ARGUMENT, "at least one variable");
     REFUSED(bspn_builder_new(PAIR_VARIABLES, SIZE_MAX, 0, &builder), STRUCTURE, "limit");
-    REFUSED(bspn_builder_new((bspn_variable[]){{5, 2}}, 1, 0, &builder), ARGUMENT, "variable 0: family is 5");
+    REFUSED(bspn_builder_new((bspn_variable[]){{6, 2}}, 1, 0, &builder), ARGUMENT, "variable 0: family is 6");
 
     OK(bspn_builder_new(PAIR_VARIABLES, 2, 0, &builder));
     OK(bspn_add_leaves(builder, NULL, 2, 1, &leaves));

@@ -45,6 +45,7 @@ double score_row(const bspn_model *model, const double *row);
 void test_bad_input(void);
 void test_exchange(void);
 void test_files(void);
+void test_histograms(void);
 void test_layers(void);
 void test_log_matmul(void);
 void test_matrices(void);

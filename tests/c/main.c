@@ -42,6 +42,7 @@ int main(int argc, char **argv) {
     test_exchange();
     test_options();
     test_bad_input();
+    test_histograms();
     printf("all C tests passed on %s\n", device_name);
     return EXIT_SUCCESS;
 }

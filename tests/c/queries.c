@@ -55,6 +55,35 @@ static void conditionals_and_ranges_are_exact(void) {
     EXACT(cells[2][1], log(0.05));
 }
 
+static void a_given_cell_is_in_its_range_or_not(void) {
+    // The first cell is at least 1, and the second at most 1.
+    bspn_matrix lower = {(double[]){1, NAN}, BSPN_F64, 0, ROWS, 2, 0, 1};
+    bspn_matrix upper = {(double[]){NAN, 1}, BSPN_F64, 0, ROWS, 2, 0, 1};
+    double rows[ROWS][2] = {{NAN, 1}, {0, NAN}, {2, NAN}}, apart[ROWS];
+    bspn_matrix given = bspn_row_major(rows, BSPN_F64, ROWS, 2);
+    double *const outputs[] = {apart, &rows[1][0]};
+    for (size_t i = 0; i < LEN(outputs); i++) {
+        OK(bspn_log_interval_given(evaluator, &lower, &upper, NULL, &given, outputs[i], ROWS));
+        EXACT(outputs[i][0], log(0.8));
+        EXACT(outputs[i][1], -INFINITY);
+        EXACT(outputs[i][2], log(0.95));
+    }
+}
+
+static void quantiles_may_overwrite_their_levels_or_their_data(void) {
+    const double levels[] = {0.1, 0.8}, expected[ROWS][2] = {{0, 1}, {0, 1}, {0, 1}};
+    double memory[CELLS] = {levels[0], levels[1]};
+    bspn_matrix_mut out = strided(memory, 2, 1);
+    OK(bspn_quantiles(evaluator, &incomplete, 1, memory, 2, &out));
+    check_holds(out, expected);
+    put_incomplete(out);
+    bspn_matrix itself = to_read(out);
+    OK(bspn_quantiles(evaluator, &itself, 1, levels, 2, &out));
+    check_holds(out, expected);
+    REFUSED(bspn_quantiles(evaluator, &itself, 1, (double[]){0.5, NAN}, 2, &out), ARGUMENT,
+            "levels[1] is NaN");
+}
+
 static void any_strides_are_written_apart_or_in_place(void) {
     const ptrdiff_t strides[][2] = {{2, 1}, {1, ROWS}, {-2, 1}, {2, -1}, {-1, -ROWS}, {7, 2}, {-2, 9}};
     for (size_t i = 0; i < LEN(strides); i++) {
@@ -63,6 +92,9 @@ static void any_strides_are_written_apart_or_in_place(void) {
         bspn_matrix_mut out = strided(memory + 20, strides[i][0], strides[i][1]);
         bspn_matrix itself = to_read(out);
         OK(bspn_mpe(evaluator, &incomplete, &out));
+        check_holds(out, MODES);
+        put_incomplete(out);
+        OK(bspn_impute(evaluator, &itself, &out));
         check_holds(out, MODES);
         put_incomplete(out);
         OK(bspn_moments(evaluator, &itself, &out, NULL));
@@ -102,6 +134,10 @@ static void overlaps_are_refused(void) {
     bspn_matrix data = to_read(whole), first_row = data;
     for (size_t i = 0; i < LEN(others); i++) {
         REFUSED(bspn_mpe(evaluator, &data, &others[i]), ARGUMENT, "out overlaps data");
+        REFUSED(bspn_impute(evaluator, &data, &others[i]), ARGUMENT, "out overlaps data");
+        REFUSED(bspn_quantiles(evaluator, &data, 0, (double[]){0, 1}, 2, &others[i]), ARGUMENT,
+                "out overlaps data");
+        REFUSED(bspn_anomaly_scores(evaluator, &data, NULL, 0, &others[i]), ARGUMENT, "cells overlaps data");
         REFUSED(bspn_moments(evaluator, &incomplete, &whole, &others[i]), ARGUMENT, "variance overlaps mean");
     }
     REFUSED(bspn_moments(evaluator, &data, &whole, &whole), ARGUMENT, "variance overlaps mean");
@@ -142,6 +178,12 @@ static void null_is_refused_by_name(void) {
     REFUSED(bspn_log_interval(NULL, &incomplete, &incomplete, NULL, memory, ROWS), ARGUMENT, "evaluator");
     REFUSED(bspn_log_interval(evaluator, NULL, &incomplete, NULL, memory, ROWS), ARGUMENT, "lower");
     REFUSED(bspn_log_interval(evaluator, &incomplete, NULL, NULL, memory, ROWS), ARGUMENT, "upper");
+    REFUSED(bspn_log_interval_given(evaluator, &incomplete, &incomplete, NULL, NULL, memory, ROWS), ARGUMENT,
+            "given");
+    REFUSED(bspn_quantiles(evaluator, &incomplete, 0, NULL, 2, &out), ARGUMENT, "levels");
+    REFUSED(bspn_impute(evaluator, NULL, &out), ARGUMENT, "data");
+    REFUSED(bspn_anomaly_scores(evaluator, &incomplete, NULL, ROWS, NULL), ARGUMENT, "rows and cells");
+    REFUSED(bspn_anomaly_scores(evaluator, &incomplete, NULL, 0, &nowhere), ARGUMENT, "cells");
     REFUSED(bspn_posterior(evaluator, NULL, 0, &out), ARGUMENT, "data");
     REFUSED(bspn_moments(NULL, &incomplete, &out, NULL), ARGUMENT, "evaluator");
     REFUSED(bspn_moments(evaluator, NULL, &out, NULL), ARGUMENT, "data");
@@ -167,6 +209,13 @@ static void wrong_shapes_are_refused(void) {
             "room for 2");
     REFUSED(bspn_log_interval(evaluator, &incomplete, &incomplete, &incomplete, memory, ROWS), ARGUMENT,
             "value_weights");
+    REFUSED(bspn_quantiles(evaluator, &incomplete, 0, (double[]){0.5}, 1, &out), ARGUMENT, "not 3 and 1");
+    REFUSED(bspn_anomaly_scores(evaluator, &incomplete, memory, ROWS - 1, NULL), ARGUMENT,
+            "rows has room for 2");
+    REFUSED(bspn_anomaly_scores(evaluator, &incomplete, NULL, 0, &longer), ARGUMENT, "cells has 4 rows");
+    bspn_matrix shorter = bspn_row_major(INCOMPLETE, BSPN_F64, ROWS - 1, 2);
+    REFUSED(bspn_log_interval_given(evaluator, &incomplete, &incomplete, NULL, &shorter, memory, ROWS),
+            ARGUMENT, "given has 2");
     out.type = BSPN_I64 + 1;
     REFUSED(bspn_mpe(evaluator, &incomplete, &out), ARGUMENT, "type is 5");
 }
@@ -177,6 +226,10 @@ static void queries_on_zero_rows_need_no_buffers(void) {
     probabilities.cols = 3;
     OK(bspn_log_conditional(evaluator, &none, &none, NULL, 0));
     OK(bspn_log_interval(evaluator, &none, &none, NULL, NULL, 0));
+    OK(bspn_log_interval_given(evaluator, &none, &none, NULL, &none, NULL, 0));
+    OK(bspn_quantiles(evaluator, &none, 0, (double[]){0, 1}, 2, &out));
+    OK(bspn_impute(evaluator, &none, &out));
+    OK(bspn_anomaly_scores(evaluator, &none, NULL, 0, &out));
     OK(bspn_posterior(evaluator, &none, 0, &probabilities));
     OK(bspn_moments(evaluator, &none, &out, &out));
     OK(bspn_cell_log_conditionals(evaluator, &none, &out));
@@ -217,6 +270,8 @@ void test_queries(void) {
     evaluator = evaluator_of(model);
     bspn_model_free(model);
     RUN(conditionals_and_ranges_are_exact);
+    RUN(a_given_cell_is_in_its_range_or_not);
+    RUN(quantiles_may_overwrite_their_levels_or_their_data);
     RUN(any_strides_are_written_apart_or_in_place);
     RUN(tables_may_be_interleaved);
     RUN(overlaps_are_refused);

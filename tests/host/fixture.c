@@ -141,15 +141,38 @@ static bspn_error *measure_ranges(Fixture *fixture) {
                              fixture->room);
 }
 
+static bspn_error *measure_given(Fixture *fixture) {
+    bspn_matrix lower = first_row(fixture);
+    return bspn_log_interval_given(fixture->evaluator, &lower, &fixture->data, NULL, &fixture->data,
+                                   results(fixture, 1).data, fixture->room);
+}
+
 static bspn_error *classify(Fixture *fixture) {
     bspn_matrix_mut out = results(fixture, 3);
     return bspn_posterior(fixture->evaluator, &fixture->data, 0, &out);
 }
 
-static bspn_error *impute(Fixture *fixture) {
+static bspn_error *take_moments(Fixture *fixture) {
     bspn_matrix_mut mean = results(fixture, fixture->shape.columns),
                     variance = results(fixture, fixture->shape.columns);
     return bspn_moments(fixture->evaluator, &fixture->data, &mean, &variance);
+}
+
+static bspn_error *take_quantiles(Fixture *fixture) {
+    static const double levels[] = {0.05, 0.95};
+    bspn_matrix_mut out = results(fixture, LEN(levels));
+    return bspn_quantiles(fixture->evaluator, &fixture->data, 1, levels, LEN(levels), &out);
+}
+
+static bspn_error *impute(Fixture *fixture) {
+    bspn_matrix_mut out = results(fixture, fixture->shape.columns);
+    return bspn_impute(fixture->evaluator, &fixture->data, &out);
+}
+
+static bspn_error *score_anomalies(Fixture *fixture) {
+    bspn_matrix_mut cells = results(fixture, fixture->shape.columns);
+    return bspn_anomaly_scores(fixture->evaluator, &fixture->data, results(fixture, 1).data,
+                               fixture->shape.rows, &cells);
 }
 
 static bspn_error *score_cells(Fixture *fixture) {
@@ -259,8 +282,12 @@ const Task TASKS[] = {
     TASK(score, QUERIES),
     TASK(condition, QUERIES),
     TASK(measure_ranges, QUERIES),
+    TASK(measure_given, QUERIES),
     TASK(classify, QUERIES),
+    TASK(take_moments, QUERIES),
+    TASK(take_quantiles, QUERIES),
     TASK(impute, QUERIES),
+    TASK(score_anomalies, QUERIES),
     TASK(score_cells, QUERIES),
     TASK(complete, QUERIES),
     TASK(sample, QUERIES),

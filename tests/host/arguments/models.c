@@ -3,7 +3,7 @@
 
 enum { LAYERS = 3 };
 
-static bspn_model *model, *made;
+static bspn_model *model, *with_bins, *made;
 
 static void check_and_free_pair(void) {
     EXACT(score_row(made, (double[]){1, 2}), pair_log_probability(1, 2));
@@ -81,6 +81,28 @@ static void block_scope(void) {
     CHECK((!needed || len == (layer == PAIR_LEAVES ? 1 : 2)) && (!out || columns[0] == scope));
 }
 
+// Two histogram columns: the first holds 10 and 11, and the second was never observed.
+static bspn_model *histogram_model(void) {
+    double cells[100][2];
+    for (size_t row = 0; row < LEN(cells); row++) cells[row][0] = row % 2 ? 10 : 11, cells[row][1] = NAN;
+    bspn_matrix data = bspn_row_major(cells, BSPN_F64, LEN(cells), 2);
+    bspn_model *untrained, *trained;
+    OK(bspn_model_new((bspn_variable[]){{BSPN_HISTOGRAM, 0}, {BSPN_HISTOGRAM, 0}}, 2, NULL, NULL,
+                      &untrained));
+    OK(bspn_fit(untrained, &data, NULL, &device, &trained));
+    bspn_model_free(untrained);
+    return trained;
+}
+
+static void bins(void) {
+    double edges[3] = {0}, *out = POINTER(&edges[0]), spacing = 99, *step = POINTER(&spacing);
+    size_t len = 99, *needed = POINTER(&len);
+    uint32_t column = LAYER(0, 2);
+    if (!accepted(bspn_model_bins(POINTER(with_bins), column, step, out, SIZE(3), needed))) return;
+    CHECK((!needed || len == (column == 0 ? 3 : 0)) && (!step || spacing == (column == 0 ? 1 : 0)));
+    for (int i = 0; i < 3; i++) CHECK(edges[i] == (out && column == 0 ? 9.5 + i : 0));
+}
+
 static void summary(void) {
     char text[4096] = "", *out = POINTER(&text[0]);
     size_t len = 0, *needed = POINTER(&len);
@@ -122,6 +144,7 @@ static void export_dot(void) {
 
 void awkward_arguments_to_models(void) {
     model = pair_model();
+    with_bins = histogram_model();
     SWEEP(counts);
     SWEEP(model_clone);
     SWEEP(variables);
@@ -132,10 +155,12 @@ void awkward_arguments_to_models(void) {
     SWEEP(layer_grid);
     SWEEP(block_width);
     SWEEP(block_scope);
+    SWEEP(bins);
     SWEEP(summary);
     SWEEP(to_bytes);
     SWEEP(save_and_load);
     SWEEP(export_and_import);
     SWEEP(export_dot);
+    bspn_model_free(with_bins);
     bspn_model_free(model);
 }

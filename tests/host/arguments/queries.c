@@ -3,7 +3,7 @@
 
 static bspn_model *model;
 static bspn_evaluator *evaluator;
-static Table data, other, weights, out, variance;
+static Table data, other, weights, condition, out, variance;
 static double logs[8];
 
 static const double CELLS[] = {2, NAN, 0, 1};
@@ -43,22 +43,40 @@ static void log_conditional(void) {
     }
 }
 
-static void log_interval(void) {
+static void ranges(bool has_given) {
     const bspn_matrix *lower = input(&data, "lower", 2, (double[]){0.5, NAN, 0, 1});
     const bspn_matrix *upper = input(&other, "upper", 2, (double[]){2, 1, NAN, 1});
     const bspn_matrix *factors =
         input(&weights, "value_weights", 6, (double[]){2, 1, 3, 1, 0, 1, 1, 1, 2, 1, 4, 1});
     double *scores = array(array(array(logs, &data), &other), &weights);
-    if (!accepted(bspn_log_interval(POINTER(evaluator), lower, upper, factors, scores, SIZE(ROWS)))) return;
+    bspn_error *error;
+    if (has_given) {
+        const bspn_matrix *given = input(&condition, "given", 2, (double[]){2, NAN, NAN, 1});
+        scores = array(scores, &condition);
+        error = bspn_log_interval_given(POINTER(evaluator), lower, upper, factors, given, scores, SIZE(ROWS));
+    } else {
+        error = bspn_log_interval(POINTER(evaluator), lower, upper, factors, scores, SIZE(ROWS));
+    }
+    if (!accepted(error)) return;
     EACH_ROW(data) {
         double masses[2] = {0, 0};
         for (size_t i = 0; i < 6; i++) {
             size_t column = i / 3, value = i % 3;
             if (value < data.cells[row][column] || value > other.cells[row][column]) continue;
-            masses[column] += PAIR_PROBABILITIES[column][value] * (factors ? weights.cells[row][i] : 1);
+            double known = has_given ? condition.cells[row][column] : NAN;
+            double probability = isnan(known) ? PAIR_PROBABILITIES[column][value] : value == known;
+            masses[column] += probability * (factors ? weights.cells[row][i] : 1);
         }
         EXACT(scores[row], log(masses[0]) + log(masses[1]));
     }
+}
+
+static void log_interval(void) {
+    ranges(false);
+}
+
+static void log_interval_given(void) {
+    ranges(true);
 }
 
 static void posterior(void) {
@@ -67,6 +85,42 @@ static void posterior(void) {
     if (!accepted(bspn_posterior(POINTER(evaluator), rows, asked, output(&out, "out", 3, &data)))) return;
     CHECK(out.matrix.rows == data.matrix.rows && out.matrix.cols == 3);
     EACH_CELL(out) NEAR(cell_of(&out, row, column), PAIR_PROBABILITIES[asked][column], 1e-5);
+}
+
+static void quantiles(void) {
+    const bspn_matrix *rows = input(&data, "data", 2, CELLS);
+    const bspn_matrix_mut *values = output(&out, "out", 2, &data);
+    const double levels[] = {REAL(0.1), 0.8};
+    uint32_t asked = LAYER(1, 2);
+    if (!accepted(bspn_quantiles(POINTER(evaluator), rows, asked, POINTER(&levels[0]), SIZE(2), values)))
+        return;
+    CHECK(out.matrix.rows == data.matrix.rows && out.matrix.cols == 2);
+    const double *p = PAIR_PROBABILITIES[asked];
+    EACH_CELL(out) {
+        double level = levels[column];
+        CHECK(level >= 0 && level <= 1 &&
+              cell_of(&out, row, column) == (level > p[0]) + (level > p[0] + p[1]));
+    }
+}
+
+static void anomaly_scores(void) {
+    const bspn_matrix *rows = input(&data, "data", 2, CELLS);
+    const bspn_matrix_mut *cells = output(&out, "cells", 2, &data);
+    double *scores = array(array(logs, &data), &out);
+    if (!accepted(bspn_anomaly_scores(POINTER(evaluator), rows, scores, SIZE(ROWS), cells))) return;
+    // Scores are calibrated on samples and have no closed form, so they are held to those of a plain call.
+    double row_scores[ROWS], cell_scores[ROWS][2];
+    bspn_matrix plain = {data.cells, BSPN_F64, 0, data.matrix.rows, 2, MOST_COLUMNS, 1};
+    bspn_matrix_mut apart = bspn_row_major_mut(cell_scores, BSPN_F64, data.matrix.rows, 2);
+    OK(bspn_anomaly_scores(evaluator, &plain, row_scores, ROWS, &apart));
+    if (scores) EACH_ROW(data) EXACT(scores[row], row_scores[row]);
+    // Where the two outputs share memory, the rows' scores are written last.
+    if (!cells || (uintptr_t)scores - (uintptr_t)out.memory < sizeof out.memory) return;
+    EACH_CELL(data) {
+        double found = cell_of(&out, row, column);
+        CHECK(isnan(found) == isnan(data.cells[row][column]));
+        if (!isnan(found)) EXACT(found, cell_scores[row][column]);
+    }
 }
 
 static void moments(void) {
@@ -93,14 +147,23 @@ static void cell_log_conditionals(void) {
     }
 }
 
-static void mpe(void) {
+// With independent categories, the likeliest row has each column's likeliest value.
+static void fill_with_modes(__typeof__(bspn_mpe) *query) {
     const bspn_matrix *rows = input(&data, "data", 2, CELLS);
-    if (!accepted(bspn_mpe(POINTER(evaluator), rows, output(&out, "out", 2, &data)))) return;
+    if (!accepted(query(POINTER(evaluator), rows, output(&out, "out", 2, &data)))) return;
     const double modes[] = {2, 0};
     EACH_CELL(data) {
         double cell = data.cells[row][column];
         CHECK(cell_of(&out, row, column) == (isnan(cell) ? modes[column] : cell));
     }
+}
+
+static void mpe(void) {
+    fill_with_modes(bspn_mpe);
+}
+
+static void impute(void) {
+    fill_with_modes(bspn_impute);
 }
 
 static void sample(void) {
@@ -199,10 +262,14 @@ void awkward_arguments_to_queries(void) {
     SWEEP(log_likelihood);
     SWEEP(log_conditional);
     SWEEP(log_interval);
+    SWEEP(log_interval_given);
     SWEEP(posterior);
+    SWEEP(quantiles);
+    SWEEP(anomaly_scores);
     SWEEP(moments);
     SWEEP(cell_log_conditionals);
     SWEEP(mpe);
+    SWEEP(impute);
     SWEEP(sample);
     SWEEP(layer_log_values);
     SWEEP(layer_log_gradients);

@@ -133,7 +133,7 @@ static void infer_variables(void) {
                 observed++, values = fmax(values, cell >= 0 && cell == floor(cell) ? cell + 1 : INFINITY);
         }
         bool is_few = observed > 0 && values <= 32;
-        CHECK(variables[column].family == (is_few ? BSPN_CATEGORICAL : BSPN_GAUSSIAN));
+        CHECK(variables[column].family == (is_few ? BSPN_CATEGORICAL : BSPN_HISTOGRAM));
         CHECK(variables[column].num_values == (is_few ? values : 0));
     }
 }
