@@ -45,8 +45,8 @@ end
 """
     bins(model::Model, variable::Integer) -> (; edges, step)
 
-A histogram variable's `edges`, ascending, and one more than its bins; none before training. A leaf's parameters
-are its probabilities: the lower tail's, the bins', and the upper tail's.
+A histogram variable's `edges`, ascending, and one more than its bins; none before training. A leaf's
+parameters are its probabilities: the lower tail's, the bins', and the upper tail's.
 
 `step` is the spacing of the variable's values, and the edges then lie halfway between two. It is `nothing` if
 they are not evenly spaced, and a value with a probability of its own then has two equal edges.

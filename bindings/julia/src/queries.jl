@@ -85,7 +85,8 @@ end
     quantiles(model, data, variable::Integer, levels::AbstractVector{<:Real}) -> Array{Float64}
 
 Row `i` is the least value at or below which the variable lies with probability `levels[i]` or more, given the
-observation's other observed cells. Levels 0 and 1 give the ends of the possible values, which may be infinite.
+observation's other observed cells. Levels 0 and 1 give the ends of the possible values, which may be
+infinite.
 """
 function quantiles(
     source::Queryable, data::Data, variable::Integer, levels::AbstractVector{<:Real},
@@ -118,9 +119,10 @@ cell_log_conditionals(source::Queryable, data::Data)::Array{Float64} =
 """
     anomaly_scores(model, data) -> (; observations, cells)
 
-How odd each observation is, and each cell given the rest of its observation (`NaN` where it is missing). Higher
-is odder. Scores do not depend on the variables' units, and compare across variables and across observations
-with different gaps. The first call also scores about a thousand of the model's samples, on the CPU.
+How odd each observation is, and each cell given the rest of its observation (`NaN` where it is missing).
+Higher is odder. Scores do not depend on the variables' units, and compare across variables and across
+observations with different gaps. The first call also scores about a thousand of the model's samples, on the
+CPU.
 """
 function anomaly_scores(source::Queryable, data::Data)::NamedTuple{(:observations, :cells)}
     cells = results_for(data)
@@ -151,8 +153,8 @@ impute!(source::Queryable, data::Data)::Data = cell_results!(C.bspn_impute, sour
 """
     mpe(model, data) -> Array{Float64}
 
-The most probable completion: the data with its missing cells taken from the most probable joint state of cells
-and sums. To guess each cell as well as possible, use [`impute`](@ref).
+The most probable completion: the data with its missing cells taken from the most probable joint state of
+cells and sums. To guess each cell as well as possible, use [`impute`](@ref).
 """
 mpe(source::Queryable, data::Data)::Array{Float64} =
     cell_results!(C.bspn_mpe, source, data, results_for(data))
