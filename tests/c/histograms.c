@@ -171,7 +171,7 @@ static void check_same(const double *found, const double *expected, size_t count
 
 static void anomaly_scores_go_where_they_are_asked_to(void) {
     const Scores expected = scores_of_suspects();
-    double rows[CASES] = {0}, table[CASES * COLUMNS];
+    double rows[CASES] = {0}, table[CASES * COLUMNS] = {0};
     bspn_matrix data = bspn_row_major(table, BSPN_F64, CASES, COLUMNS);
     bspn_matrix_mut itself = bspn_row_major_mut(table, BSPN_F64, CASES, COLUMNS);
     // The rows' scores go nowhere, apart, or over the data. The cells' go nowhere, or in place.
