@@ -1,10 +1,11 @@
-//! What puts rows with different gaps on one scale: the mean and spread that the model's own samples have.
+//! A row's score from three figures, each in deviations from the mean that the model's own samples have with like gaps.
+
+use std::f64::consts::LN_2;
 
 use super::marginals::CellAlone;
-use crate::leaf::RunningMoments;
+use crate::leaf::{MeanAndVariance, RunningMoments};
+use crate::numeric::math::log_add;
 
-/// The score gives the joint density this weight, and the cells' rarities the rest.
-const DENSITY_WEIGHT: f64 = 2.0 / 3.0;
 /// In squared nats. It keeps a score finite where all samples are alike.
 const MIN_VARIANCE: f64 = 1e-2;
 
@@ -19,12 +20,14 @@ pub(super) struct ColumnMeans {
 }
 
 /// Sums over a row's observed cells.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub(super) struct RowSums {
     /// `-ln` of the row's density, less its columns' entropies.
     surprise: f64,
     /// Less the columns' means.
     rarity: f64,
+    /// `ln Σ exp(a cell's score)`.
+    log_odds: f64,
     information: f64,
     cells: f64,
 }
@@ -32,77 +35,108 @@ pub(super) struct RowSums {
 impl RowSums {
     /// For a row whose values and codes have this log-probability.
     pub fn new(log_root: f64) -> Self {
-        Self { surprise: -log_root, ..Self::default() }
+        Self { surprise: -log_root, rarity: 0.0, log_odds: f64::NEG_INFINITY, information: 0.0, cells: 0.0 }
     }
 
-    pub fn add(&mut self, cell: CellAlone, column: ColumnMeans) {
+    pub fn add(&mut self, cell: CellAlone, score: f64, column: ColumnMeans) {
         self.surprise += cell.log_extent - column.entropy;
         self.rarity += cell.rarity - column.rarity;
+        self.log_odds = log_add(self.log_odds, score);
         self.information += column.information;
         self.cells += 1.0;
     }
+
+    /// The log of the likelihood ratio of "one cell is wrong" to "none is".
+    fn contradiction(&self) -> f64 {
+        if self.cells > 0.0 { self.log_odds - self.cells.ln() } else { 0.0 }
+    }
 }
 
-/// For a row that has the fraction `f` of the cells and `q` of the information, the surprise is taken to have the mean
-/// `m q^γ` and the variance `v f + w f (1 - f)`, and the rarity the mean 0 and the variance `u f`.
+/// For a row that has the fraction `f` of the cells and `q` of the information, the means and variances are taken to be:
+///
+/// | | Mean | Variance |
+/// |---|---|---|
+/// | Surprise | `mean q^exponent` | `f (variance + (1 - f) surprise_gap_variance)` |
+/// | Rarity | 0 | `f variance` |
+/// | Contradiction | `mean q` | `variance + (1 - f) contradiction_gap_variance` |
+#[derive(Clone, Copy)]
 pub(super) struct Calibration {
     complete: RowSums,
-    /// `m`, `γ`, `v`, `w` and `u`.
-    mean: f64,
+    /// Of complete samples.
+    surprise: MeanAndVariance,
+    rarity: MeanAndVariance,
+    contradiction: MeanAndVariance,
+    /// Fitted to samples with gaps.
     exponent: f64,
-    variance: f64,
-    gap_variance: f64,
-    rarity_variance: f64,
+    surprise_gap_variance: f64,
+    contradiction_gap_variance: f64,
 }
 
 impl Calibration {
-    /// From complete samples, and from the same with random gaps.
     pub fn new(complete: &[RowSums], with_gaps: &[RowSums]) -> Self {
         let moments = |of: fn(&RowSums) -> f64| {
             let mut moments = RunningMoments::default();
             complete.iter().for_each(|row| moments.add(of(row), 1.0));
-            moments
+            MeanAndVariance { mean: moments.mean(), variance: moments.variance().max(MIN_VARIANCE) }
         };
-        let surprise = moments(|row| row.surprise);
-        let of_complete = Self {
+        let own = Self {
             complete: complete[0],
-            mean: surprise.mean(),
+            surprise: moments(|row| row.surprise),
+            rarity: moments(|row| row.rarity),
+            contradiction: moments(RowSums::contradiction),
             exponent: 1.0,
-            variance: surprise.variance().max(MIN_VARIANCE),
-            gap_variance: 0.0,
-            rarity_variance: moments(|row| row.rarity).variance().max(MIN_VARIANCE),
+            surprise_gap_variance: 0.0,
+            contradiction_gap_variance: 0.0,
         };
-        let squares = |own: &Self| with_gaps.iter().map(|row| own.excess_surprise(row).powi(2)).sum::<f64>();
-        // Dependence between pairs gives about 2, and a cause that all columns share gives 1.
-        let candidates = (8..=32).map(|eighths| Self { exponent: f64::from(eighths) / 8.0, ..of_complete });
-        let fitted = candidates.map(|own| (squares(&own), own)).min_by(|(a, _), (b, _)| a.total_cmp(b));
-        let (squares, own) = fitted.expect("there are candidates");
+        let sum = |of: &dyn Fn(&RowSums) -> f64| {
+            with_gaps.iter().filter(|row| row.cells > 0.0).map(of).sum::<f64>()
+        };
 
-        let fractions = with_gaps.iter().map(|row| own.fraction(row));
-        let unexplained = squares - own.variance * fractions.clone().sum::<f64>();
-        // This takes 0 where no sample has both cells and gaps.
-        let gap_variance = (unexplained / fractions.map(|f| f * (1.0 - f)).sum::<f64>().max(1.0)).max(0.0);
-        Self { gap_variance, ..own }
+        // Dependence between pairs gives about 2, and a cause that all columns share gives 1.
+        let candidates = (8..=32).map(|eighths| Self { exponent: f64::from(eighths) / 8.0, ..own });
+        let errors = candidates.map(|own| (sum(&|row| own.excess_surprise(row).powi(2)), own));
+        let (_, own) = errors.min_by(|(a, _), (b, _)| a.total_cmp(b)).expect("there are candidates");
+
+        // Each makes the variances add up to the squares that the samples have.
+        let surprise =
+            sum(&|row| own.excess_surprise(row).powi(2) - own.fraction(row) * own.surprise.variance);
+        let contradiction = sum(&|row| own.excess_contradiction(row).powi(2) - own.contradiction.variance);
+        Self {
+            surprise_gap_variance: surprise.max(0.0)
+                / sum(&|row| own.fraction(row) * (1.0 - own.fraction(row))).max(1.0),
+            contradiction_gap_variance: contradiction.max(0.0) / sum(&|row| 1.0 - own.fraction(row)).max(1.0),
+            ..own
+        }
     }
 
     fn fraction(&self, row: &RowSums) -> f64 {
-        row.cells / self.complete.cells.max(1.0)
+        (row.cells / self.complete.cells.max(1.0)).min(1.0)
+    }
+
+    fn information(&self, row: &RowSums) -> f64 {
+        (row.information / self.complete.information).min(1.0)
     }
 
     fn excess_surprise(&self, row: &RowSums) -> f64 {
-        row.surprise
-            - self.mean
-                * (row.information / self.complete.information.max(f64::MIN_POSITIVE)).powf(self.exponent)
+        row.surprise - self.surprise.mean * self.information(row).powf(self.exponent)
     }
 
-    /// It is 0 for a row with no cells.
+    fn excess_contradiction(&self, row: &RowSums) -> f64 {
+        row.contradiction() - self.contradiction.mean * self.information(row)
+    }
+
+    /// A soft maximum of how odd the row is as a whole, and of how much one cell contradicts the others. It is 0 for a
+    /// row with no cells.
     pub fn score(&self, row: &RowSums) -> f64 {
         let f = self.fraction(row);
         if f == 0.0 {
             return 0.0;
         }
-        let surprise =
-            self.excess_surprise(row) / (f * (self.variance + (1.0 - f) * self.gap_variance)).sqrt();
-        DENSITY_WEIGHT * surprise + (1.0 - DENSITY_WEIGHT) * row.rarity / (f * self.rarity_variance).sqrt()
+        let surprise = self.excess_surprise(row)
+            / (f * (self.surprise.variance + (1.0 - f) * self.surprise_gap_variance)).sqrt();
+        let rarity = row.rarity / (f * self.rarity.variance).sqrt();
+        let contradiction = self.excess_contradiction(row)
+            / (self.contradiction.variance + (1.0 - f) * self.contradiction_gap_variance).sqrt();
+        log_add(surprise.midpoint(rarity), contradiction) - LN_2
     }
 }

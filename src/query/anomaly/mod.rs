@@ -8,12 +8,12 @@ use ndarray::{Axis, aview_mut1};
 
 use self::calibration::{Calibration, ColumnMeans, RowSums};
 use self::marginals::{CellAlone, Marginals};
-use self::samples::{Gaps, SAMPLES, Samples};
+use self::samples::{Gaps, SAMPLES, Sample, Samples};
 use super::evaluator::{Evaluator, derive, start_of};
 use super::runner::{NamedOutput, Outputs, QueryRunner};
 use crate::backend::DeviceOptions;
-use crate::backend::answer::{self, CellAnswers, CellConditional};
-use crate::backend::request::{Conditionals, Request};
+use crate::backend::answer::CellConditional;
+use crate::backend::request::Conditionals;
 use crate::base::error::{Result, ensure};
 use crate::data::{DataMut, Input};
 use crate::model::Model;
@@ -67,9 +67,10 @@ impl Evaluator {
                 let mut sums = RowSums::new(row.log_root);
                 cells.fill(f64::NAN);
                 for (column, alone) in scales.marginals.observed(model, row.row.cells) {
-                    sums.add(alone, scales.columns[column]);
+                    let own = cell_score(alone, answer.cells[column]);
+                    sums.add(alone, own, scales.columns[column]);
                     if let Some(out) = cells.get_mut(column) {
-                        *out = cell_score(alone, answer.cells[column]);
+                        *out = own;
                     }
                 }
                 for cell in row.row.out_of_domain.iter().filter(|_| cells_len > 0) {
@@ -106,8 +107,7 @@ impl AnomalyScales {
         let mut samples = Samples::new(model, runner, device)?;
 
         let mut columns = vec![ColumnMeans::default(); count];
-        samples.for_each(Request::Conditionals(Conditionals), Gaps::None, |cells, words| {
-            let conditionals = CellAnswers::<CellConditional>::new(words).cells;
+        samples.for_each(Gaps::None, |Sample { cells, conditionals, .. }| {
             for (column, alone) in marginals.observed(model, cells) {
                 let (own, share) = (&mut columns[column], 1.0 / SAMPLES as f64);
                 own.entropy += share * (alone.log_extent - alone.log_probability);
@@ -120,9 +120,11 @@ impl AnomalyScales {
 
         let mut sums_with = |gaps| -> Result<Vec<RowSums>> {
             let mut all = Vec::with_capacity(SAMPLES);
-            samples.for_each(Request::LogLikelihood, gaps, |cells, words| {
-                let mut sums = RowSums::new(answer::log_root(words));
-                marginals.observed(model, cells).for_each(|(column, alone)| sums.add(alone, columns[column]));
+            samples.for_each(gaps, |Sample { cells, log_root, conditionals }| {
+                let mut sums = RowSums::new(log_root);
+                for (column, alone) in marginals.observed(model, cells) {
+                    sums.add(alone, cell_score(alone, conditionals[column]), columns[column]);
+                }
                 all.push(sums);
             })?;
             Ok(all)

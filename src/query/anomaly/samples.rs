@@ -2,7 +2,8 @@
 
 use ndarray::ArrayViewMut2;
 
-use crate::backend::request::Request;
+use crate::backend::answer::{self, CellConditional};
+use crate::backend::request::{Conditionals, TypedRequest};
 use crate::backend::{Device, DeviceOptions};
 use crate::base::error::Result;
 use crate::base::memory;
@@ -23,6 +24,13 @@ pub(super) enum Gaps {
     Random,
 }
 
+/// One sample, with the engine's answer about it.
+pub(super) struct Sample<'a> {
+    pub cells: &'a [f64],
+    pub log_root: f64,
+    pub conditionals: &'a [CellConditional],
+}
+
 pub(super) struct Samples<'a> {
     model: &'a Model,
     runner: &'a mut QueryRunner,
@@ -37,13 +45,8 @@ impl<'a> Samples<'a> {
         Ok(Self { model, runner, sampler })
     }
 
-    /// Calls `visit` with the cells of each sample, and with the answer about it.
-    pub fn for_each(
-        &mut self,
-        request: Request,
-        gaps: Gaps,
-        mut visit: impl FnMut(&[f64], &mut [f64]),
-    ) -> Result<()> {
+    pub fn for_each(&mut self, gaps: Gaps, mut visit: impl FnMut(Sample)) -> Result<()> {
+        let request = Conditionals.request();
         let (variables, key) = (self.model.variables(), random::key(0, Purpose::Gaps));
         let (columns, words) = (variables.len(), request.answer_len(self.model.circuit()));
         // The sampler stages a few numbers for each cell too.
@@ -67,10 +70,13 @@ impl<'a> Samples<'a> {
                 }
             }
             self.runner.engine.ask(request, &Batch::of_cells(&cells, columns), &mut answers)?;
-            cells
-                .chunks(columns)
-                .zip(answers.chunks_mut(words))
-                .for_each(|(cells, words)| visit(cells, words));
+            for (cells, words) in cells.chunks(columns).zip(answers.chunks_mut(words)) {
+                visit(Sample {
+                    cells,
+                    log_root: answer::log_root(words),
+                    conditionals: Conditionals.answer(words).cells,
+                });
+            }
         }
         Ok(())
     }
