@@ -746,8 +746,8 @@ bspn_error *bspn_impute(bspn_evaluator *evaluator,
                         const bspn_matrix_mut *out);
 
 // How odd each row is, and each cell given the rest of its row (NaN where it is missing). Higher is odder. Scores do
-// not depend on the columns' units, and compare across columns and across rows with different gaps. `rows` or `cells`
-// may be NULL. An evaluator's first call also scores about a thousand of the model's samples, on the CPU.
+// not depend on the columns' units, and compare across columns and across rows with different gaps. One of `rows`
+// and `cells` may be NULL. An evaluator's first call also scores about a thousand of the model's samples.
 bspn_error *bspn_anomaly_scores(bspn_evaluator *evaluator,
                                 const bspn_matrix *data,
                                 double *rows,
