@@ -1,16 +1,16 @@
 """Runs each cell of the table in a process of its own, so that a crash or a hang loses only that cell.
 
-Preparing takes PyJuice far longer than running, so all cells prepare at once and are then timed in turn.
+Preparing takes PyJuice far longer than running, so a group of cells prepares at once, and then
+each is timed in turn.
 """
 
 import contextlib
 import multiprocessing
 import os
 import signal
-import sys
 import time
 import traceback
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from multiprocessing.connection import Connection
 
 from workload import Contender, Figures
@@ -64,24 +64,21 @@ class Cell:
         self.process.join()
 
 
-def run_cells(preparations: Mapping[str, Callable[[], Contender]], seconds: float) -> dict[str, Outcome]:
-    """Gives preparation at most half of the time. If the rest is too little, the last cells are lost."""
-    start = time.monotonic()
+def run_cells(
+    preparations: Mapping[str, Callable[[], Contender]], deadline: float
+) -> Iterator[tuple[str, Outcome]]:
+    """Yields each outcome as it comes. Preparation gets at most two thirds of the time until the deadline."""
+    ready_by = deadline - (deadline - time.monotonic()) / 3
     cells = {name: Cell(prepare) for name, prepare in preparations.items()}
-    outcomes: dict[str, Outcome] = {}
-
-    def finish(name: str, outcome: Outcome) -> None:
-        cells.pop(name).stop()
-        outcomes[name] = outcome
-        print(f"{time.monotonic() - start:4.0f} s  {name}: {outcome}", file=sys.stderr, flush=True)
-
     try:
         for name, cell in list(cells.items()):
-            if failure := cell.receive(start + seconds / 2, "preparing"):
-                finish(name, failure)
+            if failure := cell.receive(ready_by, "preparing"):
+                cells.pop(name).stop()
+                yield name, failure
         for name, cell in list(cells.items()):
-            finish(name, cell.measure(start + seconds))
+            outcome = cell.measure(deadline)
+            cells.pop(name).stop()
+            yield name, outcome
     finally:
         for cell in cells.values():
             cell.stop()
-    return outcomes

@@ -1,19 +1,25 @@
 """Times a circuit that is built on PyTorch.
 
-Every choice favours the peer: its rows are on the device already and are not shuffled, and scoring too
-leaves out the last, short batch, since a new batch size would cost it new buffers.
+Every choice favours the peer: its rows are on the device already and are not shuffled, and its results
+stay there.
 """
 
 from collections.abc import Callable, Sequence
 
 import torch
 
-from workload import Figures, Workload, median_seconds
+from workload import Figures, Workload, median_seconds, timed_batches
 
 
 def batches(workload: Workload, device: torch.device) -> Sequence[torch.Tensor]:
-    rows = torch.from_numpy(workload.data()).to(device).long()
-    return list(torch.split(rows, workload.batch)[: workload.batches])
+    rows = workload.rows()[: timed_batches(workload) * workload.batch]
+    return list(torch.from_numpy(rows).to(device).long().split(workload.batch))
+
+
+def halves(columns: Sequence[int]) -> tuple[Sequence[int], Sequence[int]]:
+    """Splits a region as blockspn's random trees do."""
+    middle = (len(columns) + 1) // 2
+    return columns[:middle], columns[middle:]
 
 
 def synchronize(device: torch.device) -> None:
@@ -33,6 +39,6 @@ def measure(
             synchronize(rows[0].device)
 
         run(rows[:3])
-        return median_seconds(lambda: run(rows))
+        return median_seconds(lambda: run(rows)) / len(rows)
 
-    return {"epoch": seconds(train), "score": seconds(score), "log_likelihood": score(rows[0]).mean().item()}
+    return {"step": seconds(train), "score": seconds(score), "log_likelihood": score(rows[0]).mean().item()}

@@ -1,37 +1,18 @@
-"""The table of results."""
+"""The tables of results."""
 
-import itertools
 from collections.abc import Mapping, Sequence
 
 from cells import Outcome
-from workload import Precision, Workload, least_costs
+from workload import Workload, least_costs
 
-PRECISIONS: tuple[Precision, ...] = ("fast", "full")
-CONTENDERS = ("blockspn", "pyjuice", "torch")
-HEADINGS = (
-    "circuit",
-    "task",
-    "mode",
-    "GB",
-    "GFLOP",
-    "floor",
-    *CONTENDERS,
-    "/floor",
-    "pyjuice/",
-    "torch/",
-    "at once",
-)
+PRECISIONS = ("full", "fast")
+PEERS = ("pyjuice", "torch")
 LEGEND = """\
-Times are ms for all the rows. /floor is blockspn's time over the floor; pyjuice/ and torch/ are theirs
-over blockspn's. "at once" is blockspn scoring in one call. "fast" is TF32, or PyJuice's default (bf16).
-"full" is fp32, though in PyJuice's fp32 mode the upward products are Triton's default, TF32."""
+Times are ms a batch. "full" and "fast" are blockspn's precisions, PyJuice has its default (bf16), and PyTorch TF32.
+The floor is the greater of the least bytes at the copy rate and the flops at the TF32 rate."""
 
 
-def cell_name(contender: str, workload: Workload, precision: Precision) -> str:
-    return f"{contender} {workload.name} {precision}"
-
-
-def text(value: float | None, digits: int = 1) -> str:
+def text(value: float | None, digits: int = 2) -> str:
     return "-" if value is None else f"{value:.{digits}f}"
 
 
@@ -44,35 +25,50 @@ def aligned(rows: Sequence[Sequence[str]]) -> str:
     return "\n".join("  ".join(map(str.rjust, row, widths)) for row in rows)
 
 
-def report(workloads: Sequence[Workload], outcomes: Mapping[str, Outcome]) -> str:
-    def figure(cell: str, name: str, scale: float = 1) -> float | None:
-        outcome = outcomes.get(cell, {})
+class Report:
+    def __init__(self, workloads: Sequence[Workload], outcomes: Mapping[str, Outcome]) -> None:
+        self.workloads, self.outcomes = workloads, outcomes
+
+    def figure(self, cell: str, name: str, scale: float = 1) -> float | None:
+        outcome = self.outcomes.get(cell, {})
         return None if isinstance(outcome, str) or name not in outcome else outcome[name] * scale
 
-    copy = figure("ceilings", "copy", 1e-9)
-    rates = {precision: figure("ceilings", precision, 1e-9) for precision in PRECISIONS}
+    def floor(self, workload: Workload, task: str) -> float | None:
+        copy, rate = self.figure("ceilings", "copy"), self.figure("ceilings", "fast")
+        parameters = self.figure(f"blockspn {workload.name}", "parameters")
+        if not (copy and rate and parameters):
+            return None
+        cost = least_costs(workload, parameters)[task]
+        return 1e3 * max(cost.bytes / copy, cost.flops / rate)
 
-    rows: list[Sequence[str]] = [HEADINGS]
-    for workload in workloads:
-        for (task, cost), precision in itertools.product(least_costs(workload).items(), PRECISIONS):
-            gigabytes, gigaflops, rate = cost.bytes / 1e9, cost.flops / 1e9, rates[precision]
-            floor = 1e3 * max(gigabytes / copy, gigaflops / rate) if copy and rate else None
-            cells = [cell_name(contender, workload, precision) for contender in CONTENDERS]
-            ours, *peers = (figure(cell, task, 1e3) for cell in cells)
-            ratios = ratio(ours, floor), *(ratio(peer, ours) for peer in peers)
-            rows.append([
-                workload.name, task, precision,
-                *map(text, (gigabytes, gigaflops, floor, ours, *peers)),
-                *(text(value, 2) for value in ratios),
-                text(figure(cells[0], f"{task}_at_once", 1e3)),
-            ])  # fmt: skip
+    def ceilings(self) -> str:
+        copy, full, fast = (text(self.figure("ceilings", name, 1e-12)) for name in ("copy", *PRECISIONS))
+        return f"Ceilings: copy {copy} TB/s, fp32 {full} and TF32 {fast} TFLOP/s"
 
-    lines = [
-        f"Ceilings: copy {text(copy, 0)} GB/s, fp32 {text(rates['full'], 0)} and tf32 {text(rates['fast'], 0)} GFLOP/s",
-        aligned(rows),
-        LEGEND,
-    ]
-    if any(figure(cell_name("pyjuice", workload, "fast"), "cutlass") == 0 for workload in workloads):
-        lines.append("PyJuice ran without its CUTLASS kernels, so it may not be at its fastest.")
-    lines += [f"{cell}: {outcome}" for cell, outcome in outcomes.items() if isinstance(outcome, str)]
-    return "\n".join(lines)
+    def circuits(self) -> str:
+        rows = [["circuit, batch", "task", "floor", *PRECISIONS, *PEERS, *(f"pyjuice/{own}" for own in PRECISIONS)]]
+        for task in "step", "score":
+            for workload in self.workloads:
+                ours = [self.figure(f"blockspn {workload.name}", f"{task} {own}", 1e3) for own in PRECISIONS]
+                peers = [self.figure(f"{peer} {workload.name}", task, 1e3) for peer in PEERS]
+                figures = self.floor(workload, task), *ours, *peers, *(ratio(peers[0], own) for own in ours)
+                rows.append([workload.name, task, *map(text, figures)])
+        return f"{aligned(rows)}\n{LEGEND}"
+
+    def pyjuice_kernels(self) -> str:
+        names = "has_cuda_kernels", "sum_layers", "cuda upward", "cuda downward", "cuda statistics", "cuda leaves"
+        rows = [["PyJuice", *names]]
+        for workload in self.workloads:
+            rows.append([workload.name, *(text(self.figure(f"pyjuice {workload.name}", name), 0) for name in names)])
+        return f"{aligned(rows)}\nLayers that ran PyJuice's CUDA kernels. The others ran its Triton kernels."
+
+    def default_model(self) -> str:
+        devices = "cpu", "cuda", "auto"
+        rows = [["default model, ms", *devices]]
+        for task in "learn", "score", "moments", "impute", "conditionals", "mpe", "sample":
+            rows.append([task, *(text(self.figure("default", f"{task} {device}", 1e3)) for device in devices)])
+        return aligned(rows)
+
+    def __str__(self) -> str:
+        failures = [f"{cell}: {outcome}" for cell, outcome in self.outcomes.items() if isinstance(outcome, str)]
+        return "\n\n".join([self.ceilings(), self.pyjuice_kernels(), self.circuits(), self.default_model(), *failures])

@@ -1,11 +1,11 @@
-"""The circuit in plain PyTorch: log values, a batched matrix product a level, and EM by autograd."""
+"""Random trees in plain PyTorch: log values, a batched matrix product a level, and EM by autograd."""
 
 from collections.abc import Sequence
 
 import torch
 
 import peer
-from workload import PSEUDOCOUNT, STEP_SIZE, Figures, Precision, Workload, halves
+from workload import PSEUDOCOUNT, SHADES, STEP_SIZE, Circuit, Figures, Workload
 
 
 def distributions(*shape: int) -> torch.Tensor:
@@ -13,16 +13,16 @@ def distributions(*shape: int) -> torch.Tensor:
     return torch.rand(shape).mul(4).softmax(1).requires_grad_()
 
 
-class Circuit:
+class Trees:
     """Values are [block, row, node], with the blocks of one tree together and siblings side by side."""
 
-    def __init__(self, workload: Workload) -> None:
-        w = self.workload = workload
+    def __init__(self, circuit: Circuit) -> None:
+        w = self.circuit = circuit
 
         # Halving ends in a level of pairs and single leaves, above which the tree is perfect.
         regions: list[Sequence[int]] = [range(w.variables)]
         while max(map(len, regions)) > 2:
-            regions = [half for region in regions for half in halves(region)]
+            regions = [half for region in regions for half in peer.halves(region)]
         is_pair = torch.tensor([len(region) == 2 for region in regions] * w.repetitions)
         self.pairs = int(is_pair.sum())
         self.places = is_pair.int().argsort(descending=True, stable=True).argsort()
@@ -32,18 +32,17 @@ class Circuit:
 
         upper_levels = range(len(regions).bit_length() - 2, 0, -1)
         blocks = [self.pairs, *(w.repetitions << level for level in upper_levels)]
-        self.leaves = distributions(len(self.columns), w.categories, w.width)
+        self.leaves = distributions(len(self.columns), SHADES, w.width)
         self.weights = [distributions(count, w.products_per_region, w.width) for count in blocks]
         self.root = distributions(1, w.repetitions * w.products_per_region, 1)
         self.parameters = [self.leaves, *self.weights, self.root]
-        assert sum(parameter.numel() for parameter in self.parameters) == w.parameters
 
     def products(self, values: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         """The products of siblings as linear values, and the logarithms of their scales."""
         scales = values.detach().amax(2, keepdim=True)
         left, right = torch.unflatten((values - scales).exp(), 0, (-1, 2)).unbind(1)
         scale = scales[0::2] + scales[1::2]
-        if self.workload.product == "reduce":
+        if self.circuit.product == "reduce":
             return left * right, scale
         return (left.unsqueeze(3) * right.unsqueeze(2)).flatten(2), scale
 
@@ -52,7 +51,7 @@ class Circuit:
         return torch.bmm(products, weights).log() + scale
 
     def log_likelihood(self, rows: torch.Tensor) -> torch.Tensor:
-        starts = torch.arange(len(self.columns)).unsqueeze(1) * self.workload.categories
+        starts = torch.arange(len(self.columns)).unsqueeze(1) * SHADES
         leaves = torch.nn.functional.embedding(rows.T[self.columns] + starts, self.leaves.flatten(0, 1)).log()
         paired, single = leaves.tensor_split([2 * self.pairs])
         values = torch.cat([self.sums(paired, self.weights[0]), single]).index_select(0, self.places)
@@ -75,12 +74,13 @@ class Circuit:
 
 
 class Contender:
-    def __init__(self, workload: Workload, precision: Precision, device: str) -> None:
+    def __init__(self, workload: Workload, device: str) -> None:
         self.workload, self.device = workload, torch.device(device)
         torch.manual_seed(0)
-        torch.set_float32_matmul_precision("high" if precision == "fast" else "highest")
+        torch.set_float32_matmul_precision("high")
 
     def measure(self) -> Figures:
         torch.set_default_device(self.device)
-        circuit = Circuit(self.workload)
-        return peer.measure(peer.batches(self.workload, self.device), circuit.train, circuit.score)
+        trees = Trees(self.workload.circuit)
+        figures = peer.measure(peer.batches(self.workload, self.device), trees.train, trees.score)
+        return figures | {"parameters": sum(parameter.numel() for parameter in trees.parameters)}

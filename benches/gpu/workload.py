@@ -1,79 +1,87 @@
 """The job that every contender is given, and the least that it can cost."""
 
+import gzip
 import statistics
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-Precision = Literal["full", "fast"]
 Figures = dict[str, float]
 
 STEP_SIZE = 0.1
 PSEUDOCOUNT = 0.01
+SHADES = 256
+PIXELS = 784
+IDX_HEADER_BYTES = 16
 
 
 @dataclass(frozen=True)
-class Workload:
-    """Balanced binary trees over categorical leaves, mixed at the root, and the rows to run them on."""
+class Circuit:
+    """Categorical leaves over MNIST's middle pixels, under one of blockspn's structures."""
 
-    product: Literal["reduce", "permute"]
+    structure: Literal["trees", "hclt", "chain"]
     width: int
-    repetitions: int
-    variables: int = 784
-    categories: int = 256
-    rows: int = 60_000
-    batch: int = 512
+    product: Literal["reduce", "permute"] = "reduce"
+    repetitions: int = 1
+    variables: int = PIXELS
 
     @property
     def name(self) -> str:
-        return f"{self.product}-{self.width}"
-
-    @property
-    def batches(self) -> int:
-        """An epoch leaves out the last, short batch."""
-        return self.rows // self.batch
+        return f"{self.product if self.structure == 'trees' else self.structure}-{self.width}"
 
     @property
     def products_per_region(self) -> int:
         return self.width if self.product == "reduce" else self.width * self.width
 
     @property
-    def weights(self) -> int:
-        """A tree's top region has one sum, the root, and its other inner regions `width` each."""
-        return self.repetitions * ((self.variables - 2) * self.width + 1) * self.products_per_region
+    def leaf_parameters(self) -> int:
+        return self.repetitions * self.variables * self.width * SHADES
+
+
+@dataclass(frozen=True)
+class Workload:
+    circuit: Circuit
+    batch: int
+    data: Path
 
     @property
-    def parameters(self) -> int:
-        return self.weights + self.repetitions * self.variables * self.width * self.categories
+    def name(self) -> str:
+        return f"{self.circuit.name} {self.batch}"
 
-    def data(self) -> NDArray[np.uint8]:
-        """Noisy copies of ten patterns. As in images of digits, many cells are 0."""
-        random = np.random.default_rng(0)
-        patterns = random.standard_normal((10, self.variables), np.float32)
-        cells = random.standard_normal((self.rows, self.variables), np.float32) / 2
-        cells += patterns[random.integers(10, size=self.rows)]
-        return np.asarray((cells * (self.categories / 2)).clip(0, self.categories - 1), np.uint8)
+    def rows(self) -> NDArray[np.uint8]:
+        text = gzip.decompress((self.data / "mnist/train-images-idx3-ubyte.gz").read_bytes())
+        images = np.frombuffer(text, np.uint8, offset=IDX_HEADER_BYTES).reshape(-1, PIXELS)
+        first = (PIXELS - self.circuit.variables) // 2
+        return images[:, first : first + self.circuit.variables].copy()
 
 
-WORKLOADS = [
-    *(Workload("reduce", width, repetitions=1) for width in (32, 128, 256)),
-    *(Workload("permute", width, repetitions=2) for width in (16, 32)),
+# The most important come first.
+CIRCUITS = [
+    *(Circuit("hclt", width) for width in (256, 512, 128, 64)),
+    *(Circuit("chain", width, variables=32) for width in (1024, 4096)),
+    Circuit("trees", 256),
+    Circuit("trees", 32),
+    Circuit("trees", 32, "permute", repetitions=2),
 ]
-TINY_WORKLOADS = [
-    Workload("reduce", 32, repetitions=1, variables=11, categories=8, rows=200, batch=64),
-    Workload("permute", 16, repetitions=2, variables=11, categories=8, rows=200, batch=64),
+BATCHES = (512, 4096)
+TINY_CIRCUITS = [
+    Circuit("hclt", 32, variables=11),
+    Circuit("chain", 32, variables=5),
+    Circuit("trees", 16, "permute", repetitions=2, variables=5),
 ]
+TINY_BATCHES = (64,)
 
 
 class Contender(Protocol):
     """Its constructor prepares, while other processes do the same. Only `measure` has the GPU to itself."""
 
     def measure(self) -> Figures:
-        """Seconds for an `epoch` and to `score` the rows, and the trained model's mean `log_likelihood`."""
+        """Seconds for an EM `step` and to `score` a batch, and the trained model's mean `log_likelihood`."""
 
 
 @dataclass(frozen=True)
@@ -82,35 +90,27 @@ class Cost:
     bytes: float
 
 
-def least_costs(workload: Workload) -> dict[str, Cost]:
-    """What a pass over all the rows takes if values never leave the chip, and parameters never stay.
+def least_costs(workload: Workload, parameters: float) -> dict[str, Cost]:
+    """What a batch takes if values never leave the chip, and parameters never stay.
 
-    Scoring reads the weights, and the leaves' entries for the categories that occur, once a batch. An EM
-    step reads and writes every parameter, and uses each weight upward, downward and for its statistic.
+    Scoring reads the sums' weights once. An EM step reads and writes every parameter, and uses each weight
+    upward, downward and for its statistic.
     """
-    w = workload
-    rows = w.batches * w.batch
-    cells = rows * w.variables
-    products = w.repetitions * (w.variables - 1) * w.products_per_region
-    upward = rows * (2 * w.weights + products)
-    occurring = sum(len(np.unique(column)) for column in w.data()[: w.batch].T)
-    return {
-        "epoch": Cost(3 * upward, cells + w.batches * 8 * w.parameters),
-        "score": Cost(upward, cells + w.batches * 4 * (w.weights + w.repetitions * occurring * w.width)),
-    }
-
-
-def halves(columns: Sequence[int]) -> tuple[Sequence[int], Sequence[int]]:
-    """Splits a region as blockspn's random trees do."""
-    middle = (len(columns) + 1) // 2
-    return columns[:middle], columns[middle:]
+    weights = parameters - workload.circuit.leaf_parameters
+    upward = 2 * workload.batch * weights
+    return {"step": Cost(3 * upward, 8 * parameters), "score": Cost(upward, 4 * weights)}
 
 
 def median_seconds(call: Callable[[], object]) -> float:
-    """Times a call that waits for its work, five times or for about a second. Warm it up first."""
+    """Times a call that waits for its work, five times or for a third of a second. Warm it up first."""
     times: list[float] = []
-    while len(times) < 5 and sum(times) < 1:
+    while len(times) < 5 and sum(times) < 0.3:
         start = time.perf_counter()
         call()
         times.append(time.perf_counter() - start)
     return statistics.median(times)
+
+
+def timed_batches(workload: Workload) -> int:
+    """Batches that are timed together, so that the wait for the last one counts for little."""
+    return 16 if workload.batch <= 512 else 4
