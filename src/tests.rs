@@ -386,7 +386,7 @@ fn ordinary_models_round_less_than_any_rows_tolerance() {
     let options = StructureOptions { width: Some(16), ..Default::default() };
     let large = Model::new(&[Variable::Gaussian; 100], &options).unwrap();
     for model in ordinary_models().into_iter().chain([large]) {
-        let bound = RoundingBound::new(&model).unwrap().of_gradients(model.plan()).unwrap();
+        let bound = RoundingBound::new(&model, true).unwrap().of_gradients(model.plan()).unwrap();
         assert!(bound < 1e-4, "{bound}");
     }
 }

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from ctypes import byref, c_size_t, c_uint64, c_void_p
+from ctypes import byref, c_size_t, c_uint32, c_uint64, c_void_p
 from pathlib import Path
 
 import numpy as np
@@ -45,10 +45,12 @@ class DefaultModel:
 
     def measure(self) -> Figures:
         """`auto` comes first, so that it pays for starting the GPU as it would in a user's process."""
-        figures, model = {}, c_void_p()
+        figures, model, rows = {}, c_void_p(), byref(matrix(self.rows))
+        variables, count = (c_uint32 * (2 * self.rows.shape[1]))(), c_size_t(self.rows.shape[1])
+        call("bspn_infer_variables", rows, variables, count)
         for device in self.devices:
             options, start = byref(device_options(device)), time.perf_counter()
-            call("bspn_learn", None, c_size_t(0), byref(matrix(self.rows)), None, None, options, byref(model))
+            call("bspn_learn", variables, count, rows, None, None, options, byref(model))
             figures[f"learn {device}"] = time.perf_counter() - start
         for device in self.devices:
             evaluator = c_void_p()

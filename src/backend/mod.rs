@@ -27,6 +27,9 @@ pub(crate) trait Backend: Send {
     /// Names the device for users.
     fn describe(&self, pool: &ThreadPool) -> String;
 
+    /// Whether a GPU may have given the latest answer.
+    fn has_gpu(&self) -> bool;
+
     /// Takes another model, and forgets any statistics.
     fn load(&mut self, model: &Model) -> Result<()>;
 

@@ -99,6 +99,10 @@ impl Backend for Auto {
         }
     }
 
+    fn has_gpu(&self) -> bool {
+        matches!(self.gpu, GpuState::Ready(_) | GpuState::Training(_))
+    }
+
     fn load(&mut self, model: &Model) -> Result<()> {
         self.cpu.load(model)?;
         (self.gpu, self.missed_gain, self.cpu_has_statistics) = (GpuState::Untried, 0, false);

@@ -62,9 +62,9 @@ impl Engine {
         };
         Ok(Self {
             definition: model.definition().clone(),
+            rounding_bound: Some(RoundingBound::new(model, backend.has_gpu())?),
             backend,
             pool,
-            rounding_bound: Some(RoundingBound::new(model)?),
             row_passes: Vec::new(),
             coder: Coder::default(),
             log_likelihoods: Vec::new(),
@@ -77,7 +77,7 @@ impl Engine {
     }
 
     pub fn load(&mut self, model: &Model) -> Result<()> {
-        let rounding_bound = Some(RoundingBound::new(model)?);
+        let rounding_bound = Some(RoundingBound::new(model, self.backend.has_gpu())?);
         self.backend.load(model)?;
         (self.definition, self.rounding_bound) = (model.definition().clone(), rounding_bound);
         (self.row_passes, self.coder) = Default::default();
@@ -109,10 +109,9 @@ impl Engine {
     /// Writes the log-likelihood of each of any number of rows.
     pub fn log_likelihood(&mut self, batch: &Batch, out: &mut [f64]) -> Result<()> {
         let (request, rows) = (Request::LogLikelihood, self.rows_for(0));
-        let rounding_bound = self.rounding_bound_of(request)?;
         batch.pieces(rows).zip(out.chunks_mut(rows)).try_for_each(|(piece, out)| {
             self.with_codes(request, &piece, |engine, piece| {
-                engine.backend.answer(request, &piece.rows, out, &mut engine.pool)?;
+                let rounding_bound = engine.ask_backend(request, &piece.rows, out)?;
                 // Unlike the check row by row, this loop vectorises. No tolerance is below that of 0.
                 let is_any_log_exact = tolerance(0.0) >= rounding_bound;
                 if !is_any_log_exact || out.iter().fold(false, |any, log| any | log.is_nan()) {
@@ -127,9 +126,8 @@ impl Engine {
     /// For pairs of rows, or of rows of ranges: `ln(p(first) / p(second))`, to the tolerance of the first's log. It is
     /// written at the first's place in `out`, which has one for each row.
     pub fn log_ratios(&mut self, request: Request, batch: &Batch, out: &mut [f64]) -> Result<()> {
-        let rounding_bound = self.rounding_bound_of(request)?;
         self.with_codes(request, batch, |engine, batch| {
-            engine.backend.answer(request, &batch.rows, out, &mut engine.pool)?;
+            let rounding_bound = engine.ask_backend(request, &batch.rows, out)?;
             engine.subtract_pairs(request, rounding_bound, batch, out)?;
             for first in (0..out.len()).step_by(2) {
                 out[first] += batch.log_factor(first) - batch.log_factor(first + 1);
@@ -178,7 +176,7 @@ impl Engine {
     }
 
     fn ask_coded(&mut self, request: Request, batch: &Coded, out: &mut [f64]) -> Result<()> {
-        let mut rounding_bound = self.rounding_bound_of(request)?;
+        let mut rounding_bound = self.ask_backend(request, &batch.rows, out)?;
         if matches!(request, Request::Nodes { .. })
             && self.definition.circuit.has_histograms
             && rounding_bound > tolerance(0.0)
@@ -186,7 +184,6 @@ impl Engine {
             // Each block's own factor may bring its logs near 0.
             rounding_bound = f64::MAX;
         }
-        self.backend.answer(request, &batch.rows, out, &mut self.pool)?;
         self.redo(request, rounding_bound, batch, out)
     }
 
@@ -208,11 +205,13 @@ impl Engine {
         outcome
     }
 
-    /// How far rounding may move the logs of a request's answer, in nats.
-    fn rounding_bound_of(&mut self, request: Request) -> Result<f64> {
+    /// Writes the backend's answers, and returns how far rounding may have moved their logs, in nats.
+    fn ask_backend(&mut self, request: Request, batch: &Batch, out: &mut [f64]) -> Result<f64> {
+        self.backend.answer(request, batch, out, &mut self.pool)?;
+        let has_gpu = self.backend.has_gpu();
         let bound = match &mut self.rounding_bound {
-            Some(known) => known,
-            unknown => unknown.insert(RoundingBound::new(self.backend.model()?)?),
+            Some(known) if known.covers_gpu == has_gpu => known,
+            unknown => unknown.insert(RoundingBound::new(self.backend.model()?, has_gpu)?),
         };
         match request {
             Request::Nodes { plan, quantity, .. } => bound.of_plan(plan, quantity),

@@ -14,8 +14,8 @@ use crate::base::error::Result;
 use crate::base::memory;
 use crate::circuit::BlockId;
 use crate::model::{BlockParameters, Model};
-use crate::numeric::bounds::RUN_INPUTS;
-use crate::plan::{Factor, Op, Plan, Step, Summand, Term};
+use crate::numeric::bounds::{DEPTH, RUN_INPUTS, WIDEST_ON_FP32_UNITS};
+use crate::plan::{Factor, Op, Plan, Step, StepId, Summand, Term};
 
 /// The most that one f32 operation is off by, and the unit of the errors below.
 const ROUNDING: f64 = f32::EPSILON as f64 / 2.0;
@@ -29,11 +29,17 @@ const MANY_ADDITIONS: usize = 256;
 const MIN_BIAS: f64 = 0.01;
 /// The standard deviations that are allowed for roundings that go either way.
 const DEVIATIONS: f64 = 4.0;
+/// The worst case of one run on tensor cores: its terms are cut off as they are aligned, and their low parts rounded.
+const WORST_TENSOR_RUN: f64 = 32.0;
+/// What tensor cores lose of any sum, always downward, since they truncate.
+const TENSOR_BIAS: f64 = 4.0;
 /// A block is represented by its last so many parameters, which keeps evaluators cheap to make.
 const SAMPLED: usize = 64;
 
 /// What is known of how a model's blocks round. Bounds are in nats.
 pub(crate) struct RoundingBound {
+    /// Whether it covers a GPU's sums as well as the CPU's.
+    pub covers_gpu: bool,
     /// Per block, the fraction of its roundings that are taken to go one way.
     biases: Vec<f64>,
     /// Of a log-likelihood.
@@ -43,7 +49,7 @@ pub(crate) struct RoundingBound {
 }
 
 impl RoundingBound {
-    pub fn new(model: &Model) -> Result<Self> {
+    pub fn new(model: &Model, covers_gpu: bool) -> Result<Self> {
         let graph = model.graph();
         let mut biases = memory::zeros(graph.blocks.len(), "working memory")?;
         let mut first_with: HashMap<[&[u8]; 2], BlockId> = HashMap::with_capacity(graph.parameterized.len());
@@ -58,7 +64,7 @@ impl RoundingBound {
                 (biases[first], biases[id]) = (1.0, 1.0);
             }
         }
-        let blocks = Self { biases, of_root: 0.0, of_gradients: None };
+        let blocks = Self { covers_gpu, biases, of_root: 0.0, of_gradients: None };
         Ok(Self { of_root: blocks.of_plan(model.plan(), Quantity::Value)?, ..blocks })
     }
 
@@ -91,7 +97,7 @@ impl RoundingBound {
                     parts.iter().map(|&part| errors[part]).fold(Rounding::NONE, Rounding::max)
                 }
                 Op::Sum { block, summands } => {
-                    let own = |summand| of_summand(plan, step, summand, self.biases[*block]);
+                    let own = |summand| self.of_summand(plan, step, summand, self.biases[*block]);
                     let each = summands.iter().map(|summand| of_term(summand.term) + own(summand));
                     each.fold(Rounding::NONE, Rounding::max) + Rounding::new(summands.len() as f64 - 1.0, 1.0)
                 }
@@ -117,13 +123,48 @@ impl RoundingBound {
                 Op::Product(term) => (of_term(*term), 1.0),
                 Op::Ones | Op::Leaves(_) | Op::Lookup(_) | Op::Concat(_) => (0, 0.0),
             };
-            let own = Rounding::new(additions as f64, if additions > MANY_ADDITIONS { 1.0 } else { bias });
+            let mut own = Rounding::of_additions(additions, bias);
+            if step.is_sum() {
+                step.for_each_input(|input| {
+                    // An outer product's factor has a run for each node of the other.
+                    let runs = (additions - step.width) * step.width.div_ceil(DEPTH as usize);
+                    own = own.max(self.on_gpu(runs, plan.steps[input].width, bias));
+                });
+            }
             // Every reader of a step adds its part to that step's gradient.
             step.for_each_input(|input| {
                 errors[input] = errors[input].max(errors[id] + own) + Rounding::new(1.0, 1.0)
             });
         }
         errors.iter().copied().map(Rounding::bound).fold(0.0, f64::max)
+    }
+
+    fn of_summand(&self, plan: &Plan, sum: &Step, summand: &Summand, bias: f64) -> Rounding {
+        let (inputs, width) = (summand.weights.len() / sum.width, |step: StepId| plan.steps[step].width);
+        let (additions, gpu_runs) = match summand.term {
+            Term::Outer(left, right) => {
+                (width(left) + width(right), width(left) * width(right).div_ceil(DEPTH as usize))
+            }
+            Term::Plain(_) | Term::Pairwise(..) => {
+                (inputs.min(RUN_INPUTS) + inputs / RUN_INPUTS, inputs.div_ceil(DEPTH as usize))
+            }
+        };
+        Rounding::of_additions(additions + BESIDE_ADDITIONS, bias).max(self.on_gpu(gpu_runs, sum.width, bias))
+    }
+
+    /// Of a block of this width, each of whose nodes adds up so many runs.
+    fn on_gpu(&self, runs: usize, width: usize, bias: f64) -> Rounding {
+        let between_runs = Rounding::of_additions(runs + BESIDE_ADDITIONS, bias);
+        match (self.covers_gpu, width > WIDEST_ON_FP32_UNITS as usize) {
+            (true, true) => {
+                between_runs
+                    + Rounding::new(WORST_TENSOR_RUN, bias)
+                    + Rounding { bias: TENSOR_BIAS, variance: 0.0 }
+            }
+            (true, false) if runs > 1 => between_runs + Rounding::new(DEPTH.into(), bias),
+            // A single run on FP32 units is summed as on the CPU.
+            (true, false) | (false, _) => Rounding::NONE,
+        }
     }
 
     fn of_leaves(&self, factors: &[Factor]) -> Rounding {
@@ -149,6 +190,10 @@ impl Rounding {
     /// Of so many roundings, of which a fraction goes one way.
     fn new(count: f64, fraction: f64) -> Self {
         Self { bias: count * fraction.max(MIN_BIAS), variance: count / 3.0 }
+    }
+
+    fn of_additions(count: usize, fraction: f64) -> Self {
+        Self::new(count as f64, if count > MANY_ADDITIONS { 1.0 } else { fraction })
     }
 
     fn max(self, other: Self) -> Self {
@@ -177,14 +222,4 @@ fn sample<T>(parameters: &[T]) -> &[T] {
 fn bias_of_small_weights(weights: &[f32]) -> f64 {
     let lost: f64 = weights.iter().map(|&weight| f64::from(weight)).filter(|&weight| weight < ROUNDING).sum();
     (2.0 * lost / ROUNDING / weights.len().max(1) as f64).min(1.0)
-}
-
-fn of_summand(plan: &Plan, sum: &Step, summand: &Summand, bias: f64) -> Rounding {
-    let inputs = summand.weights.len() / sum.width;
-    let additions = match summand.term {
-        Term::Outer(left, right) => plan.steps[left].width + plan.steps[right].width,
-        Term::Plain(_) | Term::Pairwise(..) => inputs.min(RUN_INPUTS) + inputs / RUN_INPUTS,
-    };
-    let bias = if additions > MANY_ADDITIONS { 1.0 } else { bias };
-    Rounding::new((additions + BESIDE_ADDITIONS) as f64, bias)
 }

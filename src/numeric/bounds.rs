@@ -25,5 +25,9 @@ pub const MIN_LOG: f64 = -1e9;
 /// When a path picks a sum's input, exponents are kept this near the sum's, so that masses stay finite.
 pub const PATH_RANGE: i32 = 800;
 
-/// Inputs that a backend sums in one run. It keeps them in the first-level cache, and long sums accurate.
+/// Inputs that the CPU sums in one run. It keeps them in the first-level cache, and long sums accurate.
 pub const RUN_INPUTS: usize = 128;
+/// Terms of a matrix product that a GPU sums in one run, which is one stage of its pipeline.
+pub const DEPTH: u32 = 16;
+/// At full precision, a GPU computes wider blocks than this on tensor cores.
+pub const WIDEST_ON_FP32_UNITS: u32 = 32;

@@ -4,6 +4,7 @@ use std::thread;
 
 use blockspn::{Device, DeviceOptions, EmOptions, ErrorKind, Evaluator, Product, Trainer};
 use cudarc::driver::result::{self, ctx};
+use cudarc::driver::sys::CUstreamCaptureMode;
 
 use crate::{assert_alike, greatest_difference, on, scores, table, train, tree};
 
@@ -27,6 +28,23 @@ fn the_hosts_current_context_is_left_as_it_was() {
     // SAFETY: as above.
     unsafe { ctx::set_current(own) }.unwrap();
     assert_eq!(use_the_gpu(), Some(own));
+}
+
+#[test]
+fn a_capture_of_the_hosts_survives() {
+    let (model, data) = (tree(4, 5, Product::Permute), table(10, 4));
+    result::init().unwrap();
+    // SAFETY: the device is the driver's, the context is never released, and the stream outlives its capture.
+    let stream = unsafe {
+        ctx::set_current(result::primary_ctx::retain(result::device::get(0).unwrap()).unwrap()).unwrap();
+        let stream = result::stream::create(result::stream::StreamKind::NonBlocking).unwrap();
+        result::stream::begin_capture(stream, CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_GLOBAL).unwrap();
+        stream
+    };
+    let [cuda, cpu] = [Device::Cuda, Device::Cpu].map(|device| train(&model, &data, 3, 10, &on(device)));
+    // SAFETY: the capture was begun above, on this thread.
+    unsafe { result::stream::end_capture(stream) }.unwrap();
+    assert_alike(&cuda, &cpu, &data);
 }
 
 #[test]

@@ -7,6 +7,7 @@
 mod host;
 mod precision;
 mod stand_in;
+mod tiles;
 
 use blockspn::{
     BatchSize, Device, DeviceOptions, Evaluator, FitOptions, Model, Product, StructureOptions, Variable, fit,

@@ -11,7 +11,7 @@ fn fast() -> DeviceOptions {
 #[test]
 fn fast_scores_err_by_less_than_the_stated_bound() {
     let circuits = [
-        (100, 16, Product::Permute),
+        (100, 20, Product::Permute),
         (100, 32, Product::Reduce),
         (784, 32, Product::Reduce),
         (100, 128, Product::Reduce),
@@ -30,7 +30,7 @@ fn fast_scores_err_by_less_than_the_stated_bound() {
 
 #[test]
 fn fast_training_reaches_the_same_model() {
-    for (width, product) in [(16, Product::Permute), (17, Product::Permute), (100, Product::Reduce)] {
+    for (width, product) in [(32, Product::Permute), (17, Product::Permute), (100, Product::Reduce)] {
         let (model, data) = (tree(6, width, product), table(300, 6));
         let [exact, rounded] = [on(Device::Cpu), fast()]
             .map(|device| scores(&train(&model, &data, 3, 150, &device), &data, &on(Device::Cpu)));

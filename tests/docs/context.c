@@ -26,7 +26,11 @@ int main(void) {
     check(bspn_model_new(variables, cols, &data, NULL, &model));
     check(bspn_evaluator_new(model, NULL, &evaluator));
     check(bspn_model_save(model, "model.bspn"));
-    check(bspn_model_export_deeprob(model, "model.json"));
+    // DeeProb-kit has no histograms.
+    const bspn_variable exportable[cols] = {{BSPN_CATEGORICAL, 2}, {BSPN_GAUSSIAN, 0}, {BSPN_GAUSSIAN, 0}};
+    bspn_model *gaussians;
+    check(bspn_model_new(exportable, cols, &data, NULL, &gaussians));
+    check(bspn_model_export_deeprob(gaussians, "model.json"));
 #include "fragments"
     return EXIT_SUCCESS;
 }

@@ -70,18 +70,23 @@ declared_functions() {
 }
 
 # Builds the library as `cargo test` does, and sets library_dir. Naming a test gives the dependencies the same
-# features, and lists the ndarray that it was built with.
+# features, and lists the files that it was built with.
 build_for_tests() {
     library_dir=$target_dir/debug
     artifacts=$(cargo build --quiet --locked --manifest-path "$root/Cargo.toml" --lib --test memory \
-        --message-format json-render-diagnostics)
+        --message-format json-render-diagnostics | grep -oE '/[^"]*/lib[^"/]*\.(rlib|rmeta|so|dylib)"' | tr -d '"')
 }
 
 # rustc_with_blockspn ARGUMENT...: call build_for_tests first.
 rustc_with_blockspn() {
-    rustc --edition 2024 --deny warnings "$@" -L "dependency=$library_dir/deps" \
-        --extern "blockspn=$library_dir/libblockspn.rlib" \
-        --extern "ndarray=$(grep -o '[^"]*/libndarray-[^"]*\.rlib' <<<"$artifacts")"
+    local file crates=()
+    while IFS= read -r file; do
+        crates+=(-L "dependency=${file%/*}")
+        if [[ ${file##*/} =~ ^lib(blockspn|ndarray)(-.*)?\.r(lib|meta)$ ]]; then
+            crates+=(--extern "${BASH_REMATCH[1]}=$file")
+        fi
+    done <<<"$artifacts"
+    rustc --edition 2024 --deny warnings "$@" "${crates[@]}"
 }
 
 # split_blocks PAGE FOLDER: writes each fenced block of a page to FOLDER/LANGUAGE/LINE. One without a language is text.

@@ -78,6 +78,10 @@ impl Backend for Cpu {
         format!("cpu ({instructions}, up to {} threads)", pool.threads())
     }
 
+    fn has_gpu(&self) -> bool {
+        false
+    }
+
     fn load(&mut self, model: &Model) -> Result<()> {
         let scorer = std::mem::take(&mut self.scorer);
         *self = Self { scorer, ..Self::new(model, self.level, self.memory_limit) };

@@ -12,7 +12,7 @@ use cudarc::driver::{DriverError, result};
 use super::kernel::Kernel;
 use crate::base::error::{Error, Result, ensure, error};
 
-const PTX: &str = concat!(include_str!("kernels/kernels.ptx"), "\0");
+const PTX: &str = include_str!("kernels/kernels.ptx");
 /// What the PTX was compiled with and for.
 const MIN_DRIVER: i32 = 12000;
 const MIN_CAPABILITY: i32 = 8;
@@ -22,21 +22,28 @@ static STARTED: Mutex<Vec<&'static Gpu>> = Mutex::new(Vec::new());
 /// The process that opened the driver, which cannot be used after a `fork`.
 static OWNER: AtomicU32 = AtomicU32::new(0);
 
-/// A device's primary context, with the kernels loaded.
+/// A device's primary context, and the kernels that have been loaded into it.
 pub(crate) struct Gpu {
     pub index: u32,
     pub name: String,
     /// Set once the GPU has, or has not, agreed with the CPU on a small circuit.
     pub agrees: OnceLock<bool>,
+    pub(super) multiprocessors: usize,
     context: sys::CUcontext,
-    functions: Vec<sys::CUfunction>,
+    functions: Vec<Mutex<Option<sys::CUfunction>>>,
 }
 
 // SAFETY: the driver's handles may be used from any thread, and by several at once.
 unsafe impl Sync for Gpu {}
 
 /// While this lives, a GPU's context is the thread's current one. Then the host's own returns.
-pub(super) struct Current(sys::CUcontext);
+///
+/// The thread's capture mode is relaxed meanwhile. Otherwise allocating or waiting would fail, and spoil the capture,
+/// whenever the host is capturing a stream of its own.
+pub(super) struct Current {
+    hosts_context: sys::CUcontext,
+    hosts_mode: sys::CUstreamCaptureMode,
+}
 
 impl Gpu {
     pub fn start(index: u32) -> Result<&'static Self> {
@@ -62,13 +69,14 @@ impl Gpu {
             "the GPU is too old: {name} has compute capability {major}.{minor}, and {MIN_CAPABILITY}.0 is needed"
         );
 
+        let multiprocessors =
+            attribute(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)? as usize;
+
         // SAFETY: as above.
         let context = unsafe { result::primary_ctx::retain(device) }.map_err(failed)?;
-        let functions = load_kernels(context).inspect_err(|_| {
-            // SAFETY: it was retained above, and is no longer current.
-            let _ = unsafe { result::primary_ctx::release(device) };
-        })?;
-        let gpu = Box::leak(Box::new(Self { index, name, agrees: OnceLock::new(), context, functions }));
+        let functions = Kernel::ALL.iter().map(|_| Mutex::new(None)).collect();
+        let gpu = Self { index, name, agrees: OnceLock::new(), multiprocessors, context, functions };
+        let gpu = Box::leak(Box::new(gpu));
         started.push(gpu);
         Ok(gpu)
     }
@@ -83,8 +91,11 @@ impl Gpu {
         Current::switch_to(self.context)
     }
 
-    pub(super) fn function(&self, kernel: Kernel) -> sys::CUfunction {
-        self.functions[kernel as usize]
+    /// The context must be current.
+    pub(super) fn function(&self, kernel: Kernel) -> Result<sys::CUfunction> {
+        let mut known = self.functions[kernel as usize].lock().unwrap_or_else(PoisonError::into_inner);
+        let function = known.map_or_else(|| load(kernel), Ok)?;
+        Ok(*known.insert(function))
     }
 
     pub fn free_bytes(&self) -> Result<usize> {
@@ -94,7 +105,11 @@ impl Gpu {
 
 impl Current {
     fn switch_to(context: sys::CUcontext) -> Result<Self> {
-        let hosts = Self(result::ctx::get_current().map_err(failed)?.unwrap_or(std::ptr::null_mut()));
+        let hosts_context = result::ctx::get_current().map_err(failed)?.unwrap_or(std::ptr::null_mut());
+        let mut mode = sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED;
+        // SAFETY: it exchanges one mode for another.
+        unsafe { sys::cuThreadExchangeStreamCaptureMode(&raw mut mode) }.result().map_err(failed)?;
+        let hosts = Self { hosts_context, hosts_mode: mode };
         // SAFETY: a retained primary context stays valid.
         unsafe { result::ctx::set_current(context) }.map_err(failed)?;
         Ok(hosts)
@@ -104,7 +119,9 @@ impl Current {
 impl Drop for Current {
     fn drop(&mut self) {
         // SAFETY: this context, or null for none, was current on this thread a moment ago.
-        let _ = unsafe { result::ctx::set_current(self.0) };
+        let _ = unsafe { result::ctx::set_current(self.hosts_context) };
+        // SAFETY: it exchanges one mode for another.
+        let _ = unsafe { sys::cuThreadExchangeStreamCaptureMode(&raw mut self.hosts_mode) };
     }
 }
 
@@ -146,16 +163,37 @@ fn open_driver() -> Result<()> {
     result::init().map_err(failed)
 }
 
-fn load_kernels(context: sys::CUcontext) -> Result<Vec<sys::CUfunction>> {
-    let _current = Current::switch_to(context)?;
+/// The PTX without the entries of all other kernels. An entry ends with the first brace that starts a line.
+fn ptx_of(kernel: Kernel) -> String {
+    const ENTRY: &str = ".visible .entry ";
+    let (mut pieces, name) = (PTX.split(ENTRY), format!("{}(", kernel.name()));
+    let mut text = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        if piece.starts_with(&name) {
+            text.extend([ENTRY, piece]);
+        } else {
+            text.extend(piece.split_once("\n}").map(|(_, after_entry)| after_entry));
+        }
+    }
+    text
+}
+
+/// The driver compiles all the PTX that it is given, and a model needs few of the kernels. So each is a module of
+/// its own, which is loaded when it is first used.
+fn load(kernel: Kernel) -> Result<sys::CUfunction> {
+    let [text, name] = [ptx_of(kernel), kernel.name().to_owned()]
+        .map(|text| CString::new(text).expect("the PTX has no NUL"));
     // SAFETY: the text ends in a NUL.
-    let module = unsafe { result::module::load_data(PTX.as_ptr().cast()) }.map_err(failed)?;
-    let function = |kernel: &Kernel| {
-        let name = CString::new(kernel.name()).expect("a kernel's name has no NUL");
-        // SAFETY: the module is never unloaded.
-        unsafe { result::module::get_function(module, name) }.map_err(failed)
-    };
-    Kernel::ALL.iter().map(function).collect()
+    let module = unsafe { result::module::load_data(text.as_ptr().cast()) }.map_err(failed)?;
+    // SAFETY: the module is never unloaded.
+    let function = unsafe { result::module::get_function(module, name) }.map_err(failed)?;
+    let limit = sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+    // SAFETY: as above.
+    unsafe {
+        result::function::set_function_attribute(function, limit, kernel.shape().shared_bytes() as i32)
+    }
+    .map_err(failed)?;
+    Ok(function)
 }
 
 #[expect(clippy::wildcard_enum_match_arm, reason = "the driver has a hundred codes")]

@@ -1,9 +1,36 @@
 //! The entry points of `kernels/kernels.cu`.
 
-use super::records::{LANES, WARP};
+use super::records::{LANES, MAX_ROW_THREADS, Pass, STAGES, UPDATE_THREADS, WARP};
+use crate::numeric::bounds::DEPTH;
+
+/// What a kernel's thread blocks look like.
+#[derive(Clone, Copy)]
+pub(super) struct Shape {
+    /// Kernels whose threads share rows may be given fewer.
+    pub threads: u32,
+    /// For a matrix product, its tile: rows by nodes for sums, and inputs by nodes for their statistics.
+    pub lines: u32,
+    pub nodes: u32,
+}
+
+impl Shape {
+    const fn plain(threads: u32) -> Self {
+        Self::tiled(0, 0, threads)
+    }
+
+    const fn tiled(lines: u32, nodes: u32, threads: u32) -> Self {
+        Self { threads, lines, nodes }
+    }
+
+    /// The size of the ring of `Stage`s in `kernels/common/panels.cuh`.
+    pub fn shared_bytes(self) -> u32 {
+        let stage = DEPTH * (2 * self.lines + self.nodes + 1) * size_of::<f32>() as u32;
+        if self.nodes == 0 { 0 } else { STAGES * stage }
+    }
+}
 
 macro_rules! kernels {
-    ($($variant:ident: $name:literal, $threads:expr;)+) => {
+    ($($variant:ident: $name:literal, $shape:expr;)+) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
         pub(super) enum Kernel {
             $($variant),+
@@ -16,94 +43,77 @@ macro_rules! kernels {
                 [$($name),+][self as usize]
             }
 
-            pub fn threads(self) -> u32 {
-                [$($threads),+][self as usize]
+            pub fn shape(self) -> Shape {
+                let all = const { &[$($shape),+] };
+                all[self as usize]
             }
         }
     };
 }
 
 kernels! {
-    LoadCells: "load_cells", LANES;
-    Leaves: "leaves", LANES;
-    RangeLeaves: "range_leaves", LANES;
-    Parts: "parts", LANES;
-    SumsNarrow: "sums_narrow", LANES;
-    Sums16: "sums_16", LANES;
-    Sums32: "sums_32", LANES;
-    Sums64: "sums_64", LANES;
-    SumsTensor16: "sums_tensor_16", LANES;
-    SumsTensor32: "sums_tensor_32", LANES;
-    SumsTensor64: "sums_tensor_64", LANES;
-    MaximaNarrow: "maxima_narrow", LANES;
-    Maxima32: "maxima_32", LANES;
-    Report: "report", LANES;
-    BoundFlowUnderflow: "bound_flow_underflow", LANES;
-    ReadLeafPosterior: "read_leaf_posterior", LANES;
-    ReadMoments: "read_moments", LANES;
-    ReadConditionals: "read_conditionals", LANES;
-    StartPaths: "start_paths", LANES;
-    TraceSums: "trace_sums", LANES;
-    TraceParts: "trace_parts", LANES;
-    TraceLeaves: "trace_leaves", LANES;
-    CheckFlows: "check_flows", LANES;
-    NormalizeRows: "normalize_rows", LANES;
-    CountsNarrow: "counts_narrow", LANES;
-    CountsSmall: "counts_small", WARP;
-    Counts16: "counts_16", LANES;
-    Counts32: "counts_32", LANES;
-    Counts64: "counts_64", LANES;
-    CountsTensor16: "counts_tensor_16", LANES;
-    CountsTensor32: "counts_tensor_32", LANES;
-    CountsTensor64: "counts_tensor_64", LANES;
-    CountsLeaves: "counts_leaves", LANES;
-    FlushCounts: "flush_counts", LANES;
-    MarginalFlowSums: "marginal_flow_sums", LANES;
-    MarginalFlowParts: "marginal_flow_parts", 1;
-    UpdateWeights: "update_weights", LANES;
-    UpdateLeaves: "update_leaves", WARP;
+    LoadCells: "load_cells", Shape::plain(LANES);
+    Leaves: "leaves", Shape::plain(MAX_ROW_THREADS);
+    RangeLeaves: "range_leaves", Shape::plain(MAX_ROW_THREADS);
+    Parts: "parts", Shape::plain(MAX_ROW_THREADS);
+    RescaleSums: "rescale_sums", Shape::plain(MAX_ROW_THREADS);
+    SumsNarrow: "sums_narrow", Shape::plain(LANES);
+    MaximaNarrow: "maxima_narrow", Shape::plain(LANES);
+    Report: "report", Shape::plain(LANES);
+    BoundFlowUnderflow: "bound_flow_underflow", Shape::plain(LANES);
+    ReadLeafPosterior: "read_leaf_posterior", Shape::plain(LANES);
+    ReadMoments: "read_moments", Shape::plain(LANES);
+    ReadConditionals: "read_conditionals", Shape::plain(LANES);
+    StartPaths: "start_paths", Shape::plain(LANES);
+    TraceSums: "trace_sums", Shape::plain(LANES);
+    TraceParts: "trace_parts", Shape::plain(LANES);
+    TraceLeaves: "trace_leaves", Shape::plain(LANES);
+    CheckFlows: "check_flows", Shape::plain(LANES);
+    NormalizeRows: "normalize_rows", Shape::plain(LANES);
+    FindFlowFactors: "find_flow_factors", Shape::plain(LANES);
+    CountsNarrow: "counts_narrow", Shape::plain(LANES);
+    CountsLeaves: "counts_leaves", Shape::plain(LANES);
+    FlushCounts: "flush_counts", Shape::plain(LANES);
+    MarginalFlowSums: "marginal_flow_sums", Shape::plain(LANES);
+    MarginalFlowParts: "marginal_flow_parts", Shape::plain(LANES);
+    UpdateWeights: "update_weights", Shape::plain(UPDATE_THREADS);
+    UpdateLeaves: "update_leaves", Shape::plain(WARP);
+    Maxima128x32: "maxima_128x32", Shape::tiled(128, 32, 128);
+    Sums128x16: "sums_128x16", Shape::tiled(128, 16, 128);
+    Sums128x32: "sums_128x32", Shape::tiled(128, 32, 128);
+    SumsSplit64x64: "sums_split_64x64", Shape::tiled(64, 64, 128);
+    SumsSplit64x128: "sums_split_64x128", Shape::tiled(64, 128, 128);
+    SumsSplit32x256: "sums_split_32x256", Shape::tiled(32, 256, 128);
+    SumsFast128x32: "sums_fast_128x32", Shape::tiled(128, 32, 128);
+    SumsFast64x64: "sums_fast_64x64", Shape::tiled(64, 64, 128);
+    SumsFast64x128: "sums_fast_64x128", Shape::tiled(64, 128, 128);
+    SumsFast32x256: "sums_fast_32x256", Shape::tiled(32, 256, 128);
+    SumsFast64x256: "sums_fast_64x256", Shape::tiled(64, 256, 256);
+    SumsFast128x256: "sums_fast_128x256", Shape::tiled(128, 256, 256);
+    Counts32x32: "counts_32x32", Shape::tiled(32, 32, 32);
+    Counts128x16: "counts_128x16", Shape::tiled(128, 16, 128);
+    Counts128x32: "counts_128x32", Shape::tiled(128, 32, 128);
+    CountsSplit64x64: "counts_split_64x64", Shape::tiled(64, 64, 128);
+    CountsSplit64x128: "counts_split_64x128", Shape::tiled(64, 128, 128);
+    CountsFast128x32: "counts_fast_128x32", Shape::tiled(128, 32, 128);
+    CountsFast64x64: "counts_fast_64x64", Shape::tiled(64, 64, 128);
+    CountsFast128x128: "counts_fast_128x128", Shape::tiled(128, 128, 256);
+    CountsFast128x256: "counts_fast_128x256", Shape::tiled(128, 256, 256);
 }
 
-/// A kernel, and the consecutive records that it works through.
+/// One run of a kernel.
 #[derive(Clone, Copy)]
 pub(super) struct Launch {
     pub kernel: Kernel,
+    pub blocks: usize,
+    pub threads: u32,
+    pub pass: Pass,
+    /// Its first record.
     pub first: u32,
-    pub count: usize,
 }
 
-/// A record that awaits its launch. Records of one stage do not depend on each other.
-pub(super) struct Staged<T> {
-    pub stage: usize,
-    pub kernel: Kernel,
-    pub record: T,
-}
-
-/// Appends records to `all` in the order of their stages, and returns a launch for each kernel of each stage.
-pub(super) fn group<T>(mut staged: Vec<Staged<T>>, all: &mut Vec<T>) -> Vec<Launch> {
-    let key = |own: &Staged<T>| (own.stage, own.kernel);
-    staged.sort_by_key(key);
-    let mut first = all.len();
-    let launches = staged.chunk_by(|a, b| key(a) == key(b)).map(|alike| {
-        first += alike.len();
-        Launch { kernel: alike[0].kernel, first: (first - alike.len()) as u32, count: alike.len() }
-    });
-    let launches = launches.collect();
-    all.extend(staged.into_iter().map(|own| own.record));
-    launches
-}
-
-/// The nodes in the matrix tile for a sum of this width.
-pub(super) fn tile_nodes(width: u32) -> u32 {
-    width.next_power_of_two().clamp(16, 64)
-}
-
-/// Of the kernels for tiles of 16, 32 and 64 nodes, the one for a sum of this width.
-pub(super) fn for_width(kernels: [Kernel; 3], width: u32) -> Kernel {
-    kernels[(tile_nodes(width) / 16).ilog2() as usize]
-}
-
-/// Whether a sum is wide enough for tensor cores to gain.
-pub(super) fn suits_tensor_cores(inputs: usize, nodes: u32) -> bool {
-    inputs >= 32 && nodes >= 16
+impl Launch {
+    pub fn new(kernel: Kernel, blocks: usize, pass: Pass, first: u32) -> Self {
+        Self { kernel, blocks, threads: kernel.shape().threads, pass, first }
+    }
 }

@@ -4,13 +4,17 @@
 //! gives the design.
 
 pub(crate) mod driver;
+mod groups;
 mod kernel;
 mod learner;
+mod marginal_flows;
 mod passes;
+mod patches;
 mod program;
 mod query;
 mod records;
 mod resources;
+mod tiles;
 mod transfers;
 mod workspace;
 
@@ -45,6 +49,8 @@ pub(crate) struct Cuda {
     is_model_stale: bool,
     options: DeviceOptions,
     stream: Stream,
+    /// It has a stream too.
+    learner: Option<Learner>,
     columns: DeviceBuffer<Column>,
     weights: DeviceBuffer<f32>,
     components: DeviceBuffer<Component>,
@@ -52,7 +58,6 @@ pub(crate) struct Cuda {
     passes: Passes,
     workspace: Workspace,
     leaves: LeafRecords,
-    learner: Option<Learner>,
 }
 
 impl Cuda {
@@ -108,6 +113,10 @@ impl Backend for Cuda {
         name(self.stream.gpu())
     }
 
+    fn has_gpu(&self) -> bool {
+        true
+    }
+
     fn load(&mut self, model: &Model) -> Result<()> {
         *self = Self::new(self.stream.gpu(), model, &self.options)?;
         Ok(())
@@ -133,9 +142,10 @@ impl Backend for Cuda {
 
     fn accumulate(&mut self, batch: &Batch, out: &mut [f64], _: &mut ThreadPool) -> Result<()> {
         let _current = self.stream.gpu().enter()?;
-        let pass = Pass { slots: self.passes.slots(true) as u32, ..self.pass() };
-        let learner = self.take_learner()?;
+        let (of_model, learner) = (self.pass(), self.take_learner()?);
         let (learner, stream) = (self.learner.insert(learner), &self.stream);
+        learner.marginal_flows.anticipate(stream, &mut self.passes, of_model)?;
+        let pass = Pass { slots: learner.slots as u32, ..of_model };
         let rows = self.workspace.reserve(stream, batch, pass, self.weights.len() * size_of::<f64>())?;
         learner.reserve(stream, batch.len().div_ceil(rows))?;
         self.workspace.run(stream, batch, rows, pass, out, |chunk| {
@@ -163,6 +173,10 @@ impl Backend for Cuda {
 
     fn set_parameters(&mut self, parameters: Arc<Parameters>) -> Result<()> {
         let _current = self.stream.gpu().enter()?;
+        let pass = self.pass();
+        if let Some(learner) = &mut self.learner {
+            learner.marginal_flows.finish(&self.stream, &mut self.passes, pass, false)?;
+        }
         self.stream.upload(&parameters.weights, &self.weights, 0)?;
         self.stream.upload(&parameters.components, &self.components, 0)?;
         self.model.set_flat_parameters(parameters);
@@ -174,9 +188,7 @@ impl Backend for Cuda {
         let _current = self.stream.gpu().enter()?;
         let pass = self.pass();
         let Some(learner) = &mut self.learner else { return Ok(()) };
-        if rule.needs_marginal_flows() {
-            self.passes.run(&self.stream, Sweep::MarginalFlows, learner.complete(pass))?;
-        }
+        learner.marginal_flows.finish(&self.stream, &mut self.passes, pass, rule.needs_marginal_flows())?;
         self.is_model_stale = true;
         learner.update(&self.stream, pass, rule)
     }

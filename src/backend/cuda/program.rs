@@ -4,12 +4,31 @@
 //! and that of any other step is a part. A step with several readers gets a place for each one's contribution to
 //! its gradient, and a job that adds them up.
 
-use super::kernel::{self, Kernel, Launch, Staged};
-use super::records::{Factor, Family, Job, NARROW, NOWHERE, Part, Summand, Target, Term, Walk};
-use crate::backend::Precision;
+use super::groups::{self, Group, Staged};
+use super::kernel::Kernel;
+use super::records::{Factor, Family, HELD_NODES, Job, NARROW, NOWHERE, Part, Summand, Target, Term, Walk};
 use crate::base::error::{Result, ensure};
 use crate::leaf::{Leaf, Parametric};
 use crate::plan::{self, HEADER_SLOTS, Op, Plan, StepId};
+
+/// With more inputs than this to a summand, even a narrow sum gains from a matrix tile.
+const MOST_NARROW_INPUTS: usize = 64;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Work {
+    Leaves,
+    Parts,
+    NarrowSum,
+    Sum,
+}
+
+/// What the jobs of one launch have in common.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct JobKind {
+    pub work: Work,
+    /// A power of two that no job's width exceeds.
+    pub width: u32,
+}
 
 #[derive(Default)]
 pub(super) struct Program {
@@ -17,8 +36,8 @@ pub(super) struct Program {
     pub summands: Vec<Summand>,
     pub parts: Vec<Part>,
     pub factors: Vec<Factor>,
-    pub upward: Vec<Launch>,
-    pub downward: Vec<Launch>,
+    pub upward: Vec<Group<JobKind>>,
+    pub downward: Vec<Group<JobKind>>,
     /// The slots that both passes need. Values come first, then gradients, then readers' contributions.
     pub slots: usize,
 }
@@ -105,10 +124,10 @@ fn job(place: u32, width: u32) -> Job {
 
 struct Compiler<'a> {
     places: Places<'a>,
-    precision: Precision,
+    stages: Vec<usize>,
     program: Program,
     /// The jobs of the pass being compiled.
-    staged: Vec<Staged<Job>>,
+    staged: Vec<Staged<JobKind, Job>>,
     stage: usize,
     /// Per step, how many readers it has, and where they have put their contributions to its gradient.
     readers: Vec<usize>,
@@ -116,18 +135,30 @@ struct Compiler<'a> {
 }
 
 impl Program {
-    pub fn new(plan: &Plan, precision: Precision) -> Result<Self> {
+    pub fn new(plan: &Plan) -> Result<Self> {
         plan.ensure_room_for_derived()?;
         let mut readers = vec![0; plan.steps.len()];
         plan.steps.iter().flat_map(plan::Step::inputs).for_each(|input| readers[input] += 1);
         let shared = plan.kept.places.iter().zip(&readers).filter(|(_, readers)| **readers > 1);
         let slots = 2 * plan.kept.slots + shared.map(|(place, readers)| place.len() * readers).sum::<usize>();
-        ensure!(slots < NOWHERE as usize, Memory, "the model is too large for a GPU's memory");
+        // Training adds at most a slot for each link.
+        ensure!(
+            slots + plan.links.len() < NOWHERE as usize,
+            Memory,
+            "the model is too large for a GPU's memory"
+        );
 
         let program = Self { slots: 2 * plan.kept.slots, ..Self::default() };
         let (places, contributions) = (Places(plan), vec![Vec::new(); plan.steps.len()]);
-        let mut compiler =
-            Compiler { places, precision, program, staged: Vec::new(), stage: 0, readers, contributions };
+        let mut compiler = Compiler {
+            places,
+            stages: stages(plan),
+            program,
+            staged: Vec::new(),
+            stage: 0,
+            readers,
+            contributions,
+        };
         (0..plan.steps.len()).for_each(|step| compiler.upward(step));
         compiler.program.upward = compiler.finish_pass();
         (0..plan.steps.len()).rev().for_each(|step| compiler.downward(step));
@@ -140,7 +171,7 @@ impl Compiler<'_> {
     fn upward(&mut self, id: StepId) {
         let places = self.places;
         let job = job(places.value(id), places.width(id));
-        self.stage = places.0.levels[id];
+        self.stage = self.stages[id];
         match &places.0.steps[id].op {
             Op::Ones => self.leaves(job, &[]),
             Op::Lookup(_) => unreachable!("only the CPU tabulates a plan"),
@@ -177,7 +208,7 @@ impl Compiler<'_> {
     fn downward(&mut self, id: StepId) {
         let (places, plan) = (self.places, self.places.0);
         let (gradient, width) = (places.gradient(id), places.width(id));
-        self.stage = 2 * (plan.steps.len() - plan.levels[id]);
+        self.stage = 2 * (plan.steps.len() - self.stages[id]);
         if id == plan.root() {
             self.leaves(job(gradient, width), &[]);
         } else if self.readers[id] != 1 {
@@ -275,35 +306,55 @@ impl Compiler<'_> {
 
     fn leaves(&mut self, job: Job, factors: &[plan::Factor]) {
         let job = with_items(job, factors.iter().map(factor), &mut self.program.factors);
-        self.staged.push(Staged { stage: self.stage, kernel: Kernel::Leaves, record: job });
+        self.add(Work::Leaves, job.width.max(HELD_NODES), job);
     }
 
     fn parts(&mut self, job: Job, parts: impl IntoIterator<Item = Part>) {
         let job = with_items(job, parts, &mut self.program.parts);
-        self.staged.push(Staged { stage: self.stage, kernel: Kernel::Parts, record: job });
+        self.add(Work::Parts, job.width.max(HELD_NODES), job);
     }
 
     fn sum(&mut self, job: Job, summands: impl IntoIterator<Item = Summand>) {
         let job = with_items(job, summands, &mut self.program.summands);
         let terms = self.program.summands[job.first as usize..].iter().map(|summand| summand.term);
-        let inputs = terms.map(|term| (term.a_count * term.b_count) as usize).sum();
-        let kernels = if job.width <= NARROW {
-            [Kernel::SumsNarrow; 3]
-        } else if self.precision == Precision::Fast && kernel::suits_tensor_cores(inputs, job.width) {
-            [Kernel::SumsTensor16, Kernel::SumsTensor32, Kernel::SumsTensor64]
+        let inputs: usize = terms.map(|term| (term.a_count * term.b_count) as usize).sum();
+        if job.width <= NARROW && inputs <= MOST_NARROW_INPUTS * job.count as usize {
+            self.add(Work::NarrowSum, NARROW, job);
         } else {
-            [Kernel::Sums16, Kernel::Sums32, Kernel::Sums64]
-        };
-        self.staged.push(Staged {
-            stage: self.stage,
-            kernel: kernel::for_width(kernels, job.width),
-            record: job,
-        });
+            self.add(Work::Sum, job.width.max(Kernel::Sums128x16.shape().nodes), job);
+        }
     }
 
-    fn finish_pass(&mut self) -> Vec<Launch> {
-        kernel::group(std::mem::take(&mut self.staged), &mut self.program.jobs)
+    fn add(&mut self, work: Work, width: u32, job: Job) {
+        let kind = JobKind { work, width: width.next_power_of_two() };
+        self.staged.push(Staged { stage: self.stage, kind, record: job });
     }
+
+    fn finish_pass(&mut self) -> Vec<Group<JobKind>> {
+        groups::group(std::mem::take(&mut self.staged), &mut self.program.jobs)
+    }
+}
+
+/// Per step, its place in an order in which every step follows its inputs. All sums with equally many sums
+/// beneath them share a stage, however many stored products lie between, since a launch of sums takes the longest.
+fn stages(plan: &Plan) -> Vec<usize> {
+    #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+    struct Depth {
+        sums: usize,
+        others_since: usize,
+    }
+    let mut depths: Vec<Depth> = Vec::with_capacity(plan.steps.len());
+    for step in &plan.steps {
+        depths.push(match step.inputs().into_iter().map(|input| depths[input]).max() {
+            None => Depth::default(),
+            Some(below) if step.is_sum() => Depth { sums: below.sums + 1, others_since: 0 },
+            Some(below) => Depth { others_since: below.others_since + 1, ..below },
+        });
+    }
+    let mut distinct = depths.clone();
+    distinct.sort_unstable();
+    distinct.dedup();
+    depths.iter().map(|depth| distinct.partition_point(|other| other < depth)).collect()
 }
 
 fn with_items<T>(job: Job, items: impl IntoIterator<Item = T>, all: &mut Vec<T>) -> Job {

@@ -12,8 +12,16 @@ use crate::leaf::{Component, LeafSummary, Moments};
 
 /// Rows in a tile. Most kernels give each one a thread.
 pub const LANES: u32 = 128;
-/// Tiles whose statistics one thread block sums before it adds them to the totals.
-pub const SLICE_TILES: u32 = 8;
+/// Stages of a matrix product that are in shared memory at once.
+pub const STAGES: u32 = 3;
+/// Nodes that a thread holds in registers while a block is rescaled, outside matrix products.
+pub const HELD_NODES: u32 = 32;
+/// The most threads in a thread block whose threads share rows.
+pub const MAX_ROW_THREADS: u32 = 256;
+/// Threads that update up to `WARP` nodes' weights.
+pub const UPDATE_THREADS: u32 = 256;
+/// Columns of the caller's table that one thread reads.
+pub const LOADED_COLUMNS: u32 = 8;
 /// The widest sum that is computed without a matrix tile.
 pub const NARROW: u32 = 4;
 /// Nodes that a warp takes side by side.
@@ -128,6 +136,8 @@ pub struct Job {
 pub struct Patch {
     pub term: Term,
     pub gradient: u32,
+    /// The slot of what turns the term's values times the gradient into flows.
+    pub flow_factor: u32,
     pub width: u32,
     /// For a summand, only `first` is used.
     pub parameters: Factor,
@@ -271,6 +281,13 @@ pub struct Pass {
     pub root: u32,
     /// See `Request::needs_only_flows`.
     pub needs_only_flows: bool,
+
+    /// The rows of a thread block whose threads share rows.
+    pub block_rows: u32,
+    /// The thread blocks among which a sum's nodes are divided.
+    pub node_tiles: u32,
+    /// The tiles whose statistics one thread block sums.
+    pub slice_tiles: u32,
 
     /// Slots per tile.
     pub slots: u32,

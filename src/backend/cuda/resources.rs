@@ -10,7 +10,7 @@ use bytemuck::{NoUninit, Pod};
 use cudarc::driver::{DriverError, result, sys};
 
 use super::driver::{Gpu, failed};
-use super::kernel::Kernel;
+use super::kernel::{Kernel, Launch};
 use super::records::Pass;
 use crate::base::error::Result;
 
@@ -63,11 +63,91 @@ impl<T> DeviceBuffer<T> {
     }
 }
 
-/// Launches that were recorded, to be replayed in one call.
+/// Launches that run one after another, from a single call.
 pub(super) struct LaunchGraph(Owned<sys::CUgraphExec>);
 
-/// A queue of work for the GPU.
+impl LaunchGraph {
+    /// It is built node by node. Capturing a stream would make a host's other threads fail if they synchronise.
+    pub fn new(gpu: &'static Gpu, launches: &[Launch]) -> Result<Self> {
+        let mut handle = std::ptr::null_mut();
+        // SAFETY: it writes one handle.
+        unsafe { sys::cuGraphCreate(&raw mut handle, 0) }.result().map_err(failed)?;
+        let graph = Owned { gpu, handle, destroy: result::graph::destroy };
+        let mut last: Option<sys::CUgraphNode> = None;
+        for mut launch in launches.iter().copied().filter(|launch| launch.blocks > 0) {
+            let mut arguments = arguments(&mut launch);
+            let call = sys::CUDA_KERNEL_NODE_PARAMS {
+                func: gpu.function(launch.kernel)?,
+                gridDimX: launch.blocks as u32,
+                gridDimY: 1,
+                gridDimZ: 1,
+                blockDimX: launch.threads,
+                blockDimY: 1,
+                blockDimZ: 1,
+                sharedMemBytes: launch.kernel.shape().shared_bytes(),
+                kernelParams: arguments.as_mut_ptr(),
+                extra: std::ptr::null_mut(),
+                kern: std::ptr::null_mut(),
+                ctx: std::ptr::null_mut(),
+            };
+            let mut node = std::ptr::null_mut();
+            let before = last.as_ref().map_or(std::ptr::null(), std::ptr::from_ref);
+            // SAFETY: the graph and its last node are alive, and the driver copies the arguments.
+            unsafe {
+                sys::cuGraphAddKernelNode_v2(
+                    &raw mut node,
+                    graph.handle,
+                    before,
+                    last.is_some().into(),
+                    &raw const call,
+                )
+            }
+            .result()
+            .map_err(failed)?;
+            last = Some(node);
+        }
+        // SAFETY: the graph is alive, and the result does not depend on it.
+        let handle = unsafe { result::graph::instantiate(graph.handle, sys::CUgraphInstantiate_flags(0)) };
+        Ok(Self(Owned { gpu, handle: handle.map_err(failed)?, destroy: result::graph::exec_destroy }))
+    }
+}
+
+/// The two that every kernel takes.
+fn arguments(launch: &mut Launch) -> [*mut c_void; 2] {
+    [(&raw mut launch.pass).cast(), (&raw mut launch.first).cast()]
+}
+
+/// A point in a stream. One that was never recorded has been reached.
+pub(super) struct Event(Owned<sys::CUevent>);
+
+impl Event {
+    pub fn new(gpu: &'static Gpu) -> Result<Self> {
+        let handle = result::event::create(sys::CUevent_flags::CU_EVENT_DISABLE_TIMING).map_err(failed)?;
+        Ok(Self(Owned { gpu, handle, destroy: result::event::destroy }))
+    }
+
+    /// Moves it to the end of a stream's work so far.
+    pub fn record(&self, stream: &Stream) -> Result<()> {
+        // SAFETY: both are alive.
+        unsafe { result::event::record(self.0.handle, stream.0.handle) }.map_err(failed)
+    }
+
+    fn wait(&self) -> Result<()> {
+        // SAFETY: the event is alive.
+        unsafe { result::event::synchronize(self.0.handle) }.map_err(failed)
+    }
+}
+
+/// A queue of work for the GPU. Dropping it waits for that work, so it comes before the buffers that the work uses.
 pub(super) struct Stream(Owned<sys::CUstream>);
+
+impl Drop for Stream {
+    fn drop(&mut self) {
+        if let Ok(_current) = self.gpu().enter() {
+            let _ = self.finish();
+        }
+    }
+}
 
 impl Stream {
     pub fn new(gpu: &'static Gpu) -> Result<Self> {
@@ -164,39 +244,30 @@ impl Stream {
         unsafe { result::memcpy_dtoh_async(items, buffer.address(), self.0.handle) }.map_err(failed)
     }
 
-    /// Kernels reach only device memory, so even a wrong `pass` cannot harm the host.
-    pub fn launch(&self, kernel: Kernel, blocks: usize, mut pass: Pass, mut first: u32) -> Result<()> {
-        if blocks == 0 {
-            return Ok(());
-        }
-        let (grid, block) = ((blocks as u32, 1, 1), (kernel.threads(), 1, 1));
-        let mut arguments = [(&raw mut pass).cast(), (&raw mut first).cast()];
-        // SAFETY: every kernel takes these two arguments, which the driver copies.
-        unsafe {
-            result::launch_kernel(self.gpu().function(kernel), grid, block, 0, self.0.handle, &mut arguments)
-        }
-        .map_err(failed)
+    pub fn launch(&self, kernel: Kernel, blocks: usize, pass: Pass, first: u32) -> Result<()> {
+        self.launch_all(&[Launch::new(kernel, blocks, pass, first)])
     }
 
-    /// Records the launches that a closure makes, instead of running them.
-    pub fn record(&self, launches: impl FnOnce() -> Result<()>) -> Result<LaunchGraph> {
-        let (gpu, stream) = (self.gpu(), self.0.handle);
-        // SAFETY: the stream is alive. This mode does not restrict the host's other threads.
-        unsafe {
-            result::stream::begin_capture(
-                stream,
-                sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL,
-            )
+    /// Kernels reach only device memory, so even a wrong `Pass` cannot harm the host.
+    pub fn launch_all(&self, launches: &[Launch]) -> Result<()> {
+        for mut launch in launches.iter().copied().filter(|launch| launch.blocks > 0) {
+            let (grid, block) = ((launch.blocks as u32, 1, 1), (launch.threads, 1, 1));
+            let (function, shared) =
+                (self.gpu().function(launch.kernel)?, launch.kernel.shape().shared_bytes());
+            // SAFETY: these are the kernel's arguments, which the driver copies.
+            unsafe {
+                result::launch_kernel(
+                    function,
+                    grid,
+                    block,
+                    shared,
+                    self.0.handle,
+                    &mut arguments(&mut launch),
+                )
+            }
+            .map_err(failed)?;
         }
-        .map_err(failed)?;
-        let launched = launches();
-        // SAFETY: the capture was begun above.
-        let handle = unsafe { result::stream::end_capture(stream) }.map_err(failed)?;
-        let captured = Owned { gpu, handle, destroy: result::graph::destroy };
-        launched?;
-        // SAFETY: the captured graph is alive, and the result does not depend on it.
-        let handle = unsafe { result::graph::instantiate(captured.handle, sys::CUgraphInstantiate_flags(0)) };
-        Ok(LaunchGraph(Owned { gpu, handle: handle.map_err(failed)?, destroy: result::graph::exec_destroy }))
+        Ok(())
     }
 
     pub fn replay(&self, graph: &LaunchGraph) -> Result<()> {
@@ -204,11 +275,11 @@ impl Stream {
         unsafe { result::graph::launch(graph.0.handle, self.0.handle) }.map_err(failed)
     }
 
-    /// Makes later work wait for a pinned buffer's copy.
-    pub fn wait_for(&self, pinned: &PinnedBuffer) -> Result<()> {
+    /// Makes later work wait for an event.
+    pub fn wait_for(&self, event: &Event) -> Result<()> {
         let flags = sys::CUevent_wait_flags::CU_EVENT_WAIT_DEFAULT;
         // SAFETY: both are alive.
-        unsafe { result::stream::wait_event(self.0.handle, pinned.copied.handle, flags) }.map_err(failed)
+        unsafe { result::stream::wait_event(self.0.handle, event.0.handle, flags) }.map_err(failed)
     }
 }
 
@@ -217,18 +288,17 @@ impl Stream {
 pub(super) struct PinnedBuffer {
     memory: Option<Owned<*mut c_void>>,
     bytes: usize,
-    copied: Owned<sys::CUevent>,
+    pub copied: Event,
 }
 
 impl PinnedBuffer {
     pub fn new(gpu: &'static Gpu) -> Result<Self> {
-        let handle = result::event::create(sys::CUevent_flags::CU_EVENT_DISABLE_TIMING).map_err(failed)?;
-        Ok(Self { memory: None, bytes: 0, copied: Owned { gpu, handle, destroy: result::event::destroy } })
+        Ok(Self { memory: None, bytes: 0, copied: Event::new(gpu)? })
     }
 
     /// Its first `len` items, after any copy. If it must grow for them, they are zeros.
     pub fn open<T: Pod>(&mut self, len: usize) -> Result<&mut [T]> {
-        self.wait()?;
+        self.copied.wait()?;
         let bytes = (len * size_of::<T>()).max(1);
         if self.bytes < bytes {
             (self.memory, self.bytes) = (None, 0);
@@ -237,7 +307,7 @@ impl PinnedBuffer {
             // SAFETY: it has this many bytes.
             unsafe { handle.cast::<u8>().write_bytes(0, bytes) };
             (self.memory, self.bytes) =
-                (Some(Owned { gpu: self.copied.gpu, handle, destroy: result::free_host }), bytes);
+                (Some(Owned { gpu: self.copied.0.gpu, handle, destroy: result::free_host }), bytes);
         }
         let start = self.memory.as_ref().expect("it has at least a byte").handle;
         // SAFETY: the memory is large enough, aligned for any type, and in no copy.
@@ -259,21 +329,14 @@ impl PinnedBuffer {
     }
 
     fn mark(&self, stream: &Stream) -> Result<()> {
-        // SAFETY: both are alive.
-        let recorded = unsafe { result::event::record(self.copied.handle, stream.0.handle) }.map_err(failed);
-        recorded.inspect_err(|_| drop(stream.finish()))
-    }
-
-    fn wait(&self) -> Result<()> {
-        // SAFETY: the event is alive. One that was never recorded has happened.
-        unsafe { result::event::synchronize(self.copied.handle) }.map_err(failed)
+        self.copied.record(stream).inspect_err(|_| drop(stream.finish()))
     }
 }
 
 impl Drop for PinnedBuffer {
     fn drop(&mut self) {
-        if let Ok(_current) = self.copied.gpu.enter() {
-            let _ = self.wait();
+        if let Ok(_current) = self.copied.0.gpu.enter() {
+            let _ = self.copied.wait();
         }
     }
 }

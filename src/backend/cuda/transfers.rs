@@ -101,7 +101,7 @@ impl Transfers {
         }
         chunk.data.pack((0..chunk.len()).map(|position| chunk.row(position)), cells);
         own.pinned_input.send(&self.copies, &own.input, bytes)?;
-        work.wait_for(&own.pinned_input)?;
+        work.wait_for(&own.pinned_input.copied)?;
         Ok(Pass {
             cell_type: cell_type(&chunk.data),
             table: table.unwrap_or(own.input.pointer().wrapping_add(header)).cast(),

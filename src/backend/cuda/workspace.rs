@@ -1,7 +1,7 @@
 //! The device memory that rows pass through, and a batch's division into chunks that fit it.
 
 use super::kernel::Kernel;
-use super::records::{LANES, Pass, Query, RowStatus, WARP};
+use super::records::{LANES, LOADED_COLUMNS, Pass, Query, RowStatus};
 use super::resources::{DeviceBuffer, Stream};
 use super::transfers::Transfers;
 use crate::backend::budget::Budget;
@@ -14,7 +14,10 @@ const MAX_ROWS: usize = 1 << 14;
 /// A chunk of more bytes would keep the GPU waiting for the first copy, unless it has few rows.
 const MAX_INPUT_BYTES: usize = 8 << 20;
 const FEW_ROWS: usize = 2048;
-const MAX_TARGET_BYTES: usize = 4 << 30;
+/// Working memory stops here, to leave the rest to the host, unless that would be fewer than `AMPLE_ROWS`.
+const AMPLE_BYTES: usize = 4 << 30;
+/// With so many rows, reading a wide model's weights and statistics takes little of a chunk's time.
+const AMPLE_ROWS: usize = 4096;
 
 pub(super) struct Workspace {
     transfers: Transfers,
@@ -74,9 +77,9 @@ impl Workspace {
             + size_of::<RowStatus>()
             + 2 * input_bytes;
 
-        let available =
-            || Ok((stream.gpu().free_bytes()?.saturating_sub(kept_free) / 2).min(MAX_TARGET_BYTES));
+        let available = || Ok(stream.gpu().free_bytes()?.saturating_sub(kept_free) / 2);
         let target = *self.target.insert(self.target.map_or_else(available, Ok)?);
+        let target = target.min(AMPLE_BYTES.max(AMPLE_ROWS * bytes_per_lane));
         let mut most_rows = Budget::Target(target).lanes(bytes_per_lane, TILE)?;
         if let Some(limit) = self.memory_limit {
             let affordable = Budget::Limit(limit).lanes(bytes_per_lane, TILE)?;
@@ -125,7 +128,7 @@ impl Workspace {
             if pass.query.range_len == 0 {
                 stream.launch(
                     Kernel::LoadCells,
-                    pass.num_columns.div_ceil(WARP) as usize * tiles,
+                    pass.num_columns.div_ceil(LOADED_COLUMNS) as usize * tiles,
                     pass,
                     0,
                 )?;

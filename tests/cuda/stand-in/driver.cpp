@@ -51,6 +51,7 @@ struct Driver {
     Handles<Stream> streams; // There is no default stream.
     Handles<Event> events;
     Handles<Graph> graphs, executables;
+    std::map<CUfunction, unsigned> shared_limits;
     uint64_t launches = 0, graph_launches = 0, bytes_to_device = 0, bytes_to_host = 0;
 };
 
@@ -58,6 +59,7 @@ struct Driver {
 Driver &driver = *new Driver;
 const CUcontext primary_context = &driver;
 thread_local CUcontext current_context;
+thread_local unsigned capture_mode = unsigned(Capture::Mode::global);
 
 enum class Needs { nothing, initialization, context };
 
@@ -99,6 +101,7 @@ bool is_pinned(const void *start, size_t size) {
 }
 
 void require_no_capture() {
+    if (capture_mode == unsigned(Capture::Mode::relaxed)) return;
     for (auto &[handle, stream] : driver.streams.live)
         if (stream->capture && stream->capture->restricts_caller()) invalidate(*stream->capture);
 }
@@ -133,6 +136,24 @@ Work copy(void *to, const void *from, size_t size, uint64_t &counter) {
 std::vector<char> snapshot(const void *start, size_t size) {
     const char *bytes = static_cast<const char *>(start);
     return {bytes, bytes + size};
+}
+
+Work checked_launch(const CUDA_KERNEL_NODE_PARAMS &launch) {
+    const auto &[function, grid, block, shared_bytes, parameters, extra] = launch;
+    require(function, CUDA_ERROR_INVALID_HANDLE);
+    const Kernel *kernel = static_cast<const Kernel *>(function);
+    const auto within = [](unsigned size, unsigned limit) { return 1 <= size && size <= limit; };
+    require(within(grid[0], INT32_MAX) && within(grid[1], 65535) && within(grid[2], 65535),
+            CUDA_ERROR_INVALID_VALUE);
+    require(within(block[0], kernel->most_threads) && block[1] == 1 && block[2] == 1,
+            CUDA_ERROR_INVALID_VALUE);
+    require(shared_bytes <= driver.shared_limits[function] && parameters && !extra, CUDA_ERROR_INVALID_VALUE);
+
+    driver.launches++;
+    if (faulty(Fault::wrong_results)) return [] {};
+    return [kernel, own = Grid{{grid[0], grid[1], grid[2]}, block[0], shared_bytes},
+            pass = snapshot(parameters[0], kernel->pass_size),
+            first = *static_cast<uint32_t *>(parameters[1])] { run_grid(*kernel, own, pass.data(), first); };
 }
 
 struct Description {
@@ -358,27 +379,29 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
                         unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
                         CUstream handle, void **parameters, void **extra) {
     return call(Needs::context, [&] {
-        require(function, CUDA_ERROR_INVALID_HANDLE);
-        const Kernel *kernel = static_cast<const Kernel *>(function);
-        const auto within = [](unsigned size, unsigned limit) { return 1 <= size && size <= limit; };
-        require(within(grid_x, INT32_MAX) && within(grid_y, 65535) && within(grid_z, 65535),
-                CUDA_ERROR_INVALID_VALUE);
-        require(within(block_x, 1024) && block_x == kernel->threads && block_y == 1 && block_z == 1,
-                CUDA_ERROR_INVALID_VALUE);
-        require(shared_bytes == 0 && parameters && !extra, CUDA_ERROR_INVALID_VALUE);
+        driver.streams[handle].submit(checked_launch({function,
+                                                      {grid_x, grid_y, grid_z},
+                                                      {block_x, block_y, block_z},
+                                                      shared_bytes,
+                                                      parameters,
+                                                      extra}));
+    });
+}
 
-        Stream &stream = driver.streams[handle];
-        driver.launches++;
-        if (faulty(Fault::wrong_results)) return;
-        stream.submit([kernel, grid = Dim3{grid_x, grid_y, grid_z},
-                       pass = snapshot(parameters[0], kernel->pass_size),
-                       first = *static_cast<uint32_t *>(parameters[1])] {
-            run_grid(*kernel, grid, pass.data(), first);
-        });
+CUresult cuFuncSetAttribute(CUfunction function, int attribute, int value) {
+    return call(Needs::context, [&] {
+        if (attribute != CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)
+            fail("function attribute %d is not emulated", attribute);
+        require(value <= most_shared_bytes, CUDA_ERROR_INVALID_VALUE);
+        driver.shared_limits[function] = value;
     });
 }
 
 // ---- Graphs ----
+
+CUresult cuThreadExchangeStreamCaptureMode(unsigned *mode) {
+    return call(Needs::initialization, [&] { std::swap(*mode, capture_mode); });
+}
 
 CUresult cuStreamBeginCapture_v2(CUstream handle, unsigned mode) {
     return call(Needs::context, [&] {
@@ -399,6 +422,22 @@ CUresult cuStreamEndCapture(CUstream handle, CUgraph *graph) {
                 CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD);
         require(!capture.invalidated, CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
         *graph = driver.graphs.add(std::move(capture.graph));
+    });
+}
+
+CUresult cuGraphCreate(CUgraph *graph, unsigned) {
+    return call(Needs::context, [&] { *graph = driver.graphs.add({}); });
+}
+
+// A node's handle is its number, from 1.
+CUresult cuGraphAddKernelNode_v2(CUgraphNode *node, CUgraph handle, const CUgraphNode *dependencies,
+                                 size_t count, const CUDA_KERNEL_NODE_PARAMS *launch) {
+    return call(Needs::context, [&] {
+        Graph &graph = driver.graphs[handle];
+        if (count > 1 || (count == 1 ? uintptr_t(dependencies[0]) : 0) != graph.size())
+            fail("only graphs whose nodes follow one another are emulated");
+        graph.push_back(checked_launch(*launch));
+        *node = reinterpret_cast<CUgraphNode>(graph.size());
     });
 }
 

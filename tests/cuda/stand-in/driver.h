@@ -45,6 +45,15 @@ using CUstream = void *;
 using CUevent = void *;
 using CUgraph = void *;
 using CUgraphExec = void *;
+using CUgraphNode = void *;
+
+constexpr int CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES = 8;
+
+struct CUDA_KERNEL_NODE_PARAMS {
+    CUfunction function;
+    unsigned grid[3], block[3], shared_bytes;
+    void **parameters, **extra;
+};
 
 #pragma GCC visibility push(default)
 extern "C" {
@@ -83,12 +92,17 @@ CUresult cuEventDestroy_v2(CUevent event);
 
 CUresult cuModuleLoadData(CUmodule *module, const void *ptx);
 CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *name);
+CUresult cuFuncSetAttribute(CUfunction function, int attribute, int value);
 CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
                         unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
                         CUstream stream, void **parameters, void **extra);
 
+CUresult cuThreadExchangeStreamCaptureMode(unsigned *mode);
 CUresult cuStreamBeginCapture_v2(CUstream stream, unsigned mode);
 CUresult cuStreamEndCapture(CUstream stream, CUgraph *graph);
+CUresult cuGraphCreate(CUgraph *graph, unsigned flags);
+CUresult cuGraphAddKernelNode_v2(CUgraphNode *node, CUgraph graph, const CUgraphNode *dependencies,
+                                 size_t count, const CUDA_KERNEL_NODE_PARAMS *launch);
 CUresult cuGraphInstantiateWithFlags(CUgraphExec *executable, CUgraph graph, uint64_t flags);
 CUresult cuGraphLaunch(CUgraphExec executable, CUstream stream);
 CUresult cuGraphDestroy(CUgraph graph);

@@ -12,7 +12,7 @@
 // Blocks run one at a time, so one copy serves them all.
 #define __shared__ static
 
-#define KERNEL(name, threads)                                                                                \
+#define SHARING_KERNEL(name, threads, blocks)                                                                \
     static void name(Pass, uint32_t);                                                                        \
     static const stand_in::Registration name##_registration(                                                 \
         {#name, (threads), sizeof(Pass),                                                                     \
@@ -76,6 +76,23 @@ template <class A, class B, class Common = decltype(A() | B())> Common max(A a, 
 
 // ---- Memory ----
 
+alignas(16) static char dynamic_shared_memory[stand_in::most_shared_bytes];
+
+template <class T> T &dynamic_shared() {
+    if (sizeof(T) != stand_in::dynamic_shared_bytes)
+        stand_in::fail("the kernel takes %zu bytes of shared memory, and was given %u", sizeof(T),
+                       stand_in::dynamic_shared_bytes);
+    return reinterpret_cast<T &>(dynamic_shared_memory);
+}
+
+template <uint32_t COUNT, bool KEEPS_IN_L1> void start_copy(float *to, const float *from, bool exists) {
+    stand_in::start_copy(to, exists ? from : nullptr, COUNT);
+}
+using stand_in::group_copies;
+template <uint32_t PENDING> void wait_for_copies() {
+    stand_in::wait_for_copies(PENDING);
+}
+
 template <class T> T __ldg(const T *address) {
     return *address;
 }
@@ -133,9 +150,9 @@ inline float truncate_to_tf32(float x) {
     return __int_as_float(__float_as_int(x) & ~0x1fff);
 }
 
-// cvt.rna: to nearest, ties away from zero.
-inline float to_tf32(float x) {
-    return isfinite(x) ? truncate_to_tf32(__int_as_float(__float_as_int(x) + 0x1000)) : x;
+// Tensor cores round their sums towards zero.
+inline float truncate_to_float(double x) {
+    return __longlong_as_double(__double_as_longlong(x) & ~0x1fffffffLL);
 }
 
 // C (16 x 8) += A (16 x 8) B (8 x 8), laid out as in the PTX ISA's "Matrix Fragments for mma.m16n8k8".
@@ -147,8 +164,9 @@ inline void mma_m16n8k8(float (&c)[4], const float (&a)[4], const float (&b)[2],
     for (int i = 0; i < 2; i++) tiles.b[member + i * 4][group] = truncate_to_tf32(b[i]);
     stand_in::sync_warp(line);
     for (int i = 0; i < 4; i++) {
-        float sum = c[i];
-        for (int k = 0; k < 8; k++) sum += tiles.a[group + i / 2 * 8][k] * tiles.b[k][member * 2 + i % 2];
-        c[i] = sum;
+        double sum = c[i];
+        for (int k = 0; k < 8; k++)
+            sum += double(tiles.a[group + i / 2 * 8][k]) * tiles.b[k][member * 2 + i % 2];
+        c[i] = truncate_to_float(sum);
     }
 }

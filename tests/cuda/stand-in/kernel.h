@@ -14,7 +14,7 @@ extern Dim3 threadIdx, blockIdx, blockDim, gridDim;
 
 struct Kernel {
     const char *name;
-    uint32_t threads;
+    uint32_t most_threads;
     size_t pass_size;
     void (*run_thread)(const void *pass, uint32_t first);
 };
@@ -31,6 +31,15 @@ union WarpExchange {
     } tiles;
 };
 extern WarpExchange *warp_exchange;
+
+// The least that any supported GPU allows a thread block.
+constexpr int most_shared_bytes = 99 << 10;
+extern uint32_t dynamic_shared_bytes;
+
+// The running thread's asynchronous copies. One without a source makes zeros.
+void start_copy(float *to, const float *from, uint32_t count);
+void group_copies();
+void wait_for_copies(uint32_t pending_groups);
 
 void sync_block(int line);
 void sync_warp(int line);

@@ -19,6 +19,7 @@ namespace stand_in {
 
 Dim3 threadIdx, blockIdx, blockDim, gridDim;
 WarpExchange *warp_exchange;
+uint32_t dynamic_shared_bytes;
 
 namespace {
 
@@ -189,11 +190,12 @@ void sync_warp(int line) {
     suspend();
 }
 
-void run_grid(const Kernel &kernel, Dim3 grid, const void *pass, uint32_t first) {
+void run_grid(const Kernel &kernel, Grid grid, const void *pass, uint32_t first) {
     poison_shared_memory();
     launch = {&kernel, pass, first, settings().reverse, 0, pthread_self()};
-    gridDim = grid;
-    blockDim = {kernel.threads, 1, 1};
+    gridDim = grid.blocks;
+    blockDim = {grid.threads, 1, 1};
+    dynamic_shared_bytes = grid.shared_bytes;
     start_next_block();
     take_next_thread();
     running = &host;

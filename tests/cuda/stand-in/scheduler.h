@@ -8,7 +8,12 @@ namespace stand_in {
 // The kernel compiled into this library under `name`, or null.
 const Kernel *find_kernel(const char *name);
 
-void run_grid(const Kernel &kernel, Dim3 grid, const void *pass, uint32_t first);
+struct Grid {
+    Dim3 blocks;
+    uint32_t threads, shared_bytes;
+};
+
+void run_grid(const Kernel &kernel, Grid grid, const void *pass, uint32_t first);
 
 // Makes a kernel's segmentation fault name the kernel and thread.
 void report_illegal_addresses();

@@ -1,6 +1,7 @@
 // The one translation unit. `tests/cuda/ptx` compiles it to kernels.ptx, which the library embeds.
 #include "passes/cells.cuh"
 #include "passes/leaves.cuh"
+#include "passes/narrow_sums.cuh"
 #include "passes/parts.cuh"
 #include "passes/ranges.cuh"
 #include "passes/sums.cuh"
@@ -9,5 +10,6 @@
 #include "query/results.cuh"
 #include "train/counts.cuh"
 #include "train/flows.cuh"
+#include "train/leaf_counts.cuh"
 #include "train/marginal_flows.cuh"
 #include "train/update.cuh"

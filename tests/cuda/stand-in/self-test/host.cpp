@@ -107,7 +107,7 @@ bool multiplies(Device &device) {
     for (size_t i = 0; i < product.size(); i++) {
         double exact = 0;
         for (size_t k = 0; k < 8; k++)
-            exact += eleven_bits(in[i / 8 * 8 + k], round) * eleven_bits(in[128 + k * 8 + i % 8], trunc);
+            exact += eleven_bits(in[i / 8 * 8 + k], trunc) * eleven_bits(in[128 + k * 8 + i % 8], trunc);
         if (!(std::abs(product[i] - exact) < 2e-6)) return false;
     }
     return true;
@@ -183,7 +183,7 @@ const std::map<std::string, bool (*)(Device &)> scenarios = {
     {"shuffle", sums},
     {"block-size",
      [](Device &device) {
-         device.launch("copy", 1, faulty ? 32 : 64);
+         device.launch("copy", 1, faulty ? 96 : 64);
          return true;
      }},
     {"absent-kernel",

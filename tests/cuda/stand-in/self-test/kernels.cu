@@ -51,13 +51,11 @@ KERNEL(split_barrier, 64) {
     }
 }
 
-// A (16 x 8) times B (8 x 8), row-major and end to end in `in`. A is rounded here, and B left to be
-// truncated.
+// A (16 x 8) times B (8 x 8), row-major and end to end in `in`.
 KERNEL(multiply, 32) {
     const uint32_t row = threadIdx.x / 4, k = threadIdx.x % 4;
     const float *A = pass.in, *B = pass.in + 128;
-    const float a[4] = {to_tf32(A[row * 8 + k]), to_tf32(A[(row + 8) * 8 + k]), to_tf32(A[row * 8 + k + 4]),
-                        to_tf32(A[(row + 8) * 8 + k + 4])};
+    const float a[4] = {A[row * 8 + k], A[(row + 8) * 8 + k], A[row * 8 + k + 4], A[(row + 8) * 8 + k + 4]};
     const float b[2] = {B[k * 8 + row], B[(k + 4) * 8 + row]};
     float c[4] = {};
     mma_m16n8k8(c, a, b);

@@ -1,5 +1,7 @@
 #pragma once
 
+#define KERNEL(name, threads) SHARING_KERNEL(name, threads, 1)
+
 struct Pass {
     const float *in;
     float *out;

@@ -1,124 +1,165 @@
 // A thread block's M x N tile of a matrix product, on FP32 units or on tensor cores.
-//
-// The block has M threads, and each warp takes 32 x N of the tile. Operands pass through shared memory,
-// DEPTH terms at a time, which lets the callers form products of nodes as they stage them.
 #pragma once
-#include "common/threads.cuh"
+#include "common/panels.cuh"
 
-constexpr uint32_t DEPTH = 16;
-
-// The paddings spread the fragments' loads, and the results' stores, over the banks.
-template <uint32_t M, uint32_t N> union alignas(16) Staging {
-    struct {
-        float a[DEPTH][M + 8], b[DEPTH][N + 8];
-    } operands;
-    float results[N][M + 4];
+enum class Arithmetic {
+    Fma,
+    // Maxima replace the sums.
+    Max,
+    // Tensor cores, on operands that are rounded to 11 bits.
+    Tf32,
+    // Tensor cores, on operands that are split as high + low, with 11 bits each. Of the four products, that
+    // of the low parts is below 2^-22 of the whole, and is left out.
+    Split,
 };
 
-// With MAX, maxima replace the sums.
-template <uint32_t M_, uint32_t N_, bool MAX = false> struct FullTile {
-    static constexpr uint32_t M = M_, N = N_;
-    // A warp's threads form a grid, and each holds runs of 4 consecutive m and n.
-    static constexpr uint32_t N_THREADS = N < 32 ? N / 4 : 8, M_THREADS = WARP / N_THREADS;
-    static constexpr uint32_t OWN_M = WARP / M_THREADS, OWN_N = N / N_THREADS;
+// Adds half of TF32's last place, so that tensor cores, which ignore the bits below it, round to nearest.
+INLINE float for_rounding(float value) {
+    return __int_as_float(__float_as_int(value) + 0x1000);
+}
 
-    // Short runs are summed apart, which keeps long sums accurate.
-    float run[OWN_M][OWN_N] = {}, total[OWN_M][OWN_N] = {};
+// A square as tensor cores take it.
+template <bool IS_SPLIT> struct TensorOperand {
+    Square high, low;
 
-    static INLINE float operand(float value) { return value; }
-    static INLINE uint32_t m_of(uint32_t i) {
-        return threadIdx.x / WARP * WARP + (i / 4 * M_THREADS + threadIdx.x % M_THREADS) * 4 + i % 4;
-    }
-    static INLINE uint32_t n_of(uint32_t j) {
-        return (j / 4 * N_THREADS + threadIdx.x % WARP / M_THREADS) * 4 + j % 4;
-    }
-
-    static INLINE void load_four(const float &from, float *to) {
-        const float4 four = reinterpret_cast<const float4 &>(from);
-        to[0] = four.x, to[1] = four.y, to[2] = four.z, to[3] = four.w;
-    }
-
-    // Adds the first `depth` staged terms. The rest must be zeros.
-    INLINE void multiply(const Staging<M, N> &staged, uint32_t depth) {
+    // When splitting, the two operands' scales multiply to 1, and keep a tiny weight's parts normal.
+    INLINE void set(const Square &values, float scale) {
 #pragma unroll
-        for (uint32_t k = 0; k < DEPTH; k++) {
-            if (k % 4 == 0 && k >= depth) break;
-            float a[OWN_M], b[OWN_N];
-#pragma unroll
-            for (uint32_t i = 0; i < OWN_M; i += 4) load_four(staged.operands.a[k][m_of(i)], a + i);
-#pragma unroll
-            for (uint32_t j = 0; j < OWN_N; j += 4) load_four(staged.operands.b[k][n_of(j)], b + j);
-            for_each([&](uint32_t i, uint32_t j) { run[i][j] = join<MAX>(run[i][j], a[i], b[j]); });
-        }
-    }
-
-    INLINE void end_run() {
-        for_each([&](uint32_t i, uint32_t j) {
-            total[i][j] = join<MAX>(total[i][j], run[i][j], 1), run[i][j] = 0;
-        });
-    }
-
-    INLINE void write(Staging<M, N> &staged) const {
-        for_each([&](uint32_t i, uint32_t j) { staged.results[n_of(j)][m_of(i)] = total[i][j]; });
-    }
-
-    template <class Use> static INLINE void for_each(Use use) {
-#pragma unroll
-        for (uint32_t j = 0; j < OWN_N; j++) {
-#pragma unroll
-            for (uint32_t i = 0; i < OWN_M; i++) use(i, j);
+        for (uint32_t i = 0; i < 16; i++) {
+            const float value = IS_SPLIT ? values[i / 4][i % 4] * scale : values[i / 4][i % 4];
+            const float rounded = __int_as_float(__float_as_int(for_rounding(value)) & ~0x1fff);
+            high[i / 4][i % 4] = IS_SPLIT ? rounded : for_rounding(value);
+            low[i / 4][i % 4] = value - rounded;
         }
     }
 };
 
-// The fragments' layout is the PTX manual's for mma.m16n8k8 with .tf32 operands.
-template <uint32_t M_, uint32_t N_> struct TensorTile {
-    static constexpr uint32_t M = M_, N = N_;
+// Each warp takes WARP_M x WARP_N of the tile. Its threads form a grid of 8 groups by 4 members, and of each
+// 32 x 32 a thread holds 4 consecutive m and 8 consecutive n.
+template <Arithmetic ARITHMETIC, uint32_t M_, uint32_t N_, uint32_t WARP_M, uint32_t WARP_N> struct Tile {
+    static constexpr uint32_t M = M_, N = N_, THREADS = M / WARP_M * (N / WARP_N) * WARP;
+    static constexpr uint32_t OWN_M = WARP_M / 8, OWN_N = WARP_N / 4, N_RUN = OWN_N < 8 ? OWN_N : 8;
+    // Narrow tiles serve outer products, which read the same nodes again and again.
+    static constexpr bool KEEPS_IN_L1 = N <= 32;
+    using Ring = Stage<M, N>[STAGES];
 
-    float total[2][N / 8][4] = {};
+    float total[OWN_M][OWN_N] = {};
 
-    static INLINE float operand(float value) { return to_tf32(value); }
     static INLINE uint32_t group() { return threadIdx.x % WARP / 4; }
     static INLINE uint32_t member() { return threadIdx.x % 4; }
-    static INLINE uint32_t m_of(uint32_t i) { return threadIdx.x / WARP * WARP + 16 * i + group(); }
+    static INLINE uint32_t first_m() { return threadIdx.x / WARP % (M / WARP_M) * WARP_M; }
+    static INLINE uint32_t first_n() { return N == WARP_N ? 0 : threadIdx.x / WARP / (M / WARP_M) * WARP_N; }
+    static INLINE uint32_t m_of(uint32_t i) { return first_m() + 4 * group() + (i / 4 * 32 + i % 4); }
+    static INLINE uint32_t n_offset(uint32_t j) { return j / 8 * 32 + j % 8; }
+    static INLINE uint32_t n_of(uint32_t j) { return first_n() + N_RUN * member() + n_offset(j); }
 
-    INLINE void multiply(const Staging<M, N> &staged, uint32_t depth) {
+    // total[i][j] += factors[i] * (the sum over one stage), where terms from `depth` on are zeros.
+    // load_first(first line, term quad, line quad, square) reads the first operand.
+    //
+    // A stage is summed apart. That keeps long sums accurate, above all on tensor cores, which truncate.
+    template <class LoadFirst, class Second>
+    INLINE void add_stage(LoadFirst load_first, Second second, const float (&factors)[OWN_M],
+                          uint32_t depth) {
+        if constexpr (ARITHMETIC == Arithmetic::Fma || ARITHMETIC == Arithmetic::Max) {
+            add_on_fp32_units(load_first, second, factors, depth);
+        } else {
+            add_on_tensor_cores(load_first, second, factors);
+        }
+    }
+
+  private:
+    template <class LoadFirst, class Second>
+    INLINE void add_on_fp32_units(LoadFirst load_first, Second second, const float (&factors)[OWN_M],
+                                  uint32_t depth) {
+        static_assert(WARP_M == 32 && WARP_N <= 32);
+        constexpr bool MAX = ARITHMETIC == Arithmetic::Max;
+        float run[4][OWN_N] = {};
 #pragma unroll
-        for (uint32_t start = 0; start < DEPTH; start += 8) {
-            if (start >= depth) break;
-            const uint32_t k = start + member();
-            float a[2][4];
+        for (uint32_t term_quad = 0; term_quad < DEPTH / 4; term_quad++) {
+            if (4 * term_quad >= depth) break;
+            Square a, b;
+            load_first(first_m(), term_quad, group(), a);
 #pragma unroll
-            for (uint32_t i = 0; i < 8; i++)
-                a[i / 4][i % 4] = staged.operands.a[k + i % 4 / 2 * 4][m_of(i / 4) + i % 2 * 8];
+            for (uint32_t j = 0; j < OWN_N; j += 4) {
+                second.load(first_n(), term_quad, (N_RUN * member() + j) / 4, b);
 #pragma unroll
-            for (uint32_t j = 0; j < N / 8; j++) {
-                const float b[2] = {staged.operands.b[k][8 * j + group()],
-                                    staged.operands.b[k + 4][8 * j + group()]};
-                mma_m16n8k8(total[0][j], a[0], b);
-                mma_m16n8k8(total[1][j], a[1], b);
+                for (uint32_t index = 0; index < 64; index++) {
+                    const uint32_t k = index / 16, m = index / 4 % 4, n = index % 4;
+                    run[m][j + n] = join<MAX>(run[m][j + n], a[k][m], b[k][n]);
+                }
+            }
+        }
+#pragma unroll
+        for (uint32_t index = 0; index < 4 * OWN_N; index++) {
+            const uint32_t i = index / OWN_N, j = index % OWN_N;
+            total[i][j] = join<MAX>(total[i][j], run[i][j], factors[i]);
+        }
+    }
+
+    // The order of terms and lines is free, so a thread's fragments are those of one square: the terms of its
+    // member's quad, and the lines of its group's.
+    template <class LoadFirst, class Second>
+    INLINE void add_on_tensor_cores(LoadFirst load_first, Second second, const float (&factors)[OWN_M]) {
+        constexpr bool IS_SPLIT = ARITHMETIC == Arithmetic::Split;
+        TensorOperand<IS_SPLIT> a[WARP_M / 32], b;
+        Square values;
+#pragma unroll
+        for (uint32_t i = 0; i < WARP_M / 32; i++) {
+            load_first(first_m() + 32 * i, member(), group(), values);
+            a[i].set(values, power_of_two(-24));
+        }
+#pragma unroll
+        for (uint32_t j = 0; j < OWN_N; j += 8) {
+            second.load(first_n() + 4 * j, member(), group(), values);
+            b.set(values, power_of_two(24));
+#pragma unroll
+            for (uint32_t i = 0; i < OWN_M; i += 2) {
+                float run[4][4] = {};
+                if constexpr (IS_SPLIT) {
+                    multiply_squares(run, a[i / 4].low, i % 4, b.high);
+                    multiply_squares(run, a[i / 4].high, i % 4, b.low);
+                }
+                multiply_squares(run, a[i / 4].high, i % 4, b.high);
+#pragma unroll
+                for (uint32_t index = 0; index < 16; index++) {
+                    const uint32_t line = index / 4, m = i + index % 4 / 2, n = j + index % 2 * 4 + line;
+                    total[m][n] = fmaf(run[line][index % 4], factors[m], total[m][n]);
+                }
             }
         }
     }
 
-    // Rounding the operands costs more than any long sum.
-    INLINE void end_run() {}
-
-    INLINE void write(Staging<M, N> &staged) const {
+    // Adds to run[l] the products of lines m and m + 1 of the warp's squares `a` with line l of its squares
+    // `b`. The fragments' layout is the PTX manual's for mma.m16n8k8.
+    static INLINE void multiply_squares(float (&run)[4][4], const Square &a, uint32_t m, const Square &b) {
 #pragma unroll
-        for (uint32_t j = 0; j < N / 8; j++) {
+        for (uint32_t k = 0; k < 4; k += 2) {
 #pragma unroll
-            for (uint32_t i = 0; i < 8; i++) {
-                staged.results[8 * j + 2 * member() + i % 2][m_of(i / 4) + i % 4 / 2 * 8] =
-                    total[i / 4][j][i % 4];
+            for (uint32_t line = 0; line < 4; line++) {
+                mma_m16n8k8(run[line], {a[k][m], a[k][m + 1], a[k + 1][m], a[k + 1][m + 1]},
+                            {b[k][line], b[k + 1][line]});
             }
         }
     }
 };
 
-// Puts a finished tile in `staged.results`, for every thread to read.
-template <class Tile> INLINE void write_results(const Tile &tile, Staging<Tile::M, Tile::N> &staged) {
-    __syncthreads();
-    tile.write(staged);
-    __syncthreads();
-}
+// Reads a square of a stage's `right` panel, times its `left` panel if it has one.
+template <class Panel> struct ProductPanels {
+    Panel left, right;
+    bool has_left;
+
+    INLINE void operator()(uint32_t first_line, uint32_t term_quad, uint32_t line_quad, Square &out) const {
+        right.load(first_line, term_quad, line_quad, out);
+        if (!has_left) return;
+        Square other;
+        left.load(first_line, term_quad, line_quad, other);
+#pragma unroll
+        for (uint32_t i = 0; i < 16; i++) out[i / 4][i % 4] *= other[i / 4][i % 4];
+    }
+};
+
+// Begins a kernel that calls function<Tile>, with the tile's threads.
+#define TILED_KERNEL(name, function, arithmetic, m, n, warp_m, warp_n, blocks)                               \
+    SHARING_KERNEL(name, (m) / (warp_m) * ((n) / (warp_n)) * WARP, blocks) {                                 \
+        function<Tile<Arithmetic::arithmetic, m, n, warp_m, warp_n>>(pass, first);                           \
+    }

@@ -6,7 +6,15 @@
 
 constexpr static const uint32_t LANES = 128;
 
-constexpr static const uint32_t SLICE_TILES = 8;
+constexpr static const uint32_t STAGES = 3;
+
+constexpr static const uint32_t HELD_NODES = 32;
+
+constexpr static const uint32_t MAX_ROW_THREADS = 256;
+
+constexpr static const uint32_t UPDATE_THREADS = 256;
+
+constexpr static const uint32_t LOADED_COLUMNS = 8;
 
 constexpr static const uint32_t NARROW = 4;
 
@@ -35,6 +43,10 @@ constexpr static const double MIN_LOG = -1e9;
 constexpr static const int32_t PATH_RANGE = 800;
 
 constexpr static const uintptr_t RUN_INPUTS = 128;
+
+constexpr static const uint32_t DEPTH = 16;
+
+constexpr static const uint32_t WIDEST_ON_FP32_UNITS = 32;
 
 constexpr static const double MIN_RATE = 1e-12;
 
@@ -159,6 +171,7 @@ struct Output {
 struct Patch {
     Term term;
     uint32_t gradient;
+    uint32_t flow_factor;
     uint32_t width;
     Factor parameters;
     uint32_t first_input;
@@ -261,6 +274,9 @@ struct Pass {
     const BellPoint *bell;
     uint32_t root;
     bool needs_only_flows;
+    uint32_t block_rows;
+    uint32_t node_tiles;
+    uint32_t slice_tiles;
     uint32_t slots;
     uint32_t tiles;
     uint32_t rows;

@@ -29,6 +29,11 @@ struct Scale {
     }
 };
 
+// Consecutive nodes of a block.
+struct Run {
+    uint32_t first, count;
+};
+
 // A stored block.
 struct ScaledBlock {
     float *header;
@@ -38,6 +43,17 @@ struct ScaledBlock {
     INLINE void set(Scale scale) const {
         header[0] = __int_as_float(scale.exponent);
         header[LANES] = scale.underflow_bound;
+    }
+
+    // Multiplies a run of values by the same nodes here. All loads come first, so that their latencies
+    // overlap.
+    template <uint32_t SIZE> INLINE void multiply(Run run, float (&values)[SIZE]) const {
+        const float *first = &(*this)[run.first];
+        float own[SIZE];
+#pragma unroll
+        for (uint32_t i = 0; i < SIZE; i++) own[i] = i < run.count ? first[i * LANES] : 0;
+#pragma unroll
+        for (uint32_t i = 0; i < SIZE; i++) values[i] *= own[i];
     }
 };
 
@@ -61,65 +77,14 @@ struct Operands {
 template <class Item, class Join>
 INLINE Scale common_scale(Lane lane, const Item *items, uint32_t count, Join join) {
     Scale common{2 * MIN_EXPONENT, 0};
+#pragma unroll 1
     for (uint32_t i = 0; i < count; i++) {
         common.exponent = max(common.exponent, Operands(lane, items[i].term).scale().exponent);
     }
+#pragma unroll 1
     for (uint32_t i = 0; i < count; i++) {
         common.underflow_bound =
             join(common.underflow_bound, Operands(lane, items[i].term).scale().bound_under(common.exponent));
     }
     return common;
-}
-
-// Stores a raw block, with its greatest mantissa brought to 2^MANTISSA_LOG2 and those that fall below 1
-// flushed. visit(use) must call use(node, raw value) for every node, and may read them from `out` itself.
-template <class Visit> INLINE void store(ScaledBlock out, Scale raw, Visit visit) {
-    float least = power_of_two(127), most = raw.underflow_bound;
-    visit([&](uint32_t, float value) {
-        least = fminf(least, value);
-        most = fmaxf(most, value);
-    });
-    const int exponent =
-        most > 0 ? max(raw.exponent + exponent_of(most) - MANTISSA_LOG2, MIN_EXPONENT) : MIN_EXPONENT;
-
-    // The shift may be beyond the range of one factor.
-    const int shift = raw.exponent - exponent;
-    const float low = power_of_two(shift / 2), high = power_of_two(shift - shift / 2);
-    bool has_flushed = false;
-    visit([&](uint32_t node, float value) {
-        const float mantissa = value * low * high;
-        has_flushed |= mantissa < 1 && value > 0;
-        out[node] = mantissa < 1 ? 0 : mantissa;
-    });
-
-    // An underflow bound must not underflow, or a tiny probability would pass for zero.
-    const float underflow_bound =
-        (raw.underflow_bound > 0 ? fmaxf(raw.underflow_bound * low * high, power_of_two(-MANTISSA_LOG2))
-                                 : 0) +
-        has_flushed;
-    out.set({exponent, least * low * high >= underflow_bound * NEGLIGIBLE_RATIO ? 0 : underflow_bound});
-}
-
-template <class Load> INLINE void store(ScaledBlock out, Scale raw, uint32_t width, Load load) {
-    store(out, raw, [&](auto use) { for_each_loaded(width, load, use); });
-}
-
-// Stores a job's raw result, whose nodes lie `stride` apart, at its targets. The result may lie in
-// `job.target`'s own place, which is therefore written last.
-INLINE void store_result(Lane lane, const Job &job, Scale scale, const float *raw, uint32_t stride) {
-    const bool passes_bound_down = !(lane.pass.needs_only_flows && job.passes_down);
-    const auto summed = [&](Scale own) {
-        return passes_bound_down ? own.summed(job.fan_in) : Scale{own.exponent, 0};
-    };
-    if (job.target.times == NOWHERE) {
-        const auto load = [=](uint32_t node) { return raw[uint64_t(node) * stride]; };
-        return store(ScaledBlock{lane.at(job.target.place)}, summed(scale), job.width, load);
-    }
-#pragma unroll 1
-    for (int side = 0; side < 2; side++) {
-        const Target target = side == 0 ? job.other_target : job.target;
-        const ScaledBlock other{lane.at(target.times)};
-        const auto load = [=](uint32_t node) { return raw[uint64_t(node) * stride] * other[node]; };
-        store(ScaledBlock{lane.at(target.place)}, summed(scale.times(other.scale())), job.width, load);
-    }
 }

@@ -41,6 +41,15 @@ INLINE uint32_t divide_up(uint32_t count, uint32_t size) {
     return (count + size - 1) / size;
 }
 
+// Four aligned floats in one access.
+INLINE void load_quad(const float *from, float *to) {
+    const float4 four = *reinterpret_cast<const float4 *>(from);
+    to[0] = four.x, to[1] = four.y, to[2] = four.z, to[3] = four.w;
+}
+INLINE void store_quad(float *to, float4 four) {
+    *reinterpret_cast<float4 *>(to) = four;
+}
+
 template <class T> INLINE T warp_sum(T value) {
 #pragma unroll
     for (int distance = WARP / 2; distance > 0; distance /= 2) value += __shfl_xor_sync(~0u, value, distance);
@@ -82,7 +91,7 @@ template <class Load, class Use> INLINE void for_each_loaded(uint32_t count, Loa
     constexpr uint32_t GROUP = 8;
     uint32_t i = 0;
     for (; i + GROUP <= count; i += GROUP) {
-        float values[GROUP];
+        decltype(load(0)) values[GROUP];
 #pragma unroll
         for (uint32_t j = 0; j < GROUP; j++) values[j] = load(i + j);
 #pragma unroll

@@ -13,10 +13,11 @@ INLINE double read_cell(const Pass &pass, uint64_t index) {
     return static_cast<const uint8_t *>(pass.table)[index];
 }
 
-// A record is WARP columns. Invalid cells, and those of unused lanes, become missing.
+// A record is LOADED_COLUMNS columns. Invalid cells, and those of unused lanes, become missing.
 KERNEL(load_cells, LANES) {
     const Lane lane = own_lane(pass);
-    const uint32_t start = own_record(pass, first) * WARP, end = min(start + WARP, pass.num_columns);
+    const uint32_t start = own_record(pass, first) * LOADED_COLUMNS,
+                   end = min(start + LOADED_COLUMNS, pass.num_columns);
     const bool is_unused = lane.is_unused();
     const uint64_t row = is_unused ? 0 : pass.row_refs[lane.position()].row;
     for (uint32_t index = start; index < end; index++) {

@@ -1,34 +1,35 @@
 // Leaf values.
 #pragma once
 #include "common/families.cuh"
-#include "common/scaled.cuh"
+#include "common/store.cuh"
 
 // Nodes whose logs a thread holds at a time.
 constexpr uint32_t LEAF_GROUP = 8;
 
-// A single look-up needs no trip through log space.
-INLINE void store_lookup(Lane lane, const Factor &factor, uint32_t width, ScaledBlock out) {
-    const double cell = lane.cell(factor.column);
-    if (isnan(cell)) return store(out, {0, 0}, width, [](uint32_t) { return 1.0f; });
+// Sets a run of ones to a look-up's values at an observed cell.
+INLINE void look_up(const Pass &pass, const Factor &factor, uint32_t width, double cell, Run run,
+                    float (&values)[HELD_NODES]) {
     switch (form_of(factor.family)) {
     case LeafForm::Indicator:
-        return store(out, {0, 0}, width,
-                     [&](uint32_t node) { return float(factor.first + node == uint32_t(cell)); });
+#pragma unroll
+        for (uint32_t i = 0; i < HELD_NODES; i++) values[i] = factor.first + run.first + i == uint32_t(cell);
+        return;
     case LeafForm::Probabilities: break;
     case LeafForm::Curves: return; // No look-up.
     }
-    const float *own = probabilities(lane.pass, factor, width, cell);
-    if ((factor.first | width) % 4 != 0) {
-        return store(out, {0, 0}, width, [=](uint32_t node) { return __ldg(own + node); });
-    }
-    // Each thread reads probabilities of its own, so only wide loads use whole sectors.
-    store(out, {0, 0}, [=](auto use) {
-#pragma unroll 4
-        for (uint32_t node = 0; node < width; node += 4) {
-            const float4 four = __ldg(reinterpret_cast<const float4 *>(own + node));
-            use(node, four.x), use(node + 1, four.y), use(node + 2, four.z), use(node + 3, four.w);
+    const float *own = probabilities(pass, factor, width, cell) + run.first;
+    // Each row reads probabilities of its own, so only wide loads use whole sectors.
+    if ((factor.first | width) % 4 == 0) {
+#pragma unroll
+        for (uint32_t i = 0; i < HELD_NODES; i += 4) {
+            if (i < run.count) load_quad(own + i, values + i);
         }
-    });
+    } else {
+#pragma unroll
+        for (uint32_t i = 0; i < HELD_NODES; i++) {
+            if (i < run.count) values[i] = own[i];
+        }
+    }
 }
 
 // Adds a leaf block's log values at a cell, less their base, for a group of nodes.
@@ -45,9 +46,10 @@ INLINE double base_of(Lane lane, const Factor &factor) {
 }
 
 // Stores exp(logs + base), where add(start, logs) adds to a group of nodes' logs.
-template <class Add> INLINE void store_exp(ScaledBlock out, uint32_t width, double base, Add add) {
+template <class Add>
+INLINE void store_exp(RowThread own, ScaledBlock out, uint32_t width, double base, Add add) {
     const auto visit = [&](auto use) {
-        for (uint32_t start = 0; start < width; start += LEAF_GROUP) {
+        for (uint32_t start = own.part * LEAF_GROUP; start < width; start += own.parts * LEAF_GROUP) {
             double logs[LEAF_GROUP] = {};
             add(start, logs);
 #pragma unroll
@@ -58,6 +60,7 @@ template <class Add> INLINE void store_exp(ScaledBlock out, uint32_t width, doub
     };
     double most = log_zero();
     visit([&](uint32_t, double log) { most = fmax(most, log); });
+    most = own.join_parts(most, [](double a, double b) { return fmax(a, b); });
 
     // The exponent is taken out in f64, so f32 sees only what is left.
     const double whole = floor(fmax((most + base) * LOG2_E, double(MIN_EXPONENT + MANTISSA_LOG2)));
@@ -67,21 +70,30 @@ template <class Add> INLINE void store_exp(ScaledBlock out, uint32_t width, doub
         has_flushed |= rest < -MANTISSA_LOG2 && log > log_zero();
         out[node] = rest < -MANTISSA_LOG2 ? 0 : exp2f(rest) * power_of_two(MANTISSA_LOG2);
     });
-    out.set({int(whole) - MANTISSA_LOG2, float(has_flushed)});
+    has_flushed = own.join_parts(has_flushed, [](bool a, bool b) { return a || b; });
+    if (own.part == 0) out.set({int(whole) - MANTISSA_LOG2, float(has_flushed)});
 }
 
 // The element-wise product of leaf blocks, made in f64 log space; of none, it is all ones.
-KERNEL(leaves, LANES) {
-    const Lane lane = own_lane(pass);
-    const Job job = pass.jobs[own_record(pass, first)];
+SHARING_KERNEL(leaves, MAX_ROW_THREADS, 3) {
+    const RowTask task = own_row_task(pass, first);
+    const Lane lane = task.thread.lane;
+    const Job job = pass.jobs[task.record];
     const Factor *factors = pass.factors + job.first;
     const ScaledBlock out{lane.at(job.target.place)};
-    if (job.count == 1 && is_lookup(factors[0].family) && !pass.query.has_modes)
-        return store_lookup(lane, factors[0], job.width, out);
+    // A single look-up needs no trip through log space.
+    if (job.count == 1 && is_lookup(factors[0].family) && !pass.query.has_modes) {
+        const Factor factor = factors[0];
+        const double cell = lane.cell(factor.column);
+        return store<HELD_NODES>(task.thread, out, {0, 0}, job.width,
+                                 [&](Run run, float (&values)[HELD_NODES]) {
+                                     if (!isnan(cell)) look_up(pass, factor, job.width, cell, run, values);
+                                 });
+    }
 
     double base = 0;
     for (uint32_t f = 0; f < job.count; f++) base += base_of(lane, factors[f]);
-    store_exp(out, job.width, base, [&](uint32_t start, double (&logs)[LEAF_GROUP]) {
+    store_exp(task.thread, out, job.width, base, [&](uint32_t start, double (&logs)[LEAF_GROUP]) {
         for (uint32_t f = 0; f < job.count; f++) {
             const double cell = lane.cell(factors[f].column);
             if (!isnan(cell)) {

@@ -11,11 +11,12 @@ INLINE Range range_in(const Pass &pass, const double *row, uint32_t column) {
             has_weights ? row + starts[column] : nullptr};
 }
 
-KERNEL(range_leaves, LANES) {
-    const Lane lane = own_lane(pass);
-    const Job job = pass.jobs[own_record(pass, first)];
+KERNEL(range_leaves, MAX_ROW_THREADS) {
+    const RowTask task = own_row_task(pass, first);
+    const Lane lane = task.thread.lane;
+    const Job job = pass.jobs[task.record];
     const double *row = static_cast<const double *>(pass.table) + lane.position() * pass.query.range_len;
-    store_exp(ScaledBlock{lane.at(job.target.place)}, job.width, 0,
+    store_exp(task.thread, ScaledBlock{lane.at(job.target.place)}, job.width, 0,
               [&](uint32_t start, double (&logs)[LEAF_GROUP]) {
                   for (uint32_t f = 0; f < job.count && !lane.is_unused(); f++) {
                       const Factor factor = pass.factors[job.first + f];

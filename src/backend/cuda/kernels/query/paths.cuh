@@ -1,6 +1,6 @@
 // Paths from the root to the leaves: the upward pass's jobs, level by level in reverse.
 #pragma once
-#include "passes/sums.cuh"
+#include "passes/summands.cuh"
 
 // A block's node on the path, or NOWHERE. It takes the place of the underflow bound, which has been reported.
 INLINE uint32_t &chosen(Lane lane, uint32_t place) {

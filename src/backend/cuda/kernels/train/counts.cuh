@@ -1,32 +1,16 @@
-// EM's statistics. A thread block sums one patch's flows over a slice of the chunk's tiles.
+// EM's statistics of sums. An edge's flow is its weight times the sum over rows of its input's value, its
+// node's gradient and the row's flow factor.
 #pragma once
-#include "common/families.cuh"
 #include "common/matrix.cuh"
-#include "train/flows.cuh"
+#include "train/slice.cuh"
 
-struct Slice {
-    Patch patch;
-    uint32_t first_tile, tiles;
-};
-
-INLINE Slice own_slice(const Pass &pass, uint32_t first) {
-    const uint32_t slices = divide_up(pass.tiles, SLICE_TILES),
-                   first_tile = blockIdx.x % slices * SLICE_TILES;
-    return {pass.patches[first + blockIdx.x / slices], first_tile, min(SLICE_TILES, pass.tiles - first_tile)};
-}
-
-// An edge's flow is its weight times a sum over rows.
-INLINE void add_count(const Pass &pass, const Patch &patch, uint32_t input, uint32_t node, float sum) {
-    const uint32_t edge = patch.parameters.first + input * patch.width + node;
-    atomicAdd(pass.recent_counts + edge, pass.weights[edge] * sum);
+INLINE uint32_t edge_at(const Patch &patch, uint32_t input, uint32_t node) {
+    return patch.parameters.first + input * patch.width + node;
 }
 
 // Summands with too few weights to fill a tile.
 KERNEL(counts_narrow, LANES) {
     const auto [patch, first_tile, tiles] = own_slice(pass, first);
-    __shared__ float factors[SLICE_TILES][LANES];
-    for (uint32_t t = 0; t < tiles; t++)
-        factors[t][threadIdx.x] = flow_factor({pass, first_tile + t, threadIdx.x}, patch);
     for (uint32_t input = 0; input < patch.term.a_count * patch.term.b_count; input++) {
         for (uint32_t node = 0; node < patch.width; node++) {
             float sum = 0;
@@ -35,168 +19,122 @@ KERNEL(counts_narrow, LANES) {
                 const Operands operands(lane, patch.term);
                 const float value =
                     operands.outer(input / patch.term.b_count) * operands.inner(input % patch.term.b_count);
-                sum += value * (ScaledBlock{lane.at(patch.gradient)}[node] * factors[t][threadIdx.x]);
+                sum += value * *lane.at(patch.flow_factor) * ScaledBlock{lane.at(patch.gradient)}[node];
             }
             sum = warp_sum(sum);
-            if (threadIdx.x % WARP == 0) add_count(pass, patch, input, node, sum);
+            const uint32_t edge = edge_at(patch, input, node);
+            if (threadIdx.x % WARP == 0) atomicAdd(pass.recent_counts + edge, pass.weights[edge] * sum);
         }
     }
 }
 
-INLINE float4 operator*(float4 a, float4 b) {
-    return {a.x * b.x, a.y * b.y, a.z * b.z, a.w * b.w};
-}
-
-// A tile of inputs by nodes, summed over the rows. A thread stages four rows at a time.
-template <class Tile> INLINE void add_counts(const Pass &pass, uint32_t first) {
-    constexpr uint32_t M = Tile::M, N = Tile::N, OWN_NODES = (4 * N + M - 1) / M;
-    __shared__ Staging<M, N> staged;
-    __shared__ float4 factors[SLICE_TILES * LANES / 4];
-    const Slice slice = own_slice(pass, first);
+// Sums a tile of inputs by nodes over a slice's rows. Unused parts of it repeat the last input and node.
+template <class Tile> INLINE void sum_over_rows(Tile &tile, const Pass &pass, const Slice &slice) {
+    using Inputs = Panel<Tile::M, false>;
+    using Gradients = Panel<Tile::N, false>;
+    using OwnInputs = typename Inputs::template Share<Tile::THREADS>;
+    using OwnNodes = typename Gradients::template Share<Tile::THREADS>;
     const Patch &patch = slice.patch;
     const Term term = patch.term;
-    for (uint32_t i = threadIdx.x; i < slice.tiles * LANES; i += M) {
-        reinterpret_cast<float *>(factors)[i] =
-            flow_factor({pass, slice.first_tile + i / LANES, i % LANES}, patch);
-    }
-
-    // Unused parts of the tile repeat the last input and node.
-    const uint32_t inputs = term.a_count * term.b_count, quarter = threadIdx.x % 4;
-    const auto own = [](uint32_t i) { return i * (M / 4) + threadIdx.x / 4; };
-    uint32_t lefts[4], rights[4];
+    uint32_t lefts[OwnInputs::COUNT], rights[OwnInputs::COUNT];
 #pragma unroll
-    for (uint32_t i = 0; i < 4; i++) {
-        const uint32_t input = min(patch.first_input + own(i), inputs - 1);
+    for (uint32_t i = 0; i < OwnInputs::COUNT; i++) {
+        const uint32_t input = min(patch.first_input + OwnInputs::row(i), term.a_count * term.b_count - 1);
         lefts[i] = term.left + HEADER_SLOTS + (term.is_pairwise ? input : input / term.b_count);
         rights[i] = term.right + HEADER_SLOTS + input % term.b_count;
     }
-    // The order of the rows is free, and this one spreads the stores over the banks.
-    const auto stage = [=](auto &lines, uint32_t column, float4 four) {
-        lines[quarter][column] = Tile::operand(four.x), lines[quarter + 4][column] = Tile::operand(four.y);
-        lines[quarter + 8][column] = Tile::operand(four.z),
-                        lines[quarter + 12][column] = Tile::operand(four.w);
+
+    const auto fetch = [&, row = slice.first_tile * LANES](auto &stage) mutable {
+        const Lane lane{pass, row / LANES, row % LANES + OwnInputs::column()};
+        const auto always = [](uint32_t) { return true; };
+        const auto gradient = [&](uint32_t i) {
+            return lane.at(patch.gradient + HEADER_SLOTS +
+                           min(patch.first_node + OwnNodes::row(i), patch.width - 1));
+        };
+        Gradients{stage.second}.template fetch_quads<Tile>(gradient, always);
+        Inputs{stage.right}.template fetch_quads<Tile>([&](uint32_t i) { return lane.at(rights[i]); },
+                                                       always);
+        if (term.left != NOWHERE)
+            Inputs{stage.left}.template fetch_quads<Tile>([&](uint32_t i) { return lane.at(lefts[i]); },
+                                                          always);
+        if (4 * threadIdx.x < DEPTH)
+            start_copy<4, true>(stage.factors + 4 * threadIdx.x, lane.at(patch.flow_factor), true);
+        row += DEPTH;
     };
-
-    Tile tile;
-    for (uint32_t start = 0; start < slice.tiles * LANES; start += DEPTH) {
-        const Lane lane{pass, slice.first_tile + start / LANES, start % LANES + 4 * quarter};
-        const auto load = [&](uint32_t place) {
-            return __ldg(reinterpret_cast<const float4 *>(lane.at(place)));
-        };
-        float4 values[4], gradients[OWN_NODES];
+    float ones[Tile::OWN_M];
 #pragma unroll
-        for (uint32_t i = 0; i < 4; i++)
-            values[i] = term.left == NOWHERE ? load(rights[i]) : load(lefts[i]) * load(rights[i]);
+    for (uint32_t i = 0; i < Tile::OWN_M; i++) ones[i] = 1;
+    Pipeline(dynamic_shared<typename Tile::Ring>(), slice.tiles * (LANES / DEPTH), fetch)
+        .run([&](auto &stage) {
+            const ProductPanels<Inputs> values{{stage.left}, {stage.right}, term.left != NOWHERE};
+            const auto load_inputs = [&](uint32_t first_line, uint32_t term_quad, uint32_t line_quad,
+                                         Square &out) {
+                float factors[4];
+                load_quad(stage.factors + 4 * term_quad, factors);
+                values(first_line, term_quad, line_quad, out);
 #pragma unroll
-        for (uint32_t i = 0; i < OWN_NODES; i++) {
-            gradients[i] =
-                load(patch.gradient + HEADER_SLOTS + min(patch.first_node + own(i), patch.width - 1));
-        }
-        __syncthreads();
-#pragma unroll
-        for (uint32_t i = 0; i < 4; i++) stage(staged.operands.a, own(i), values[i]);
-#pragma unroll
-        for (uint32_t i = 0; i < OWN_NODES; i++) {
-            if (own(i) < N) stage(staged.operands.b, own(i), gradients[i] * factors[start / 4 + quarter]);
-        }
-        __syncthreads();
-        tile.multiply(staged, DEPTH);
-    }
-    tile.end_run();
-    write_results(tile, staged);
-    for (uint32_t i = threadIdx.x; i < M * N; i += M) {
-        const uint32_t input = patch.first_input + i / N, node = patch.first_node + i % N;
-        if (input < inputs && node < patch.width)
-            add_count(pass, patch, input, node, staged.results[i % N][i / N]);
-    }
-}
-
-KERNEL(counts_small, WARP) {
-    add_counts<FullTile<WARP, 32>>(pass, first);
-}
-KERNEL(counts_16, LANES) {
-    add_counts<FullTile<LANES, 16>>(pass, first);
-}
-KERNEL(counts_32, LANES) {
-    add_counts<FullTile<LANES, 32>>(pass, first);
-}
-KERNEL(counts_64, LANES) {
-    add_counts<FullTile<LANES, 64>>(pass, first);
-}
-KERNEL(counts_tensor_16, LANES) {
-    add_counts<TensorTile<LANES, 16>>(pass, first);
-}
-KERNEL(counts_tensor_32, LANES) {
-    add_counts<TensorTile<LANES, 32>>(pass, first);
-}
-KERNEL(counts_tensor_64, LANES) {
-    add_counts<TensorTile<LANES, 64>>(pass, first);
-}
-
-// Calls use(cell, flow) for the observed cells of a slice. Flows are made with a thread per row
-// and used with a thread per node, so that reading them and adding them both coalesce.
-template <class Use>
-INLINE void for_each_leaf_flow(const Pass &pass, const Slice &slice, uint32_t nodes,
-                               float (&flows)[WARP][LANES + 1], double (&cells)[LANES], Use use) {
-    const Patch &patch = slice.patch;
-    for (uint32_t t = 0; t < slice.tiles; t++) {
-        const Lane lane{pass, slice.first_tile + t, threadIdx.x};
-        const ScaledBlock values{lane.at(patch.term.right)}, gradient{lane.at(patch.gradient)};
-        const float factor = flow_factor(lane, patch);
-        const auto flow = [&](uint32_t n) {
-            return values[patch.first_node + n] * gradient[patch.first_node + n] * factor;
-        };
-        __syncwarp();
-        for_each_loaded(nodes, flow, [&](uint32_t n, float value) { flows[n][threadIdx.x] = value; });
-        cells[threadIdx.x] = lane.cell(patch.parameters.column);
-        __syncwarp();
-        if (threadIdx.x % WARP >= nodes) continue;
-        for (uint32_t l = threadIdx.x / WARP * WARP, end = l + WARP; l < end; l++) {
-            if (!isnan(cells[l])) use(cells[l], flows[threadIdx.x % WARP][l]);
-        }
-    }
-}
-
-KERNEL(counts_leaves, LANES) {
-    __shared__ float flows[WARP][LANES + 1];
-    __shared__ double cells[LANES];
-    const Slice slice = own_slice(pass, first);
-    const Patch &patch = slice.patch;
-    const uint32_t nodes = min(WARP, patch.width - patch.first_node);
-    const uint32_t own = patch.parameters.first + patch.first_node + min(threadIdx.x % WARP, nodes - 1);
-    switch (form_of(patch.parameters.family)) {
-    case LeafForm::Indicator: return;
-    case LeafForm::Curves: break;
-    case LeafForm::Probabilities: {
-        // The first values are often most of a column, and are summed here first.
-        constexpr uint32_t FREQUENT = 4;
-        float sums[FREQUENT] = {};
-        float *counts = pass.recent_counts + own;
-        for_each_leaf_flow(pass, slice, nodes, flows, cells, [&](double cell, float flow) {
-            const uint32_t code = uint32_t(cell);
-#pragma unroll
-            for (uint32_t value = 0; value < FREQUENT; value++) sums[value] += code == value ? flow : 0;
-            if (code >= FREQUENT) atomicAdd(counts + code * patch.width, flow);
+                for (uint32_t i = 0; i < 16; i++) out[i / 4][i % 4] *= factors[i / 4];
+            };
+            tile.add_stage(load_inputs, Gradients{stage.second}, ones, DEPTH);
         });
+}
+
+// Adds the flows of four consecutive edges, of which `count` exist, from their sums over a slice.
+INLINE void add_counts(const Pass &pass, uint32_t first_edge, int count, const float *sums) {
+    float weights[4];
 #pragma unroll
-        for (uint32_t value = 0; value < FREQUENT; value++) {
-            if (sums[value] > 0) atomicAdd(counts + value * patch.width, sums[value]);
-        }
-        return;
-    }
-    }
-    const double mean = pass.components[own].curve.mean;
-    Moments sums{};
-    for_each_leaf_flow(pass, slice, nodes, flows, cells, [&](double cell, double flow) {
-        const double distance = cell - mean;
-        sums = {sums.flow + flow, sums.first + flow * distance, sums.second + flow * distance * distance};
-    });
-    if (sums.flow > 0) {
-        atomicAdd(&pass.moments[own].flow, pass.flow_unit * sums.flow);
-        atomicAdd(&pass.moments[own].first, pass.flow_unit * sums.first);
-        atomicAdd(&pass.moments[own].second, pass.flow_unit * sums.second);
+    for (int i = 0; i < 4; i++) weights[i] = i < count ? pass.weights[first_edge + i] : 0;
+#pragma unroll
+    for (int i = 0; i < 4; i++) {
+        if (i < count) atomicAdd(pass.recent_counts + first_edge + i, weights[i] * sums[i]);
     }
 }
+
+template <class Tile> INLINE void counts(const Pass &pass, uint32_t first) {
+    const Slice slice = own_slice(pass, first);
+    Tile tile;
+    sum_over_rows(tile, pass, slice);
+
+    const Patch &patch = slice.patch;
+    // The counts start from zero, so a chunk's only slice may overwrite them.
+    const bool overwrites = slice.tiles == pass.tiles && (patch.parameters.first | patch.width) % 4 == 0;
+    const uint32_t first_node = patch.first_node + Tile::n_of(0);
+#pragma unroll
+    for (uint32_t i = 0; i < Tile::OWN_M; i++) {
+        const uint32_t input = patch.first_input + Tile::m_of(i),
+                       first_edge = edge_at(patch, input, first_node);
+        const int nodes = input < patch.term.a_count * patch.term.b_count ? patch.width - first_node : 0;
+        const auto offset = [](uint32_t j) { return int(Tile::n_offset(j)); };
+        if (!overwrites) {
+#pragma unroll
+            for (uint32_t j = 0; j < Tile::OWN_N; j += 4)
+                add_counts(pass, first_edge + offset(j), nodes - offset(j), &tile.total[i][j]);
+            continue;
+        }
+        float weights[Tile::OWN_N] = {};
+#pragma unroll
+        for (uint32_t j = 0; j < Tile::OWN_N; j += 4) {
+            if (offset(j) < nodes) load_quad(pass.weights + first_edge + offset(j), weights + j);
+        }
+#pragma unroll
+        for (uint32_t j = 0; j < Tile::OWN_N; j += 4) {
+            const auto flow = [&](uint32_t k) { return weights[j + k] * tile.total[i][j + k]; };
+            if (offset(j) < nodes)
+                store_quad(pass.recent_counts + first_edge + offset(j), {flow(0), flow(1), flow(2), flow(3)});
+        }
+    }
+}
+
+// As in passes/sums.cuh.
+TILED_KERNEL(counts_32x32, counts, Fma, 32, 32, 32, 32, 8)
+TILED_KERNEL(counts_128x16, counts, Fma, 128, 16, 32, 16, 4)
+TILED_KERNEL(counts_128x32, counts, Fma, 128, 32, 32, 32, 3)
+TILED_KERNEL(counts_split_64x64, counts, Split, 64, 64, 32, 32, 3)
+TILED_KERNEL(counts_split_64x128, counts, Split, 64, 128, 32, 64, 2)
+TILED_KERNEL(counts_fast_128x32, counts, Tf32, 128, 32, 32, 32, 3)
+TILED_KERNEL(counts_fast_64x64, counts, Tf32, 64, 64, 32, 32, 4)
+TILED_KERNEL(counts_fast_128x128, counts, Tf32, 128, 128, 32, 64, 2)
+TILED_KERNEL(counts_fast_128x256, counts, Tf32, 128, 256, 64, 64, 1)
 
 // Moves the latest chunk's counts into the f64 totals, so that millions of rows lose none.
 KERNEL(flush_counts, LANES) {

@@ -13,19 +13,12 @@ INLINE int flow_exponent(Lane lane, const Patch &patch) {
            ScaledBlock{lane.at(patch.gradient)}.scale().exponent;
 }
 
-// What turns those products into flows, at 2^FLOW_SHIFT times their size.
-INLINE float flow_factor(Lane lane, const Patch &patch) {
-    const RowStatus status = lane.pass.statuses[lane.position()];
-    return status.gain * power_of_two(flow_exponent(lane, patch) - status.exponent + FLOW_SHIFT);
-}
-
 // Declines a row by the CPU's test, in cpu/train/flows.rs. With F = greatest value * greatest gradient /
 // root, its sums could overflow if log2 F > MAX_FLOW_FACTOR_LOG2, and flushed nodes could have carried flow
 // if log2(F * the gradient's underflow bound / its greatest mantissa) > MAX_FLOW_UNDERFLOW_LOG2.
 KERNEL(check_flows, LANES) {
     const Lane lane = own_lane(pass);
     const Patch patch = pass.patches[own_record(pass, first)];
-    if (patch.first_input > 0 || patch.first_node > 0) return;
     const int factor_log2 = flow_exponent(lane, patch) - root_exponent(lane) +
                             MANTISSA_LOG2 * (patch.term.left == NOWHERE ? 2 : 3);
     const int relative_bound_log2 =
@@ -49,4 +42,13 @@ KERNEL(normalize_rows, LANES) {
         status.gain = pass.row_refs[lane.position()].weight * power_of_two(exponent_of(root[0])) / root[0];
         status.exponent = root_exponent(lane);
     }
+}
+
+// Writes what turns a term's mantissas times its gradient's into flows, at 2^FLOW_SHIFT times their size.
+KERNEL(find_flow_factors, LANES) {
+    const Lane lane = own_lane(pass);
+    const Patch patch = pass.patches[own_record(pass, first)];
+    const RowStatus status = pass.statuses[lane.position()];
+    *lane.at(patch.flow_factor) =
+        status.gain * power_of_two(flow_exponent(lane, patch) - status.exponent + FLOW_SHIFT);
 }

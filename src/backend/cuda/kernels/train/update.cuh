@@ -18,21 +18,26 @@ INLINE double node_step(const Pass &pass, const UpdateJob &job, uint32_t node, d
     return seen > 0 ? seen / ((1 - rule.step) * marginal_flow * rule.rows + seen) : 0;
 }
 
-KERNEL(update_weights, LANES) {
+// What is stored of one weight.
+struct Edge {
+    float weight, recent_count;
+    double earlier_count;
+};
+
+SHARING_KERNEL(update_weights, UPDATE_THREADS, 3) {
     const UpdateJob job = pass.update_jobs[first + blockIdx.x];
     const NodeThread own(job);
-    const auto count = [&](uint32_t edge) {
-        return pass.flow_unit * pass.recent_counts[edge] + (pass.counts ? pass.counts[edge] : 0);
+    const auto load = [&](uint32_t i) {
+        const uint32_t edge = own.edge(i);
+        return Edge{pass.weights[edge], pass.recent_counts[edge], pass.counts ? pass.counts[edge] : 0};
     };
+    const auto count = [&](Edge edge) { return pass.flow_unit * edge.recent_count + edge.earlier_count; };
 
     // The node's flow, and the sum and the number of its weights that are not zero.
     double flow = 0, mass = 0, edges = 0;
-#pragma unroll 4
-    for (uint32_t i = 0; i < own.inputs; i++) {
-        flow += count(own.edge(i));
-        mass += pass.weights[own.edge(i)];
-        edges += pass.weights[own.edge(i)] > 0;
-    }
+    for_each_loaded(own.inputs, load, [&](uint32_t, Edge edge) {
+        flow += count(edge), mass += edge.weight, edges += edge.weight > 0 ? 1.0 : 0.0;
+    });
     own.sum_over_node(flow, mass, edges);
 
     const double step = own.inputs > 0 ? node_step(pass, job, own.node, flow) : 0;
@@ -45,16 +50,13 @@ KERNEL(update_weights, LANES) {
     const double keep = is_reached ? (1 - step) / mass : 1,
                  gain = is_reached ? step / (flow + pseudocount) : 0;
     const double smoothing = gain * pseudocount / edges;
-    const auto blend = [&](uint32_t i) {
-        const float old = pass.weights[own.edge(i)];
+    for_each_loaded(own.inputs, load, [&](uint32_t i, Edge edge) {
         // The floor lifts no weight that was set below it, and so no zero.
-        const float least = fminf(old, MIN_TRAINED_WEIGHT);
-        return old > 0 ? fmaxf(float(keep * old + gain * count(own.edge(i)) + smoothing), least) : 0;
-    };
-    for_each_loaded(own.inputs, blend, [&](uint32_t i, float weight) {
-        pass.weights[own.edge(i)] = weight;
-        pass.recent_counts[own.edge(i)] = 0;
-        if (pass.counts) pass.counts[own.edge(i)] = 0;
+        const float old = edge.weight, least = fminf(old, MIN_TRAINED_WEIGHT);
+        pass.weights[own.edge(i)] =
+            old > 0 ? fmaxf(float(keep * old + gain * count(edge) + smoothing), least) : 0;
+        if (edge.recent_count != 0) pass.recent_counts[own.edge(i)] = 0;
+        if (edge.earlier_count != 0) pass.counts[own.edge(i)] = 0;
     });
     if (is_histogram && pass.update.pseudocount > 0) smooth_histogram(pass, job, own, step, flow);
 }
