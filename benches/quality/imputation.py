@@ -20,15 +20,12 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 from sklearn.impute import IterativeImputer, KNNImputer
 
-from learned import Learned, Table
+from learned import GAUSSIAN, Learned, Table
 
 MOST_CATEGORIES = 10
 PARTS = 5
-# The half-width of a normal distribution's 90% interval.
-DEVIATIONS = 1.6449
 
-# Fills in a table, and gives each cell's variance if it can.
-Imputer: TypeAlias = Callable[[Table], tuple[Table, Table | None]]
+Imputer: TypeAlias = Callable[[Table], Table]
 
 
 def read(path: Path) -> tuple[Table, list[int]]:
@@ -45,16 +42,9 @@ def read(path: Path) -> tuple[Table, list[int]]:
     return np.ascontiguousarray(np.transpose(columns)), categories
 
 
-def with_blockspn(train: Table, categories: list[int]) -> Imputer:
-    model = Learned(categories, train)
-
-    def impute(rows: Table) -> tuple[Table, Table | None]:
-        filled, variance = model.moments(rows)
-        for column in np.flatnonzero(categories):
-            filled[:, column] = model.posterior(rows, int(column), categories[column]).argmax(axis=1)
-        return filled, variance
-
-    return impute
+def with_means(model: Learned) -> Imputer:
+    """Numbers get their means, which suit a squared error better than bspn_impute's medians."""
+    return lambda rows: np.where(model.categories, model.impute(rows), model.moments(rows)[0])
 
 
 def with_peer(peer: Any, train: Table, categories: list[int], is_one_hot: bool) -> Imputer:
@@ -73,11 +63,11 @@ def with_peer(peer: Any, train: Table, categories: list[int], is_one_hot: bool) 
         cells = part[:, 0] * deviation[column] + mean[column]
         return cells.round().clip(0, categories[column] - 1) if categories[column] else cells
 
-    def impute(rows: Table) -> tuple[Table, Table | None]:
+    def impute(rows: Table) -> Table:
         parts = np.split(
             peer.transform(np.hstack([encode(rows, c) for c in columns])), np.cumsum(widths), axis=1
         )
-        return np.column_stack([decode(parts[c], c) for c in columns]), None
+        return np.column_stack([decode(parts[c], c) for c in columns])
 
     columns = range(len(widths))
     peer.fit(np.hstack([encode(train, c) for c in columns]))
@@ -85,21 +75,27 @@ def with_peer(peer: Any, train: Table, categories: list[int], is_one_hot: bool) 
 
 
 def measure(impute: Imputer, test: Table, categories: list[int], scale: Table, turns: Table) -> list[float]:
-    """The mean over columns of the RMSE in deviations, the fraction of right categories, and the 90% coverage."""
-    guesses, variances = np.empty_like(test), np.full_like(test, np.nan)
+    """The mean over columns of the RMSE in deviations, and the fraction of right categories."""
+    guesses = np.empty_like(test)
     for turn in range(PARTS):
-        filled, variance = impute(np.where(turns == turn, np.nan, test))
-        guesses[turns == turn] = filled[turns == turn]
-        if variance is not None:
-            variances[turns == turn] = variance[turns == turn]
+        guesses[turns == turn] = impute(np.where(turns == turn, np.nan, test))[turns == turn]
     errors, is_number = guesses - test, np.equal(categories, 0)
     numbers, labels = errors[:, is_number], errors[:, ~is_number]
-    z = (numbers / np.sqrt(variances[:, is_number]))[~np.isnan(numbers)]
     return [
         np.mean(np.sqrt(np.nanmean(numbers**2, axis=0)) / scale[is_number]),
         np.mean(labels[~np.isnan(labels)] == 0),
-        np.nan if np.isnan(z).all() else np.mean(np.abs(z) <= DEVIATIONS),
     ]
+
+
+def coverage(model: Learned, test: Table, turns: Table) -> float:
+    """The fraction of the hidden numbers that lie between their 5% and 95% quantiles."""
+    covered = []
+    for turn in range(PARTS):
+        rows = np.where(turns == turn, np.nan, test)
+        for column in np.flatnonzero(np.equal(model.categories, 0)):
+            (low, high), cells = model.quantiles(rows, int(column), [0.05, 0.95]).T, test[:, column]
+            covered.append(((low <= cells) & (cells <= high))[(turns[:, column] == turn) & ~np.isnan(cells)])
+    return float(np.concatenate(covered).mean())
 
 
 def main() -> None:
@@ -121,7 +117,13 @@ def main() -> None:
         if args.validation:
             test, train = np.split(train, [len(train) // PARTS])
         turns = rng.integers(PARTS, size=test.shape).astype(float)
-        imputers = {"blockspn": [with_blockspn(train, categories)]} | {
+        histograms, gaussians = Learned(categories, train), Learned(categories, train, numbers=GAUSSIAN)
+        imputers: dict[str, list[Imputer]] = {
+            "bspn_impute": [histograms.impute],
+            "means": [with_means(histograms)],
+            "means of Gaussians": [with_means(gaussians)],
+        }
+        imputers |= {
             peer.__name__: [
                 with_peer(peer(keep_empty_features=True), train, categories, way) for way in (True, False)
             ]
@@ -131,9 +133,9 @@ def main() -> None:
             results = np.array(
                 [measure(way, test, categories, np.nanstd(table, axis=0), turns) for way in ways]
             )
-            error, right, covered = results[:, 0].min(), results[:, 1].max(), results[0, 2]
-            coverage = "" if np.isnan(covered) else f"{covered:.1%}"
-            print(f"| {path.stem} | {name} | {error:.3f} | {right:.1%} | {coverage} |", flush=True)
+            error, right = results[:, 0].min(), results[:, 1].max()
+            covered = f"{coverage(histograms, test, turns):.1%}" if name == "bspn_impute" else ""
+            print(f"| {path.stem} | {name} | {error:.3f} | {right:.1%} | {covered} |", flush=True)
 
 
 if __name__ == "__main__":

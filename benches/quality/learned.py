@@ -14,7 +14,7 @@ sys.path.append(str(Path(__file__).resolve().parents[1] / "gpu"))
 from with_blockspn import CATEGORICAL, FitOptions, Matrix, StructureOptions, call, filled, library
 
 Table: TypeAlias = NDArray[np.float64]
-F64, HISTOGRAM, DISCRIMINATIVE = 1, 5, 3
+F64, GAUSSIAN, HISTOGRAM, DISCRIMINATIVE = 1, 4, 5, 3
 
 
 def matrix(table: Table) -> Matrix:
@@ -30,10 +30,11 @@ class Learned:
         validation: Table | None = None,
         image: tuple[int, int, int] = (0, 0, 0),
         target: int | None = None,
+        numbers: int = HISTOGRAM,
     ) -> None:
-        """`categories` has each column's number of values, or 0 for a column of numbers. A `target` is learned
-        discriminatively."""
-        pairs = [(CATEGORICAL if count else HISTOGRAM, count) for count in categories]
+        """`categories` has each column's number of values, or 0 for a column of numbers, which gets the family
+        `numbers`. A `target` is learned discriminatively."""
+        pairs = [(CATEGORICAL if count else numbers, count) for count in categories]
         variables = (c_uint32 * (2 * len(pairs)))(*[number for pair in pairs for number in pair])
         options = filled(FitOptions(), "bspn_fit_options_init")
         hints = filled(StructureOptions(), "bspn_structure_options_init", image_shape=image)
@@ -79,6 +80,11 @@ class Learned:
             "bspn_moments", self.evaluator, byref(matrix(rows)), byref(matrix(mean)), byref(matrix(variance))
         )
         return mean, variance
+
+    def impute(self, rows: Table) -> Table:
+        out = np.empty_like(rows)
+        call("bspn_impute", self.evaluator, byref(matrix(rows)), byref(matrix(out)))
+        return out
 
     def posterior(self, rows: Table, column: int, values: int) -> Table:
         out = np.empty((len(rows), values))

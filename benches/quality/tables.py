@@ -77,7 +77,9 @@ def main() -> None:
         census = yardstick.census(args.data / "tables")
         print("census", yardstick.counting(census, DefaultModel(census)), flush=True)
     if "anomalies" in args.jobs:
-        print(yardstick.anomalies(args.data / "anomalies", DefaultModel))
+        areas = yardstick.anomalies(args.data / "anomalies", DefaultModel)
+        areas.loc["mean"] = areas.mean()
+        print(areas.round(3).to_string())
 
 
 if __name__ == "__main__":

@@ -170,7 +170,7 @@ def counting(table: Table, model: Model) -> dict[str, Array]:
     return errors
 
 
-def anomaly_tasks(folder: Path) -> Iterator[tuple[str, Table, Array]]:
+def anomaly_tasks(folder: Path) -> Iterator[tuple[str, str, Table, Array]]:
     """Each set twice: learned with its anomalies, and from half of its normal rows."""
     for path in sorted(folder.glob("*.npz")):
         data = np.load(path)
@@ -180,14 +180,14 @@ def anomaly_tasks(folder: Path) -> Iterator[tuple[str, Table, Array]]:
             np.zeros(rows.shape[1], int),
             ~is_odd & (np.cumsum(~is_odd) <= (~is_odd).sum() // 2),
         )
-        yield "contaminated", Table(rows, rows, labels), is_odd
-        yield "clean", Table(rows[is_learned], rows[~is_learned], labels), is_odd[~is_learned]
+        yield path.stem, "contaminated", Table(rows, rows, labels), is_odd
+        yield path.stem, "clean", Table(rows[is_learned], rows[~is_learned], labels), is_odd[~is_learned]
 
 
 def anomalies(folder: Path, learn: Callable[[Table], Model]) -> pd.DataFrame:
-    """Mean areas under the ROC curve."""
+    """Areas under the ROC curve, by set and setting."""
     areas = []
-    for setting, table, is_odd in anomaly_tasks(folder):
+    for stem, setting, table, is_odd in anomaly_tasks(folder):
         scale = np.where(table.train.std(0) > 0, table.train.std(0), 1)
         neighbours = NearestNeighbors(n_neighbors=5 + (setting == "contaminated")).fit(table.train / scale)
         scores = {
@@ -195,5 +195,6 @@ def anomalies(folder: Path, learn: Callable[[Table], Model]) -> pd.DataFrame:
             "isolation forest": -IsolationForest(random_state=0).fit(table.train).score_samples(table.test),
             "nearest neighbours": neighbours.kneighbors(table.test / scale)[0][:, -1],
         }
-        areas.append({"setting": setting} | {name: roc_auc_score(is_odd, s) for name, s in scores.items()})
-    return pd.DataFrame(areas).groupby("setting").mean()
+        own = {name: roc_auc_score(is_odd, score) for name, score in scores.items()}
+        areas.append({"set": stem, "setting": setting} | own)
+    return pd.DataFrame(areas).set_index(["set", "setting"]).unstack()
