@@ -1,11 +1,13 @@
 //! Times scoring and EM beside the processor's multiply-add peak, and queries beside scoring, in one run.
 //!
 //!     cargo bench --bench speed [-- [--threads N] [sweep] [NAME...]]
+//!     cargo bench --bench speed -- [--threads N] histograms
 //!
 //! A name keeps the circuits whose name contains it, or the "queries". With "sweep", the cases of
-//! [`sweep`] are timed instead. Run it on an idle machine.
+//! [`sweep`] are timed instead, and with "histograms" those of [`histograms`]. Run it on an idle machine.
 
 mod circuits;
+mod histograms;
 mod peak;
 mod queries;
 mod sweep;
@@ -26,8 +28,11 @@ fn main() -> Result<()> {
         count.and_then(|count| count.parse().ok()).expect("--threads takes a number")
     });
 
-    let peak = peak::flops(threads);
     let device = DeviceOptions { device: Device::Cpu, threads: Some(threads), ..Default::default() };
+    if arguments == ["histograms"] {
+        return histograms::report(&device);
+    }
+    let peak = peak::flops(threads);
     if let [sweep, names @ ..] = &arguments[..]
         && sweep == "sweep"
     {
