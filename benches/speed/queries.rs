@@ -19,6 +19,7 @@ pub fn report(circuit: &Circuit, device: &DeviceOptions) -> Result<()> {
         })
     });
     let ([given, query], upper) = (&halves, &rows + 0.5);
+    let (query_upper, mut ends) = (query + 0.5, Array2::<f32>::zeros((circuit.batch, 2)));
     let (mut logs, mut table, mut other) = (vec![0.0; circuit.batch], rows.clone(), rows.clone());
     let evaluator = &mut Evaluator::new(&model, device)?;
 
@@ -30,8 +31,18 @@ pub fn report(circuit: &Circuit, device: &DeviceOptions) -> Result<()> {
         "interval, all bounded",
         median_seconds(|| evaluator.log_interval(&rows, &upper, None, &mut logs))?,
     );
+    print(
+        "interval given the other half",
+        median_seconds(|| evaluator.log_interval_given(query, &query_upper, None, given, &mut logs))?,
+    );
     print("moments", median_seconds(|| evaluator.moments(given, &mut table, Some((&mut other).into())))?);
     print("cell conditionals", median_seconds(|| evaluator.cell_log_conditionals(given, &mut table))?);
+    print("imputation", median_seconds(|| evaluator.impute(given, &mut table))?);
+    print("two quantiles", median_seconds(|| evaluator.quantiles(given, 0, &[0.05, 0.95], &mut ends))?);
+    print(
+        "anomaly scores",
+        median_seconds(|| evaluator.anomaly_scores(given, Some(&mut logs), Some((&mut table).into())))?,
+    );
     print("MPE", median_seconds(|| evaluator.mpe(given, &mut table))?);
     print(
         "sampling with evidence",
