@@ -92,7 +92,7 @@ class Learned:
         return out
 
     def quantiles(self, rows: Table, column: int, levels: list[float]) -> Table:
-        out, wanted = np.empty((len(rows), len(levels))), np.array(levels)
+        out, wanted = np.empty((len(rows), len(levels))), np.array(levels, float)
         call(
             "bspn_quantiles",
             self.evaluator,
