@@ -4,10 +4,7 @@ use std::time::{Duration, Instant};
 
 use blockspn::Product::{Permute, Reduce};
 use blockspn::Structure::{HiddenChowLiu, RandomTrees};
-use blockspn::{
-    DeviceOptions, Evaluator, FitOptions, Model, Result, StructureOptions, Variable, fit, infer_variables,
-    learn,
-};
+use blockspn::{DeviceOptions, Evaluator, FitOptions, Model, Result, StructureOptions, Variable, fit, learn};
 use ndarray::{Array2, Axis};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::seq::SliceRandom;
@@ -50,7 +47,7 @@ fn report_damage(
     rng: &mut Xoshiro256PlusPlus,
     device: &DeviceOptions,
 ) -> Result<()> {
-    let variables = infer_variables(training)?;
+    let variables = [Variable::Histogram; COLUMNS];
     let model = learn(&variables, training, &StructureOptions::default(), FitOptions::default(), device)?;
     let (mut sentinel, mut tenfold, mut shuffled) = (rows.clone(), rows.clone(), rows.clone());
     for row in 0..BATCH {
