@@ -99,14 +99,16 @@ fn coded_table(model: &Model, rows: usize) -> Array2<f64> {
 /// Ready-made trees over every family, as they are after a little smoothed training and after more.
 fn ordinary_models() -> Vec<Model> {
     use Variable::{Binomial, Categorical, Gaussian, Histogram, Indicator, Poisson};
-    let mixed =
-        [Indicator(3), Categorical(2), Categorical(20), Histogram, Binomial(9), Poisson, Gaussian, Gaussian];
+    let mixed = [Indicator(3), Categorical(2), Categorical(20), Binomial(9), Poisson, Gaussian, Gaussian];
+    let with_histograms = [Histogram, Categorical(3), Histogram, Gaussian, Histogram];
     let shapes = [
         (&mixed[..], Product::Permute, 5, None, 100),
         (&mixed[2..], Product::Permute, 17, None, 1),
         (&mixed, Product::Reduce, 33, None, 30),
         (&mixed[..4], Product::Reduce, 100, None, 3),
         (&mixed.repeat(3), Product::Reduce, 7, Some(2), 30),
+        (&with_histograms, Product::Permute, 5, None, 30),
+        (&with_histograms, Product::Reduce, 19, None, 3),
         (&[Gaussian; 40], Product::Permute, 4, None, 100),
         (&[Categorical(2); 40], Product::Reduce, 8, None, 100),
     ];
@@ -148,7 +150,7 @@ fn assert_close(found: f64, exact: f64, what: &str) {
 
 /// Every backend answers for every row, and rightly.
 fn check_logs(model: &Model, blocks: &[BlockId], quantity: Quantity, rows: usize) {
-    let (graph, data) = (model.graph(), coded_table(&model, rows));
+    let (graph, data) = (model.graph(), coded_table(model, rows));
     let batch = Batch::new((&data).into(), model.variables()).unwrap();
     let mut expected: Vec<f64> = Vec::new();
     for_each_f64_pass(model, &batch, |pass| {
@@ -318,7 +320,7 @@ fn every_backend_trains_on_ordinary_rows_itself() {
     for (model, rows) in
         ordinary_models().iter().flat_map(|model| row_counts().map(move |rows| (model, rows)))
     {
-        let (graph, data) = (model.graph(), coded_table(&model, rows));
+        let (graph, data) = (model.graph(), coded_table(model, rows));
         let batch = Batch::new((&data).into(), model.variables()).unwrap();
         let updated = |backend: &mut dyn Backend, pool: &mut ThreadPool| {
             let (rows, profiles) = (rows as f64, model.profiles());

@@ -32,11 +32,12 @@ fn a_handful_of_rows_trains() {
 
 #[test]
 fn constant_columns_do_not_collapse_a_leaf() {
-    for constant in [0.0, 2.0] {
+    for (constant, magnitude) in [(0.0, 1.0), (2.0, 2.0)] {
         let data = Array2::from_elem((20, 5), constant);
         for model in train_both_ways(&EVERY_FAMILY, &data) {
             let density = mean_score(&model, &array![[MISSING, MISSING, MISSING, MISSING, constant]]);
-            check::exact(density, (12.0 / std::f64::consts::TAU).sqrt().ln(), "a unit of rounding error");
+            let deviation = 1e-4 * magnitude / 12f64.sqrt();
+            check::exact(density, -(deviation * std::f64::consts::TAU.sqrt()).ln(), "rounding to 4 digits");
             assert!(mean_score(&model, &Array2::<f64>::ones((1, 5))).is_finite());
         }
     }

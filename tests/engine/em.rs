@@ -1,6 +1,8 @@
 //! The step-by-step trainer: single updates against the reference, and the properties of EM.
 
-use blockspn::{Builder, EmOptions, ErrorKind, Init, Method, Model, Product, Trainer, Variable};
+use blockspn::{
+    Builder, DeviceOptions, EmOptions, ErrorKind, Init, Method, Model, Product, Trainer, Variable,
+};
 use ndarray::{Array2, Axis, array, s};
 use rand::RngExt;
 
@@ -13,7 +15,18 @@ use crate::support::{
 };
 
 /// Holds an update with random settings to the reference.
-pub fn check_random_update(rng: &mut Rng, model: &Model, rows: usize, device: &blockspn::DeviceOptions) {
+pub fn check_random_update(rng: &mut Rng, model: &Model, rows: usize, device: &DeviceOptions) {
+    check_random_update_of_image(rng, model, &[], rows, device);
+}
+
+/// The same, where these columns are an image's pixels.
+pub fn check_random_update_of_image(
+    rng: &mut Rng,
+    model: &Model,
+    pixels: &[usize],
+    rows: usize,
+    device: &DeviceOptions,
+) {
     let scale = pick(rng, &[1.0, 1.0, 1e-20, 1e20]);
     let weights: Vec<f64> = (0..rows).map(|_| scale * pick(rng, &[0.0, 0.01, 1.0, 1.0, 7.5])).collect();
     let is_weighted: bool = rng.random();
@@ -22,6 +35,7 @@ pub fn check_random_update(rng: &mut Rng, model: &Model, rows: usize, device: &b
         step: pick(rng, &[1.0, 0.5, 0.1]),
         pseudocount: pick(rng, &[0.0, 0.0, 0.01, 2.0]) * if is_weighted { scale } else { 1.0 },
         sample: &tables::complete(rng, model.variables(), 50),
+        pixels,
         data: &tables::messy(rng, model.variables(), rows),
         row_weights: is_weighted.then_some(&weights),
     };
@@ -193,6 +207,7 @@ fn two_sums_over_the_same_two_leaves_train() {
         pseudocount: 0.1,
         sample: &data,
         data: &data,
+        pixels: &[],
         row_weights: None,
     };
     check::em_update(&model, &update, &device());

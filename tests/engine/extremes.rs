@@ -40,6 +40,7 @@ fn opposite_extremes_survive_identity_sums_at_every_distance() {
         pseudocount: 0.0,
         sample: &data,
         data: &data,
+        pixels: &[],
         row_weights: None,
     };
     check::em_update(&model, &update, &device());
@@ -103,8 +104,15 @@ fn an_outlier_trains_as_the_reference_does() {
         let mut data = sample.clone();
         data[(7, 2)] = distance;
         let (sample, data) = (&sample, &data);
-        let update =
-            Update { method: Method::Em, step: 0.5, pseudocount: 0.0, sample, data, row_weights: None };
+        let update = Update {
+            method: Method::Em,
+            step: 0.5,
+            pseudocount: 0.0,
+            sample,
+            data,
+            pixels: &[],
+            row_weights: None,
+        };
         check::em_update(&model, &update, &device());
     }
 }

@@ -116,8 +116,8 @@ fn a_matching_checksum_does_not_make_a_model_valid() {
 
 #[test]
 fn a_newer_version_says_so() {
-    let bytes = edited(b"_version\":\"1\"", b"_version\":\"2\"");
-    check::refused(Model::from_bytes(&bytes), ErrorKind::Format, &["version 2", "newer"]);
+    let bytes = edited(b"_version\":\"1\"", b"_version\":\"3\"");
+    check::refused(Model::from_bytes(&bytes), ErrorKind::Format, &["version 3", "newer"]);
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! Quad structures, and class columns.
 
 use blockspn::Structure::{Chain, HiddenChowLiu, QuadGraph, QuadTree, RandomTrees};
-use blockspn::Variable::{Categorical, Gaussian};
+use blockspn::Variable::{Categorical, Gaussian, Histogram};
 use blockspn::{
     EmOptions, ErrorKind, FitOptions, Image, Layer, Method, Model, Product, Structure, StructureOptions,
     infer_variables,
@@ -9,7 +9,7 @@ use blockspn::{
 use ndarray::Array2;
 use rand::RngExt;
 
-use crate::em::check_random_update;
+use crate::em::check_random_update_of_image;
 use crate::structures::scopes;
 use crate::support::models::EVERY_FAMILY;
 use crate::support::structures::pick;
@@ -77,7 +77,9 @@ fn any_image_with_or_without_a_class_is_scored_and_trained_exactly() {
             class_column.is_some()
         );
         check::likelihoods(&model, &tables::messy(rng, &variables, 5));
-        check_random_update(rng, &model, 5, &device());
+        let columns = 0..variables.len();
+        let pixels: Vec<usize> = columns.filter(|&column| Some(column as u32) != class_column).collect();
+        check_random_update_of_image(rng, &model, &pixels, 5, &device());
     });
 }
 
@@ -120,7 +122,7 @@ fn few_rows_still_give_shades_and_classes() {
     let data = Array2::from_shape_fn((100, 3), |(row, column)| [0, 2 * row + 1, row][column] as u8);
     let options = StructureOptions { class_column: Some(2), ..quad(QuadTree, 1, 2, 1) };
     let variables = infer_variables(&data).unwrap();
-    assert_eq!(variables, [Categorical(2), Gaussian, Gaussian]);
+    assert_eq!(variables, [Categorical(2), Histogram, Histogram]);
     assert_eq!(
         Model::for_data(&variables, &data, &options).unwrap().variables(),
         [200, 200, 100].map(Categorical)

@@ -59,8 +59,15 @@ fn a_row_that_relies_on_a_tiny_weight_inside_a_lookup_table_still_counts() {
     let rare: Vec<f64> = (0..8 * 2 * 8).map(|i| if i / 8 % 2 == 0 { 1.0 } else { 1e-25 }).collect();
     model = model.with_parameters(1, &rare).unwrap();
     let data = &Array2::from_shape_fn((300, 8), |(row, column)| f64::from(row == 37 * column));
-    let update =
-        Update { method: Method::Em, step: 1.0, pseudocount: 0.0, sample: data, data, row_weights: None };
+    let update = Update {
+        method: Method::Em,
+        step: 1.0,
+        pseudocount: 0.0,
+        sample: data,
+        data,
+        pixels: &[],
+        row_weights: None,
+    };
     check::em_update(&model, &update, &device());
 }
 

@@ -117,13 +117,14 @@ fn a_chow_liu_tree_needs_valid_rows_and_takes_no_depth() {
 
 #[test]
 fn variables_are_categorical_only_for_small_whole_numbers() {
-    use Variable::{Categorical, Gaussian};
+    use Variable::{Categorical, Histogram};
     let data =
         array![[0.0, 31.0, 32.0, -1.0, 0.5, MISSING, 0.0], [0.0, 2.0, 2.0, 1.0, 1.0, MISSING, MISSING]];
-    let expected = [Categorical(2), Categorical(32), Gaussian, Gaussian, Gaussian, Gaussian, Categorical(2)];
+    let expected =
+        [Categorical(2), Categorical(32), Histogram, Histogram, Histogram, Histogram, Categorical(2)];
     assert_eq!(infer_variables(&data).unwrap(), expected);
     let many = Array2::from_shape_fn((13_000, 2), |(row, column)| (row % (256 + column)) as i32);
-    assert_eq!(infer_variables(&many).unwrap(), [Categorical(256), Gaussian]);
+    assert_eq!(infer_variables(&many).unwrap(), [Categorical(256), Histogram]);
     check::refused(infer_variables(&array![[1.0], [f64::INFINITY]]), ErrorKind::Data, &["row 1, column 0"]);
     check::refused(infer_variables(&Array2::<u8>::zeros((0, 3))), ErrorKind::Data, &["no cells"]);
 }

@@ -44,6 +44,7 @@ fn an_update_matches_the_reference() {
             pseudocount: pick(rng, &[0.0, 0.01, 2.0]),
             sample: &tables::complete(rng, model.variables(), 50),
             data: &data,
+            pixels: &[],
             row_weights: rng.random::<bool>().then_some(&weights),
         };
         check::em_update(&model, &update, &device());

@@ -1,7 +1,9 @@
 //! One EM update of the reference, as `docs/training.md` states it.
 
+use std::slice::from_ref;
+
 use blockspn::{Method, Variable};
-use ndarray::{Array1, Array2, ArrayView1};
+use ndarray::{Array1, Array2, ArrayView1, Axis};
 
 use super::MISSING;
 use super::max_product::MaxProduct;
@@ -13,6 +15,8 @@ pub struct Update<'a> {
     pub pseudocount: f64,
     /// Complete rows that give each column its moments and resolution.
     pub sample: &'a Array2<f64>,
+    /// The columns of an image. Gaussian ones share their moments and resolution.
+    pub pixels: &'a [usize],
     pub data: &'a Array2<f64>,
     pub row_weights: Option<&'a [f64]>,
 }
@@ -72,9 +76,13 @@ impl Update<'_> {
                     _ => self.step * mean_flow / ((1.0 - self.step) * marginal_flow + self.step * mean_flow),
                 };
                 let parameters = match node.op {
-                    Op::Leaf { column, variable } if !seen.cells.is_empty() => {
-                        self.parametric(variable, self.sample.column(column), &node.parameters, &seen, step)
-                    }
+                    Op::Leaf { column, variable } if !seen.cells.is_empty() => self.parametric(
+                        variable,
+                        self.sample_of(column, variable).view(),
+                        &node.parameters,
+                        &seen,
+                        step,
+                    ),
                     _ => self.weights(&node.parameters, &seen, step),
                 };
                 (mean_flow, parameters)
@@ -82,6 +90,14 @@ impl Update<'_> {
         );
         let mean_log_likelihood = if total_log == 0.0 { 0.0 } else { total_log / total_weight };
         Outcome { nodes: nodes.collect(), mean_log_likelihood }
+    }
+
+    fn sample_of(&self, column: usize, variable: Variable) -> Array1<f64> {
+        let is_pooled = variable == Variable::Gaussian && self.pixels.contains(&column);
+        self.sample
+            .select(Axis(1), if is_pooled { self.pixels } else { from_ref(&column) })
+            .into_iter()
+            .collect()
     }
 
     fn weights(&self, old: &[f64], seen: &Statistics, step: f64) -> Vec<f64> {
