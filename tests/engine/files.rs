@@ -5,6 +5,7 @@ use std::fs;
 use blockspn::{EmOptions, ErrorKind, Model, Variable};
 use safetensors::{Dtype, SafeTensors};
 
+use crate::support::architecture::rewrite_checksum;
 use crate::support::models::{self, EVERY_FAMILY};
 use crate::support::structures::any_model;
 use crate::support::{all_parameters, check, fitted, for_random_cases, rng, tables, trainer, updates};
@@ -21,11 +22,6 @@ fn edited(old: &[u8], new: &[u8]) -> Vec<u8> {
     bytes[at..at + old.len()].copy_from_slice(new);
     rewrite_checksum(&mut bytes);
     bytes
-}
-
-fn rewrite_checksum(bytes: &mut [u8]) {
-    let (body, checksum) = bytes.split_last_chunk_mut::<4>().unwrap();
-    *checksum = crc32fast::hash(body).to_le_bytes();
 }
 
 #[test]

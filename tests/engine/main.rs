@@ -13,6 +13,7 @@ mod extremes;
 mod files;
 mod fit;
 mod heavy;
+mod histograms;
 mod images;
 mod inference;
 mod inputs;

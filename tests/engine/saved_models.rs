@@ -4,12 +4,12 @@ use blockspn::{Builder, EmOptions, Init, Method, Model, Product, Trainer, Variab
 use ndarray::{Array2, array};
 use rand::RngExt;
 
-use crate::support::structures::{any_model, pick};
+use crate::support::structures::{any_model, histogram_model, pick};
 use crate::support::{
-    all_parameters, check, device, fitted, for_random_cases, models, rng, scores, tables, updates,
+    Rng, all_parameters, check, device, fitted, for_random_cases, models, rng, scores, tables, updates,
 };
 
-const METHODS: [Method; 4] = [Method::Em, Method::EmBlend, Method::HardEm, Method::Discriminative];
+pub const METHODS: [Method; 4] = [Method::Em, Method::EmBlend, Method::HardEm, Method::Discriminative];
 
 /// A class root over two leaves on column 0, each with two likely values and many of probability `rare`.
 fn classifier(values: u32, rare: f64) -> Model {
@@ -57,26 +57,42 @@ fn many_weights_at_their_floor_still_sum_to_one() {
     }
 }
 
+/// With random settings, on random rows.
+fn check_every_method(rng: &mut Rng, model: &Model) {
+    let rows = pick(rng, &[1, 3, 40]);
+    let data = tables::messy(rng, model.variables(), rows);
+    let weights: Vec<f64> = (0..rows).map(|_| pick(rng, &[0.0, 1e-60, 1.0, 1.0, 1e60])).collect();
+    for method in METHODS {
+        let options = EmOptions {
+            method,
+            seed: rng.random(),
+            init: pick(rng, &[Init::Auto, Init::Keep, Init::Random]),
+            pseudocount: pick(rng, &[None, Some(0.0), Some(1e-300), Some(1e70)]),
+            target_column: Some(rng.random_range(0..model.variables().len() as u32)),
+            dropout: pick(rng, &[None, Some(0.0)]),
+        };
+        let steps = [(); 4].map(|()| pick(rng, &[1.0, 1.0, 0.3, 1e-9]));
+        check_every_update(model, &data, rng.random_bool(0.3).then_some(&weights), options, &steps);
+    }
+}
+
 #[test]
 fn every_method_leaves_a_model_that_loads() {
     for_random_cases(80, |rng| {
         let model =
             if rng.random_bool(0.4) { classifier(5000, pick(rng, &[1e-6, 1e-9])) } else { any_model(rng) };
-        let rows = pick(rng, &[1, 3, 40]);
-        let data = tables::messy(rng, model.variables(), rows);
-        let weights: Vec<f64> = (0..rows).map(|_| pick(rng, &[0.0, 1e-60, 1.0, 1.0, 1e60])).collect();
-        for method in METHODS {
-            let options = EmOptions {
-                method,
-                seed: rng.random(),
-                init: pick(rng, &[Init::Auto, Init::Keep, Init::Random]),
-                pseudocount: pick(rng, &[None, Some(0.0), Some(1e-300), Some(1e70)]),
-                target_column: Some(rng.random_range(0..model.variables().len() as u32)),
-                dropout: pick(rng, &[None, Some(0.0)]),
-            };
-            let steps = [(); 4].map(|()| pick(rng, &[1.0, 1.0, 0.3, 1e-9]));
-            check_every_update(&model, &data, rng.random_bool(0.3).then_some(&weights), options, &steps);
+        check_every_method(rng, &model);
+    });
+}
+
+#[test]
+fn every_method_leaves_histograms_that_load() {
+    for_random_cases(30, |rng| {
+        let mut model = histogram_model(rng);
+        if rng.random() {
+            model = models::small_trees(model.variables());
         }
+        check_every_method(rng, &model);
     });
 }
 

@@ -5,12 +5,12 @@ use std::sync::{Arc, Condvar, Mutex};
 use std::time::Duration;
 
 use blockspn::{
-    BatchSize, EmOptions, ErrorKind, FitOptions, Method, Model, Result, State, Team, Trainer, fit,
+    BatchSize, EmOptions, ErrorKind, FitOptions, Method, Model, Result, State, Team, Trainer, Variable, fit,
 };
 use ndarray::{Array2, ArrayView2, s};
 
 use crate::support::models::{EVERY_FAMILY, small_trees};
-use crate::support::{all_parameters, check, device, fitted, rng, tables, updates};
+use crate::support::{MISSING, all_parameters, architecture, check, device, fitted, rng, tables, updates};
 
 /// Unequal shards, one of them empty.
 const SHARDS: [std::ops::Range<usize>; 3] = [0..70, 70..70, 70..300];
@@ -144,6 +144,60 @@ fn workers_trainers_update_as_one() {
         trainer.model().unwrap()
     });
     all_equal(models, &train(data.view(), Team::default()).model().unwrap(), 1e-5);
+}
+
+#[test]
+fn workers_place_the_bins_that_one_process_does() {
+    let variables = [Variable::Histogram, Variable::Categorical(3), Variable::Histogram, Variable::Histogram];
+    let (model, mut data) = (small_trees(&variables), tables::realistic(&mut rng(1), &variables, 300));
+    // Only the first worker sees a negative cell in one column, and only the last sees another column at all.
+    data.column_mut(2).mapv_inplace(f64::abs);
+    data[(5, 2)] = -1.0;
+    data.slice_mut(s![SHARDS[0].clone(), 3]).fill(MISSING);
+    let weights: Vec<f64> = (0..300).map(|row| f64::from(row % 3) / 4.0).collect();
+    for (method, weights) in
+        [(Method::Em, None), (Method::Em, Some(&weights)), (Method::Discriminative, None)]
+    {
+        let em = EmOptions { method, target_column: Some(1), dropout: Some(0.0), ..Default::default() };
+        let options = |rows: std::ops::Range<usize>| FitOptions {
+            em,
+            row_weights: weights.map(|all| &all[rows]),
+            batch: BatchSize::Rows(60),
+            ..updates(3)
+        };
+        let models = on_workers(|rank, team| {
+            fitted(&model, shard(&data, rank), FitOptions { team, ..options(SHARDS[rank].clone()) })
+        });
+        let alone = fitted(&model, &data, options(0..300));
+        assert_eq!(architecture::of(&models[0]), architecture::of(&alone));
+        all_equal(models, &alone, if method == Method::Em { 1e-4 } else { 2e-3 });
+    }
+}
+
+#[test]
+fn all_workers_measure_a_constant_column_again_when_one_sees_it_vary() {
+    let model = small_trees(&[Variable::Histogram, Variable::Gaussian]);
+    let (constant, varying) = (Array2::from_elem((20, 2), 5.0), tables::clusters(&mut rng(1), 100, 2));
+    let train = |has_rows: bool, team| {
+        let mut trainer = Trainer::with_team(
+            &model,
+            has_rows.then(|| (&constant).into()),
+            &EmOptions::default(),
+            &device(),
+            team,
+        )
+        .unwrap();
+        for _ in 0..2 {
+            if has_rows {
+                trainer.accumulate(&varying, None).unwrap();
+            }
+            trainer.update(0.5).unwrap();
+        }
+        trainer.model().unwrap()
+    };
+    let alone = train(true, Team::default());
+    assert!(alone.bins(0).unwrap().edges.len() > 10);
+    all_equal(on_workers(|rank, team| train(rank == 2, team)), &alone, 1e-5);
 }
 
 #[test]

@@ -3,21 +3,16 @@
 use std::ops::ControlFlow;
 
 use blockspn::{
-    Data, Device, DeviceOptions, ErrorKind, FitOptions, Layer, Model, Progress, State, StructureOptions,
+    Data, ErrorKind, FitOptions, Layer, Model, Progress, State, StructureOptions,
     Variable, learn,
 };
 use ndarray::{Array2, Axis};
 use rand::RngExt;
 
 use crate::support::models::{self, EVERY_FAMILY};
-use crate::support::{check, device, mean_score, rng, tables, updates};
+use crate::support::{check, cpu, device, mean_score, rng, tables, updates};
 
 const GAUSSIANS: [Variable; 4] = [Variable::Gaussian; 4];
-
-/// Whole runs are many members' training, which an emulated GPU would take minutes over.
-fn cpu() -> DeviceOptions {
-    DeviceOptions { device: Device::Cpu, ..device() }
-}
 
 fn members(count: u32) -> StructureOptions {
     StructureOptions { repetitions: Some(count), ..Default::default() }

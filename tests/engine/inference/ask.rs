@@ -31,6 +31,44 @@ pub fn interval(
     out
 }
 
+pub fn interval_given(
+    evaluator: &mut Evaluator,
+    lower: &Table,
+    upper: &Table,
+    weights: Option<&Table>,
+    given: &Table,
+) -> Vec<f64> {
+    let mut out = vec![UNWRITTEN; lower.nrows()];
+    evaluator.log_interval_given(lower, upper, weights.map(Into::into), given, &mut out).unwrap();
+    out
+}
+
+/// The probability of each range of one column, where NaN is open.
+pub fn shares(evaluator: &mut Evaluator, column: usize, ranges: &[[f64; 2]]) -> Vec<f64> {
+    let shape = (ranges.len(), evaluator.model().variables().len());
+    let [lower, upper] = [0, 1].map(|side| {
+        Table::from_shape_fn(shape, |(row, own)| if own == column { ranges[row][side] } else { f64::NAN })
+    });
+    interval(evaluator, &lower, &upper, None).into_iter().map(f64::exp).collect()
+}
+
+pub fn quantiles(evaluator: &mut Evaluator, data: &Table, column: usize, levels: &[f64]) -> Table {
+    filled(data.nrows(), levels.len(), |out| evaluator.quantiles(data, column, levels, out))
+}
+
+pub fn imputed(evaluator: &mut Evaluator, data: &Table) -> Table {
+    filled(data.nrows(), data.ncols(), |out| evaluator.impute(data, out))
+}
+
+/// The rows' scores and the cells'.
+pub fn anomalies(evaluator: &mut Evaluator, data: &Table) -> (Vec<f64>, Table) {
+    let mut rows = vec![UNWRITTEN; data.nrows()];
+    let cells = filled(data.nrows(), data.ncols(), |out| {
+        evaluator.anomaly_scores(data, Some(&mut rows), Some(out.into()))
+    });
+    (rows, cells)
+}
+
 pub fn posterior(evaluator: &mut Evaluator, data: &Table, column: usize) -> Table {
     let values = evaluator.model().variables()[column].num_values().unwrap() as usize;
     filled(data.nrows(), values, |out| evaluator.posterior(data, column, out))

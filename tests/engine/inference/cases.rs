@@ -8,7 +8,7 @@ use rand::RngExt;
 
 use super::ask::Table;
 use crate::support::reference::{LOG_ZERO, Reference};
-use crate::support::structures::pick;
+use crate::support::structures::{any_model, histogram_model, pick};
 use crate::support::{MISSING, Rng, models, tables};
 
 /// A Gaussian cell this far out sends its row down the f64 path.
@@ -27,6 +27,11 @@ pub fn rows_for(rng: &mut Rng, model: &Model) -> Table {
         }
     }
     data
+}
+
+/// Half of these have histograms.
+pub fn model_of_any_family(rng: &mut Rng) -> Model {
+    pick(rng, &[any_model, histogram_model])(rng)
 }
 
 pub fn any_column(rng: &mut Rng, model: &Model, suits: impl Fn(Variable) -> bool) -> Option<usize> {

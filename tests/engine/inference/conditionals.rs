@@ -1,6 +1,6 @@
 //! Conditionals, posteriors and cell conditionals, as ratios of the reference's likelihoods.
 
-use blockspn::{Evaluator, Variable};
+use blockspn::{Evaluator, Model, Variable};
 use ndarray::{Zip, array};
 use rand::RngExt;
 
@@ -9,8 +9,8 @@ use super::cases::{
     FAR, agreeing_columns, agrees_with, all_close, any_column, close, rows_for, tolerance_at, with_cell,
 };
 use crate::support::reference::{LOG_ZERO, Reference, log_sum};
-use crate::support::structures::{any_model, finite_model};
-use crate::support::{MISSING, check, evaluator, for_random_cases, models, tables};
+use crate::support::structures::{any_model, finite_model, histogram_model};
+use crate::support::{MISSING, Rng, check, evaluator, for_random_cases, models, tables};
 
 #[track_caller]
 fn check_ratio(found: f64, joint: f64, given: f64, what: impl std::fmt::Display) {
@@ -64,20 +64,26 @@ fn a_conditional_matches_enumeration() {
     });
 }
 
+fn check_conditionals(rng: &mut Rng, model: &Model) {
+    let (reference, joint) = (Reference::new(model), rows_for(rng, model));
+    let given = joint.mapv(|cell| if rng.random() { cell } else { MISSING });
+    let query = Zip::from(&joint)
+        .and(&given)
+        .map_collect(|&cell, given| if given.is_nan() || rng.random_bool(0.2) { cell } else { MISSING });
+    for (i, found) in ask::conditional(&mut evaluator(model), &query, &given).into_iter().enumerate() {
+        let [joint, given] = [&joint, &given].map(|table| reference.log_likelihood(table.row(i)));
+        check_ratio(found, joint, given, format_args!("row {i}"));
+    }
+}
+
 #[test]
 fn a_conditional_matches_the_reference() {
-    for_random_cases(30, |rng| {
-        let model = any_model(rng);
-        let (reference, joint) = (Reference::new(&model), rows_for(rng, &model));
-        let given = joint.mapv(|cell| if rng.random() { cell } else { MISSING });
-        let query = Zip::from(&joint)
-            .and(&given)
-            .map_collect(|&cell, given| if given.is_nan() || rng.random_bool(0.2) { cell } else { MISSING });
-        for (i, found) in ask::conditional(&mut evaluator(&model), &query, &given).into_iter().enumerate() {
-            let [joint, given] = [&joint, &given].map(|table| reference.log_likelihood(table.row(i)));
-            check_ratio(found, joint, given, format_args!("row {i}"));
-        }
-    });
+    for (cases, make) in [(30, any_model as fn(&mut Rng) -> Model), (15, histogram_model)] {
+        for_random_cases(cases, |rng| {
+            let model = make(rng);
+            check_conditionals(rng, &model);
+        });
+    }
 }
 
 #[test]

@@ -11,8 +11,8 @@ use crate::support::max_product::MaxProduct;
 use crate::support::models::{self, LEAVES, WEIGHTS};
 use crate::support::reference::Reference;
 use crate::support::reference_em::Update;
-use crate::support::structures::{any_model, pick};
-use crate::support::{MISSING, check, device, for_random_cases, keeping, tables, trainer};
+use crate::support::structures::{any_model, histogram_model, pick};
+use crate::support::{MISSING, Rng, check, device, for_random_cases, keeping, tables, trainer};
 
 fn stepped(model: &Model, data: &Table) -> Model {
     let mut trainer = trainer(model, keeping(Method::HardEm, 0.0));
@@ -34,8 +34,17 @@ fn without_ties(model: &Model, data: &Table) -> Table {
 
 #[test]
 fn an_update_matches_the_reference() {
-    for_random_cases(63, |rng| {
-        let model = any_model(rng);
+    check_updates(63, any_model);
+}
+
+#[test]
+fn an_update_of_histograms_matches_the_reference() {
+    check_updates(20, histogram_model);
+}
+
+fn check_updates(cases: u32, make: fn(&mut Rng) -> Model) {
+    for_random_cases(cases, |rng| {
+        let model = make(rng);
         let data = without_ties(&model, &rows_for(rng, &model));
         let weights: Vec<f64> = (0..data.nrows()).map(|_| pick(rng, &[0.0, 0.01, 1.0, 7.5])).collect();
         let update = Update {

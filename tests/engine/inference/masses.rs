@@ -3,6 +3,9 @@
 use blockspn::Variable;
 use ndarray::ArrayView1;
 
+use super::cases::with_cell;
+use crate::support::MISSING;
+use crate::support::histogram::Histogram;
 use crate::support::reference::{LOG_ZERO, Op, Reference, log_density, log_sum};
 
 #[derive(Clone, Copy)]
@@ -45,14 +48,28 @@ impl Range<'_> {
 
 /// The log-probability of a row's cells, and of the ranges that some of its missing cells are given.
 pub fn log_mass(reference: &Reference, row: ArrayView1<f64>, ranges: &[Option<Range>]) -> f64 {
+    let shares = |(histogram, range): (&Option<Histogram>, &Option<Range>)| {
+        Some(histogram.as_ref()?.shares(range.as_ref()?.low, range.as_ref()?.high))
+    };
+    let shares: Vec<_> = reference.histograms.iter().zip(ranges).map(shares).collect();
     let restrict = |id: usize, log: f64| match reference.nodes[id].op {
         Op::Indicator { column, value } => ranges[column].map_or(log, |range| range.log_weight(value as f64)),
+        Op::Leaf { column, .. } if let Some(shares) = &shares[column] => {
+            shares.iter().zip(&reference.nodes[id].parameters).map(|(share, p)| share * p).sum::<f64>().ln()
+        }
         Op::Leaf { column, variable } => {
             ranges[column].map_or(log, |range| range.log_mass(variable, &reference.nodes[id].parameters))
         }
         _ => log,
     };
     reference.values_with(row, restrict)[reference.root]
+}
+
+/// The same, with a range for one column, whatever the row holds there.
+pub fn log_mass_of(reference: &Reference, row: ArrayView1<f64>, column: usize, low: f64, high: f64) -> f64 {
+    let mut ranges = vec![None; row.len()];
+    ranges[column] = Some(Range::new(low, high));
+    log_mass(reference, with_cell(row, column, MISSING).view(), &ranges)
 }
 
 fn gaussian(parameters: &[f64], low: f64, high: f64) -> f64 {

@@ -1,6 +1,7 @@
-//! Conditionals, ranges, moments, completions, samples and hard EM, against enumeration, quadrature and the
-//! reference.
+//! Conditionals, ranges, moments, quantiles, completions, samples, anomaly scores and hard EM, against
+//! enumeration, quadrature and the reference.
 
+mod anomalies;
 pub mod ask;
 pub mod cases;
 mod conditionals;
@@ -11,6 +12,7 @@ mod moments;
 mod mpe;
 mod outputs;
 mod policies;
+mod predictions;
 mod ranges;
 mod sampling;
 mod tails;

@@ -5,6 +5,7 @@ use ndarray::{ArrayView1, array};
 
 use super::ask::{self, Table};
 use super::cases::{FAR, any_column, bits, check_completed, close, rows_for, tolerance_at, with_cell};
+use crate::support::histogram::Histogram;
 use crate::support::reference::{LOG_ZERO, Op, Reference};
 use crate::support::structures::any_model;
 use crate::support::{MISSING, evaluator, for_random_cases, models, tables};
@@ -37,6 +38,7 @@ fn mix(components: &[Component]) -> Moments {
 /// A column's leaves, weighted by their gradients.
 fn leaves(reference: &Reference, gradients: &[f64], wanted: usize) -> Vec<Component> {
     let mut components = Vec::new();
+    let of_codes = reference.histograms[wanted].as_ref().map(Histogram::moments).unwrap_or_default();
     for (node, &log) in reference.nodes.iter().zip(gradients) {
         let own = &node.parameters;
         let mut add = |log_weight, mean, variance| components.push(Component { log_weight, mean, variance });
@@ -44,6 +46,10 @@ fn leaves(reference: &Reference, gradients: &[f64], wanted: usize) -> Vec<Compon
             Op::Indicator { column, value } if column == wanted => add(log, value as f64, 0.0),
             Op::Leaf { column, variable } if column == wanted => match variable {
                 Variable::Gaussian => add(log, own[0], own[1] * own[1]),
+                Variable::Histogram => own
+                    .iter()
+                    .zip(&of_codes)
+                    .for_each(|(p, &(mean, variance))| add(log + p.ln(), mean, variance)),
                 Variable::Poisson => add(log, own[0], own[0]),
                 Variable::Binomial(values) => {
                     let mean = f64::from(values - 1) * own[0];

@@ -5,7 +5,7 @@ use ndarray::{Array1, array};
 use rand::RngExt;
 
 use super::ask::{self, Table};
-use super::cases::{FAR, agreeing_columns, all_close};
+use super::cases::{FAR, agreeing_columns, all_close, close, model_of_any_family, tolerance_at};
 use super::masses::{self, Range};
 use crate::support::reference::{LOG_ZERO, Reference, log_sum};
 use crate::support::structures::{any_model, finite_model, pick};
@@ -95,6 +95,42 @@ fn a_range_matches_quadrature() {
         let model = any_model(rng);
         Queries::random(rng, &model).check(&mut evaluator(&model));
     });
+}
+
+#[test]
+fn a_range_given_cells_matches_the_reference() {
+    for_random_cases(52, |rng| {
+        let model = model_of_any_family(rng);
+        let (reference, queries) = (Reference::new(&model), Queries::random(rng, &model));
+        let Queries { lower, upper, weights } = &queries;
+        let given = tables::messy(rng, model.variables(), lower.nrows())
+            .mapv(|cell| if rng.random() { cell } else { MISSING });
+        let found = ask::interval_given(&mut evaluator(&model), lower, upper, weights.as_ref(), &given);
+        for (i, row) in given.outer_iter().enumerate() {
+            let all = || queries.ranges(model.variables(), i).into_iter().zip(row);
+            let of_missing: Vec<_> = all().map(|(range, cell)| cell.is_nan().then_some(range)).collect();
+            let of_given: f64 =
+                all().filter(|(_, cell)| !cell.is_nan()).map(|(range, &cell)| range.log_weight(cell)).sum();
+            let total = reference.log_likelihood(row);
+            let expected = of_given + (masses::log_mass(&reference, row, &of_missing) - total);
+            let what = format!("{} to {} given {row}", lower.row(i), upper.row(i));
+            close(found[i], expected, tolerance_at(total) + 1e-5 * expected.abs(), what);
+        }
+    });
+}
+
+#[test]
+fn a_given_cell_is_in_its_range_or_not_and_must_be_possible() {
+    let (mut evaluator, open) = (evaluator(&agreeing_columns()), Table::from_elem((4, 3), OPEN));
+    let lower = array![[1.0, OPEN, 1.0], [1.0, OPEN, 1.0], [OPEN, 1.0, OPEN], [OPEN, OPEN, 1.0]];
+    let given =
+        array![[1.0, MISSING, MISSING], [0.0, MISSING, MISSING], [0.0, MISSING, 1.0], [0.0, 1.0, MISSING]];
+    let found = ask::interval_given(&mut evaluator, &lower, &open, None, &given);
+    all_close(&found, &[0.8f64.ln(), LOG_ZERO, LOG_ZERO, f64::NAN]);
+
+    let mut ask = |given: Table| evaluator.log_interval_given(&open, &open, None, &given, &mut [0.0; 4]);
+    check::refused(ask(Table::zeros((3, 3))), ErrorKind::Argument, &["given has 3"]);
+    check::refused(ask(Table::from_elem((4, 3), 2.0)), ErrorKind::Data, &["given", "row 0, column 0"]);
 }
 
 #[test]

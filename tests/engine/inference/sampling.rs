@@ -8,7 +8,7 @@ use super::ask::{self, Table};
 use super::cases::{FAR, agreeing_columns, agrees_with, any_column, bits, check_completed, rows_for};
 use super::masses::{self, Range};
 use crate::support::reference::{LOG_ZERO, Reference};
-use crate::support::structures::{any_model, finite_model};
+use crate::support::structures::{any_model, finite_model, histogram_model};
 use crate::support::{MISSING, Rng, check, evaluator, for_random_cases, models, rng, tables, with_threads};
 
 /// The counts of some outcomes fit their probabilities. A true model fails about once in three million.
@@ -97,6 +97,18 @@ fn pairs_of_columns_are_drawn_with_their_probabilities() {
         }
         for evidence in [None, evidence.as_ref()] {
             check_pair(&model, evidence, columns, &[-0.5, 0.5, 1.5, 3.5], 800);
+        }
+    });
+}
+
+#[test]
+fn histograms_are_drawn_with_their_probabilities() {
+    for_random_cases(14, |rng| {
+        let model = histogram_model(rng);
+        let histogram = any_column(rng, &model, |variable| variable == Variable::Histogram).unwrap();
+        let columns = [histogram, any_column(rng, &model, |_| true).unwrap()];
+        for evidence in [None, possible_evidence(rng, &model, &columns).as_ref()] {
+            check_pair(&model, evidence, columns, &[-4.55, -0.95, -0.05, 0.05, 1.05, 3.55, 9.55], 800);
         }
     });
 }

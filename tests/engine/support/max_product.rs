@@ -80,12 +80,14 @@ impl<'a> MaxProduct<'a> {
     }
 
     fn values(&self, row: ArrayView1<f64>, if_missing: impl Fn(Variable, &[f64]) -> f64) -> Vec<f64> {
-        let mut logs = self.reference.values(row);
+        let (mut logs, codes) = (self.reference.values(row), self.reference.encode(row));
         for (id, node) in self.reference.nodes.iter().enumerate() {
             logs[id] = match node.op {
                 Op::Leaf { column, variable } if row[column].is_nan() => {
                     if_missing(variable, &node.parameters)
                 }
+                // A histogram's leaves are compared by the probabilities of their bins.
+                Op::Leaf { column, .. } => logs[id] - codes[column].1,
                 Op::Product(ref factors) => factors.iter().map(|&factor| logs[factor]).sum(),
                 Op::Sum(ref inputs) => self.group_values(id, inputs, &logs).fold(LOG_ZERO, f64::max),
                 _ => logs[id],
@@ -125,6 +127,9 @@ fn log_peak(variable: Variable, parameters: &[f64]) -> f64 {
     if variable == Variable::Gaussian {
         return log_density(variable, parameters, parameters[0]);
     }
-    let values = variable.num_values().unwrap_or(parameters[0] as u32 + 3);
+    let values = match variable {
+        Variable::Histogram => parameters.len() as u32,
+        _ => variable.num_values().unwrap_or(parameters[0] as u32 + 3),
+    };
     (0..values).map(|value| log_density(variable, parameters, value.into())).fold(LOG_ZERO, f64::max)
 }

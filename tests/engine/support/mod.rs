@@ -1,7 +1,9 @@
 //! What the tests share: a reference, random cases, small models and assertions.
 
+pub mod architecture;
 pub mod check;
 mod device;
+pub mod histogram;
 pub mod max_product;
 pub mod models;
 pub mod reference;
@@ -9,7 +11,7 @@ pub mod reference_em;
 pub mod structures;
 pub mod tables;
 
-use blockspn::{Data, DeviceOptions, EmOptions, Evaluator, FitOptions, Init, Method, Model, Trainer};
+use blockspn::{Data, Device, DeviceOptions, EmOptions, Evaluator, FitOptions, Init, Method, Model, Trainer};
 pub use device::device;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 use rand::SeedableRng;
@@ -42,6 +44,11 @@ pub fn for_random_cases(cases: u32, property: impl Fn(&mut Rng)) {
 
 pub fn with_threads(threads: usize) -> DeviceOptions {
     DeviceOptions { threads: Some(threads), ..device() }
+}
+
+/// For training on many rows or in many updates, which an emulated GPU would take minutes over.
+pub fn cpu() -> DeviceOptions {
+    DeviceOptions { device: Device::Cpu, ..device() }
 }
 
 pub fn evaluator(model: &Model) -> Evaluator {

@@ -1,7 +1,9 @@
 //! Small models that several tests start from.
 
-use blockspn::{Builder, LayerId, Model, Product, StructureOptions, Variable};
+use blockspn::{Builder, EmOptions, Init, LayerId, Model, Product, StructureOptions, Trainer, Variable};
+use ndarray::Array2;
 
+/// But for histograms, whose leaves mean nothing until they have bins.
 pub const EVERY_FAMILY: [Variable; 5] = [
     Variable::Indicator(3),
     Variable::Categorical(4),
@@ -38,6 +40,12 @@ pub fn trees(variables: &[Variable], product: Product, width: u32, repetitions: 
 
 pub fn small_trees(variables: &[Variable]) -> Model {
     trees(variables, Product::Permute, 3, 2)
+}
+
+/// The model as training would start from it, with bins for these rows.
+pub fn with_bins(model: &Model, sample: &Array2<f64>) -> Model {
+    let options = EmOptions { init: Init::Keep, ..EmOptions::default() };
+    Trainer::new(model, Some(sample.into()), &options, &super::cpu()).unwrap().model().unwrap()
 }
 
 /// The parameters of every step of a [`chain`].

@@ -5,6 +5,8 @@
 use blockspn::{Layer, LayerId, Model, Product, Variable};
 use ndarray::ArrayView1;
 
+use super::histogram::Histogram;
+
 pub const LOG_ZERO: f64 = f64::NEG_INFINITY;
 
 pub type NodeId = usize;
@@ -38,6 +40,8 @@ pub struct Reference {
     /// Children come before their parents.
     pub nodes: Vec<Node>,
     pub root: NodeId,
+    /// Per column.
+    pub histograms: Vec<Option<Histogram>>,
     grids: Vec<Grid>,
     /// The parameters of the layer being added, and how many of them its blocks have taken.
     parameters: Vec<f64>,
@@ -46,7 +50,9 @@ pub struct Reference {
 
 impl Reference {
     pub fn new(model: &Model) -> Self {
-        let mut this = Self { nodes: vec![], root: 0, grids: vec![], parameters: vec![], taken: 0 };
+        let histograms = Histogram::all_of(model);
+        let mut this =
+            Self { nodes: vec![], root: 0, histograms, grids: vec![], parameters: vec![], taken: 0 };
         for (id, layer) in (0..).zip(model.layers()) {
             (this.parameters, this.taken) = (model.parameters(id).unwrap(), 0);
             let shape = model.grid(id).unwrap();
@@ -75,12 +81,14 @@ impl Reference {
 
     /// Every node's log value, where `tamper` may change each before its parents read it.
     pub fn values_with(&self, row: ArrayView1<f64>, tamper: impl Fn(NodeId, f64) -> f64) -> Vec<f64> {
-        let mut logs: Vec<f64> = Vec::with_capacity(self.nodes.len());
+        let (mut logs, codes): (Vec<f64>, _) = (Vec::with_capacity(self.nodes.len()), self.encode(row));
         for (id, Node { op, parameters, .. }) in self.nodes.iter().enumerate() {
             let log = match *op {
                 Op::Indicator { column, .. } | Op::Leaf { column, .. } if row[column].is_nan() => 0.0,
                 Op::Indicator { column, value } => f64::from(row[column] == value as f64).ln(),
-                Op::Leaf { column, variable } => log_density(variable, parameters, row[column]),
+                Op::Leaf { column, variable } => {
+                    log_density(variable, parameters, codes[column].0) + codes[column].1
+                }
                 Op::Product(ref factors) => factors.iter().map(|&factor| logs[factor]).sum(),
                 Op::Sum(ref inputs) => {
                     log_sum(inputs.iter().zip(parameters).map(|(&input, weight)| logs[input] + weight.ln()))
@@ -89,6 +97,15 @@ impl Reference {
             logs.push(tamper(id, log));
         }
         logs
+    }
+
+    /// Each cell as its leaves see it, which in a histogram is its code, and its log density given that.
+    pub fn encode(&self, row: ArrayView1<f64>) -> Vec<(f64, f64)> {
+        let encode = |(&cell, histogram): (&f64, &Option<Histogram>)| {
+            let coded = histogram.as_ref().filter(|_| !cell.is_nan()).map(|histogram| histogram.encode(cell));
+            coded.map_or((cell, 0.0), |(code, log)| (code as f64, log))
+        };
+        row.iter().zip(&self.histograms).map(encode).collect()
     }
 
     /// Every node's `log(d root / d node)`.
@@ -157,6 +174,7 @@ impl Reference {
             Variable::Categorical(values) => values as usize,
             Variable::Binomial(_) | Variable::Poisson => 1,
             Variable::Gaussian => 2,
+            Variable::Histogram => self.histograms[column].as_ref().expect("it has bins").num_codes(),
             other => panic!("the reference has no {other:?}"),
         };
         let leaf = |_| {

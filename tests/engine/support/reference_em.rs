@@ -6,6 +6,7 @@ use blockspn::{Method, Variable};
 use ndarray::{Array1, Array2, ArrayView1, Axis};
 
 use super::MISSING;
+use super::histogram::Histogram;
 use super::max_product::MaxProduct;
 use super::reference::{LOG_ZERO, Op, Reference};
 
@@ -30,7 +31,7 @@ pub struct Outcome {
 #[derive(Clone, Default)]
 struct Statistics {
     flow: f64,
-    /// The flow of each input of a sum, or of each value of a categorical leaf.
+    /// The flow of each input of a sum, or of each value or code of a categorical or histogram leaf.
     counts: Vec<f64>,
     /// The flow and the cell of each row that a parametric leaf observed.
     cells: Vec<(f64, f64)>,
@@ -39,7 +40,7 @@ struct Statistics {
 impl Statistics {
     fn observe(&mut self, variable: Variable, cell: f64, flow: f64) {
         match variable {
-            Variable::Categorical(_) => self.counts[cell as usize] += flow,
+            Variable::Categorical(_) | Variable::Histogram => self.counts[cell as usize] += flow,
             _ => self.cells.push((flow, cell)),
         }
     }
@@ -49,7 +50,7 @@ impl Update<'_> {
     pub fn apply(&self, reference: &Reference) -> Outcome {
         let empty = |slots: &[usize]| Statistics { counts: vec![0.0; slots.len()], ..Statistics::default() };
         let mut statistics: Vec<_> = reference.nodes.iter().map(|node| empty(&node.slots)).collect();
-        let (mut total_weight, mut total_log) = (0.0, 0.0);
+        let (mut total_weight, mut total_log, mut rows) = (0.0, 0.0, 0.0);
         let hard = (self.method == Method::HardEm).then(|| MaxProduct::new(reference));
         for (i, row) in self.data.outer_iter().enumerate() {
             let weight = self.row_weights.map_or(1.0, |weights| weights[i]);
@@ -59,6 +60,7 @@ impl Update<'_> {
                     None => add_row(reference, row, weight, &mut statistics),
                 };
                 total_weight += if log > LOG_ZERO { weight } else { 0.0 };
+                rows += f64::from(log > LOG_ZERO);
                 total_log += weight * log;
             }
         }
@@ -76,6 +78,10 @@ impl Update<'_> {
                     _ => self.step * mean_flow / ((1.0 - self.step) * marginal_flow + self.step * mean_flow),
                 };
                 let parameters = match node.op {
+                    Op::Leaf { column, .. } if let Some(bins) = &reference.histograms[column] => {
+                        let unit_weight = f64::min(total_weight / rows, 1.0);
+                        self.histogram(bins, &node.parameters, &seen, step, unit_weight)
+                    }
                     Op::Leaf { column, variable } if !seen.cells.is_empty() => self.parametric(
                         variable,
                         self.sample_of(column, variable).view(),
@@ -105,6 +111,35 @@ impl Update<'_> {
         let estimate = |count: f64| (count + self.pseudocount / edges) / (seen.flow + self.pseudocount);
         let blend = |(&old, &count)| if old > 0.0 { between(old, estimate(count), step) } else { 0.0 };
         old.iter().zip(&seen.counts).map(blend).collect()
+    }
+
+    /// Plain EM, and then a move towards the node's own bell curve, and one towards its column's distribution.
+    fn histogram(
+        &self,
+        bins: &Histogram,
+        old: &[f64],
+        seen: &Statistics,
+        step: f64,
+        unit_weight: f64,
+    ) -> Vec<f64> {
+        let mut new = Self { pseudocount: 0.0, ..*self }.weights(old, seen, step);
+        if self.pseudocount == 0.0 {
+            return new;
+        }
+        let smooth: Vec<usize> = (0..old.len()).filter(|&code| bins.is_smooth[code]).collect();
+        let pull = step * self.step * unit_weight * smooth.len() as f64;
+        let of_smooth = |all: &[f64]| smooth.iter().map(|&code| all[code]).collect::<Vec<_>>();
+        for (&code, curve) in smooth.iter().zip(bell_curve(&of_smooth(&bins.marginals), &of_smooth(&new))) {
+            new[code] = between(new[code], curve, pull / (seen.flow + pull));
+        }
+        for (code, &marginal) in bins.marginals.iter().enumerate() {
+            let least = if code == 0 || code == old.len() - 1 { marginal } else { 0.0 };
+            let moved =
+                between(new[code], marginal, step * self.pseudocount / (seen.flow + self.pseudocount));
+            new[code] = if old[code] > 0.0 { moved.max(least) } else { 0.0 };
+        }
+        let total: f64 = new.iter().sum();
+        new.iter().map(|weight| weight / total).collect()
     }
 
     fn parametric(
@@ -146,7 +181,7 @@ fn add_row(reference: &Reference, row: ArrayView1<f64>, weight: f64, statistics:
     if root == LOG_ZERO {
         return root;
     }
-    let gradients = reference.gradients(&values);
+    let (gradients, codes) = (reference.gradients(&values), reference.encode(row));
     for (id, (node, seen)) in reference.nodes.iter().zip(statistics).enumerate() {
         let flow = |log_value: f64| weight * (log_value + gradients[id] - root).exp();
         match node.op {
@@ -156,7 +191,7 @@ fn add_row(reference: &Reference, row: ArrayView1<f64>, weight: f64, statistics:
                 }
             }
             Op::Leaf { column, variable } if !row[column].is_nan() => {
-                seen.observe(variable, row[column], flow(values[id]))
+                seen.observe(variable, codes[column].0, flow(values[id]))
             }
             _ => continue,
         }
@@ -167,6 +202,7 @@ fn add_row(reference: &Reference, row: ArrayView1<f64>, weight: f64, statistics:
 
 /// Like [`add_row`], but the whole row flows along its max-product path.
 fn add_path(hard: &MaxProduct, row: ArrayView1<f64>, weight: f64, statistics: &mut [Statistics]) -> f64 {
+    let codes = hard.reference.encode(row);
     for visit in hard.path(row) {
         let seen = &mut statistics[visit.node];
         match hard.reference.nodes[visit.node].op {
@@ -174,13 +210,55 @@ fn add_path(hard: &MaxProduct, row: ArrayView1<f64>, weight: f64, statistics: &m
                 visit.fractions.iter().for_each(|&(input, fraction)| seen.counts[input] += weight * fraction)
             }
             Op::Leaf { column, variable } if !row[column].is_nan() => {
-                seen.observe(variable, row[column], weight)
+                seen.observe(variable, codes[column].0, weight)
             }
             _ => continue,
         }
         seen.flow += weight;
     }
     hard.reference.log_likelihood(row)
+}
+
+/// The weights, spread over their bins as the normal curve with their mean and variance. The bins lie on the scale where
+/// their marginals are standard normal.
+fn bell_curve(marginals: &[f64], weights: &[f64]) -> Vec<f64> {
+    let (total, mass): (f64, f64) = (marginals.iter().sum(), weights.iter().sum());
+    if mass < 1e-15 {
+        return weights.to_vec();
+    }
+    let density = |z: f64| (-z * z / 2.0).exp() / std::f64::consts::TAU.sqrt();
+    let (mut rank, mut low) = (0.0, normal_quantile(0.0));
+    // The mean and variance of a truncated normal. No bin's variance counts as more than a uniform one's.
+    let moments = marginals.iter().map(|marginal| {
+        let share = marginal / total;
+        rank += share;
+        let (from, to) = (low, normal_quantile(rank));
+        low = to;
+        let mean = (density(from) - density(to)) / share;
+        let variance = 1.0 + (from * density(from) - to * density(to)) / share - mean * mean;
+        (mean, variance.min((to - from).powi(2) / 12.0))
+    });
+    let moments: Vec<(f64, f64)> = moments.collect();
+    let average = |of: &dyn Fn(f64, f64) -> f64| {
+        moments.iter().zip(weights).map(|(&(z, within), weight)| weight * of(z, within)).sum::<f64>() / mass
+    };
+    let mean = average(&|z, _| z);
+    let variance = average(&|z, within| within + (z - mean).powi(2)).max(1e-5);
+    let height = |(marginal, &(z, _)): (&f64, &(f64, f64))| {
+        marginal * density((z - mean) / variance.sqrt()) / density(z)
+    };
+    let curve: Vec<f64> = marginals.iter().zip(&moments).map(height).collect();
+    let area: f64 = curve.iter().sum();
+    curve.iter().map(|height| mass * height / area).collect()
+}
+
+/// By bisection, within ±7.
+fn normal_quantile(p: f64) -> f64 {
+    let halve = |(low, high): (f64, f64), _| {
+        let middle = low.midpoint(high);
+        if libm::erfc(-middle / std::f64::consts::SQRT_2) < 2.0 * p { (middle, high) } else { (low, middle) }
+    };
+    (0..40).fold((-7.0, 7.0), halve).0
 }
 
 fn between(old: f64, new: f64, step: f64) -> f64 {

@@ -7,7 +7,7 @@ use rand::RngExt;
 use rand::seq::{IndexedRandom, SliceRandom};
 
 use super::reference::{Op, Reference};
-use super::{Rng, all_parameters};
+use super::{Rng, all_parameters, models, tables};
 
 /// Around and across the sizes of vectors and register tiles.
 const WIDTHS: [u32; 12] = [1, 1, 2, 2, 3, 3, 4, 5, 7, 17, 33, 100];
@@ -31,6 +31,14 @@ pub fn any_model(rng: &mut Rng) -> Model {
     model_over(rng, &variables)
 }
 
+/// A model with at least one histogram, among other families.
+pub fn histogram_model(rng: &mut Rng) -> Model {
+    let mut variables = vec![Variable::Histogram; rng.random_range(1..=3)];
+    variables.extend((0..rng.random_range(0..=3)).map(|_| pick(rng, &models::EVERY_FAMILY)));
+    variables.shuffle(rng);
+    model_over(rng, &variables)
+}
+
 /// A model with few enough states to list.
 pub fn finite_model(rng: &mut Rng) -> Model {
     let families = [Variable::Indicator, Variable::Categorical, Variable::Binomial];
@@ -42,7 +50,11 @@ pub fn finite_model(rng: &mut Rng) -> Model {
 pub fn model_over(rng: &mut Rng, variables: &[Variable]) -> Model {
     let make = pick(rng, &[towers, towers, graph, graph, ready_made]);
     loop {
-        let model = make(rng, variables);
+        let mut model = make(rng, variables);
+        if variables.contains(&Variable::Histogram) {
+            let rows = pick(rng, &[20, 60, 400]);
+            model = models::with_bins(&model, &tables::realistic(rng, variables, rows));
+        }
         let nodes: usize =
             (0..model.layers().len()).map(|id| model.layer_nodes(id as LayerId).unwrap()).sum();
         if model.num_parameters() + nodes <= MOST_PARAMETERS_AND_NODES {
