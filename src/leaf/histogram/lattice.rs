@@ -70,9 +70,13 @@ impl Lattice {
         let rows: f64 = values.iter().map(|own| own.rows).sum();
         let allowed = (OFF_FRACTION * rows).max(OFF_ROWS).min(OFF_FRACTION_OF_VARYING * (rows - mode.rows));
         let resolution = float_resolution(values);
+        let quartiles = [1, 3].map(|quarters| values[quarters * values.len() / 4].value);
         let fits = |lattice: &Self| {
+            // Very small values, or close ones far from zero, all lie within rounding of a single whole number.
+            let [low, high] = quartiles.map(|value| lattice.position(value).round_ties_even());
             let mut off = values.iter().filter(|own| !lattice.holds(own.value));
             lattice.is_sound()
+                && low < high
                 && (lattice.spacing() > resolution || lattice.spacing() == 1.0)
                 && off.try_fold(0.0, |sum, own| Some(sum + own.rows).filter(|&sum| sum <= allowed)).is_some()
         };

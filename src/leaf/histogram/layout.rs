@@ -46,6 +46,11 @@ impl BinLayout {
         lattice.map_or(0.0, |lattice| lattice.ceiling(0.0) - 0.5)
     }
 
+    /// The greatest scale of a tail that is cut off at this distance. A far wider one would lose the digits of its moments.
+    pub(super) fn widest_tail(room: f64) -> f64 {
+        (10.0 * room).max(f64::MIN_POSITIVE)
+    }
+
     /// Refuses a layout, read from a file, that describes no distribution.
     pub(crate) fn check(&self) -> Result<()> {
         let pieces = self.rows.len();
@@ -59,7 +64,12 @@ impl BinLayout {
         let is_length = |length: f64| length.abs() * spacing <= 1e3 * MAX_MAGNITUDE.max(spacing);
         let is_edge =
             |&edge: &f64| is_length(edge) && (self.lattice.is_none() || (edge + 0.5).fract() == 0.0);
-        let is_ordered = self.edges.is_sorted() && self.edges.windows(3).all(|three| three[0] < three[2]);
+        // No cell lies at a point between two positions. Beyond 2⁵², where edges are whole, points can be.
+        let is_reachable =
+            |pair: &[f64]| self.lattice.is_none() || pair[0] < pair[1] || pair[0].fract() == 0.0;
+        let is_ordered = self.edges.is_sorted()
+            && self.edges.windows(3).all(|three| three[0] < three[2])
+            && self.edges.windows(2).all(is_reachable);
         ensure!(
             self.edges.len() == pieces + 1 && self.edges.iter().all(is_edge) && is_ordered,
             Format,
@@ -82,6 +92,14 @@ impl BinLayout {
             tail.scale >= f64::MIN_POSITIVE && is_length(tail.scale) && (0.0..1e100).contains(&tail.rows)
         };
         ensure!(is_tail(self.lower_tail) && is_tail(self.upper_tail), Format, "a tail is out of range");
+        let room_below = self.edges[0] - Self::zero_edge(self.lattice);
+        ensure!(
+            !self.is_non_negative
+                || room_below <= 0.0
+                || self.lower_tail.scale <= Self::widest_tail(room_below),
+            Format,
+            "a tail is too wide for the room above zero"
+        );
         Ok(())
     }
 }

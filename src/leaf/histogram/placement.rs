@@ -54,8 +54,7 @@ pub(super) fn place(values: &[WeightedValue], is_non_negative: bool) -> BinLayou
     let mut lower_tail =
         column.tail(&groups[first], 0..groups[first].points.start, Side::Below, room_below <= 0.0);
     if room_below > 0.0 {
-        // A tail far wider than the room that it is cut off at would lose the digits of its moments.
-        lower_tail.scale = lower_tail.scale.min(10.0 * room_below).max(f64::MIN_POSITIVE);
+        lower_tail.scale = lower_tail.scale.min(BinLayout::widest_tail(room_below));
     }
     let upper_tail = column.tail(&groups[last], groups[last].points.end..points.len(), Side::Above, false);
 
@@ -305,7 +304,8 @@ impl<'a> Column<'a> {
                 layout.push(group.edges.start, self.rows(skipped).max(EMPTY_ROWS), stands_alone(before));
                 starts_bin &= !stands_alone(before) || self.roles[group.points.start].has_own_bin;
             }
-            layout.push(group.edges.end, self.rows(group.points.clone()), starts_bin);
+            // A column whose cells all have slight weights still has a row's worth beside its tails.
+            layout.push(group.edges.end, self.rows(group.points.clone()).max(1.0), starts_bin);
             if self.roles[group.points.start].is_spike {
                 layout.spikes.push(layout.pieces_per_bin.len() as u32 - 1);
             }

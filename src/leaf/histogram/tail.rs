@@ -40,15 +40,21 @@ impl Tail {
         (1.0 + distance / self.scale).powi(-3)
     }
 
+    /// `ln(1 + distance / scale)`, even where that ratio overflows.
+    fn log_stretch(self, distance: f64) -> f64 {
+        let ratio = distance / self.scale;
+        if ratio.is_finite() { libm::log1p(ratio) } else { libm::log(distance) - libm::log(self.scale) }
+    }
+
     /// `ln(S(d) - S(d + length))` for Lomax's survival function `S`, with no cancellation however short the length.
     fn log_unscaled_mass(self, distance: f64, length: f64) -> f64 {
         let log_ratio = -3.0 * libm::log1p(length / (self.scale + distance));
-        -3.0 * libm::log1p(distance / self.scale) + libm::log(-libm::expm1(log_ratio))
+        -3.0 * self.log_stretch(distance) + libm::log(-libm::expm1(log_ratio))
     }
 
     pub fn log_density(self, distance: f64) -> f64 {
         let factor = if distance <= self.barrier { self.before } else { self.beyond };
-        libm::log(3.0 * factor / self.scale) - 4.0 * libm::log1p(distance / self.scale)
+        libm::log(3.0 * factor) - libm::log(self.scale) - 4.0 * self.log_stretch(distance)
     }
 
     /// `ln P(distance < D < distance + length)`.
