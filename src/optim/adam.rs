@@ -80,32 +80,41 @@ impl Adam {
             &mut vec![Vec::new(); pool.threads_for(graph.totals.parameters.saturating_mul(Self::COST))];
         pool.for_each(scratches, blocks, |scratch, (block, own, statistics, moments)| {
             if let Some(column) = block.parametric() {
-                for ((leaf, seen), moments) in own.components.iter_mut().zip(statistics.components).zip(moments.components) {
+                let leaves = own.components.iter_mut().zip(statistics.components);
+                for ((leaf, seen), moments) in leaves.zip(moments.components) {
                     move_leaf(rule, correction, column, leaf, *seen, moments);
                 }
-            } else {
-                // A tail that the data has closed stays so until a row falls in it. The floor would only ever let it rise.
- let is_histogram = block.column().is_some_and(|column| rule.bins[column].is_some());
- let tails = (0..block.width).flat_map(|node| [node, own.weights.len() - 1 - node]).filter(|_| is_histogram);
- let is_closed = |&at: &usize| f64::from(own.weights[at]) < MIN_WEIGHT && statistics.weights[at] == 0.0;
- let closed: Vec<_> = tails.filter(is_closed).map(|at| (at, own.weights[at])).collect();
-
- scratch.clear();
- scratch.resize(3 * block.width, 0.0);
- let pseudocount = if is_histogram { 0.0 } else { rule.pseudocount };
- dispatch!(Level::new(), _ => {
-                    move_weights(pseudocount, correction, own.weights, statistics.weights, moments.weights, scratch)
-                });
- if let Some(bell) = rule.bell_of(block) {
- // The statistics are a difference of flows, so each node is taken to have had an equal part of the rows.
- let (flows, fraction) = (&mut scratch[..block.width], (block.width as f64).recip());
- flows.fill(rule.rows * fraction);
- rule.smooth_histograms(bell, flows, &|_| fraction, own.weights);
- }
- closed.into_iter().for_each(|(at, weight)| own.weights[at] = weight);
- }
+                return;
+            }
+            let is_histogram = block.column().is_some_and(|column| rule.bins[column].is_some());
+            let (weights, counts) = (own.weights, statistics.weights);
+            let closed = if is_histogram { take_closed_tails(block.width, weights, counts) } else { vec![] };
+            scratch.clear();
+            scratch.resize(3 * block.width, 0.0);
+            let pseudocount = if is_histogram { 0.0 } else { rule.pseudocount };
+            dispatch!(Level::new(), _ => {
+                move_weights(pseudocount, correction, weights, counts, moments.weights, scratch)
+            });
+            closed.into_iter().for_each(|(at, weight)| weights[at] = weight);
+            if let Some(bell) = rule.bell_of(block) {
+                // The statistics are a difference of flows, so each node is taken to have had an equal part of the rows.
+                let (flows, fraction) = (&mut scratch[..block.width], (block.width as f64).recip());
+                flows.fill(rule.rows * fraction);
+                rule.smooth_histograms(bell, flows, &|_| fraction, weights);
+            }
         });
     }
+}
+
+/// Zeroes the weights of a histogram's tails that are below the floor and had no row, and returns them with their places.
+/// They sit an update out, because the floor would only ever let them rise.
+fn take_closed_tails(width: usize, weights: &mut [f32], counts: &[f64]) -> Vec<(usize, f32)> {
+    let tails = (0..width).chain(weights.len() - width..weights.len());
+    let take_if_closed = |at: usize| {
+        let is_closed = f64::from(weights[at]) < MIN_WEIGHT && counts[at] == 0.0;
+        is_closed.then(|| (at, std::mem::take(&mut weights[at])))
+    };
+    tails.filter_map(take_if_closed).collect()
 }
 
 /// The factors of update `t`, which allow for the running means' start at zero.
