@@ -56,9 +56,9 @@ impl RowSums {
 ///
 /// | | Mean | Variance |
 /// |---|---|---|
-/// | Surprise | `mean q^exponent` | `f (variance + (1 - f) surprise_gap_variance)` |
+/// | Surprise | `mean q^surprise_exponent` | `f (variance + (1 - f) surprise_gap_variance)` |
 /// | Rarity | 0 | `f variance` |
-/// | Contradiction | `mean q` | `variance + (1 - f) contradiction_gap_variance` |
+/// | Contradiction | `mean q^contradiction_exponent`, or 0 for a lone cell | `variance + (1 - f) contradiction_gap_variance` |
 #[derive(Clone, Copy)]
 pub(super) struct Calibration {
     complete: RowSums,
@@ -67,7 +67,8 @@ pub(super) struct Calibration {
     rarity: MeanAndVariance,
     contradiction: MeanAndVariance,
     /// Fitted to samples with gaps.
-    exponent: f64,
+    surprise_exponent: f64,
+    contradiction_exponent: f64,
     surprise_gap_variance: f64,
     contradiction_gap_variance: f64,
 }
@@ -84,7 +85,8 @@ impl Calibration {
             surprise: moments(|row| row.surprise),
             rarity: moments(|row| row.rarity),
             contradiction: moments(RowSums::contradiction),
-            exponent: 1.0,
+            surprise_exponent: 1.0,
+            contradiction_exponent: 1.0,
             surprise_gap_variance: 0.0,
             contradiction_gap_variance: 0.0,
         };
@@ -92,10 +94,16 @@ impl Calibration {
             with_gaps.iter().filter(|row| row.cells > 0.0).map(of).sum::<f64>()
         };
 
-        // Dependence between pairs gives about 2, and a cause that all columns share gives 1.
-        let candidates = (8..=32).map(|eighths| Self { exponent: f64::from(eighths) / 8.0, ..own });
-        let errors = candidates.map(|own| (sum(&|row| own.excess_surprise(row).powi(2)), own));
-        let (_, own) = errors.min_by(|(a, _), (b, _)| a.total_cmp(b)).expect("there are candidates");
+        let closest = |with_exponent: &dyn Fn(f64) -> Self, excess: fn(&Self, &RowSums) -> f64| {
+            let candidates = (0..=32).map(|eighths| with_exponent(f64::from(eighths) / 8.0));
+            let errors = candidates.map(|own| (sum(&|row| excess(&own, row).powi(2)), own));
+            errors.min_by(|(a, _), (b, _)| a.total_cmp(b)).expect("there are candidates").1
+        };
+        // Dependence between pairs gives exponents of about 2 and 1, and a cause that all columns share 1 and 0.
+        let own =
+            closest(&|exponent| Self { surprise_exponent: exponent.max(1.0), ..own }, Self::excess_surprise);
+        let own =
+            closest(&|exponent| Self { contradiction_exponent: exponent, ..own }, Self::excess_contradiction);
 
         // Each makes the variances add up to the squares that the samples have.
         let surprise =
@@ -118,11 +126,13 @@ impl Calibration {
     }
 
     fn excess_surprise(&self, row: &RowSums) -> f64 {
-        row.surprise - self.surprise.mean * self.information(row).powf(self.exponent)
+        row.surprise - self.surprise.mean * self.information(row).powf(self.surprise_exponent)
     }
 
     fn excess_contradiction(&self, row: &RowSums) -> f64 {
-        row.contradiction() - self.contradiction.mean * self.information(row)
+        let is_alone = row.cells < self.complete.cells.min(2.0);
+        let share = if is_alone { 0.0 } else { self.information(row).powf(self.contradiction_exponent) };
+        row.contradiction() - self.contradiction.mean * share
     }
 
     /// A soft maximum of how odd the row is as a whole, and of how much one cell contradicts the others. It is 0 for a
