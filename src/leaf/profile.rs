@@ -91,6 +91,12 @@ impl Profile {
         Self { mean: moments.mean, deviation, resolution, extent: resolution * spacings.len() as f64 }
     }
 
+    pub fn of_cells(cells: &[f64]) -> Self {
+        let mut moments = RunningMoments::default();
+        cells.iter().for_each(|&cell| moments.add(cell, 1.0));
+        Self::measure(&moments, cells.iter().copied())
+    }
+
     /// Whether it was measured on more than one value.
     pub fn has_spread(&self) -> bool {
         self.deviation > 0.0

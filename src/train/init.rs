@@ -5,11 +5,17 @@ use super::{EmOptions, Init};
 use crate::base::error::{Result, ensure};
 use crate::base::random::{self, Purpose};
 use crate::circuit::{Block, BlockId, ParametricColumn};
-use crate::leaf::{MeanAndVariance, Profile};
+use crate::leaf::{MeanAndVariance, Profile, Variable};
 use crate::model::{Definition, Model};
 
+pub(super) struct Started {
+    pub model: Model,
+    /// Per column, whether it is Gaussian and neither cells nor given leaves have told its scale.
+    pub is_unseen: Vec<bool>,
+}
+
 /// `model` with its columns measured and its parameters started as the options say.
-pub(super) fn start(model: &Model, stats: &ColumnStats, options: &EmOptions) -> Result<Model> {
+pub(super) fn start(model: &Model, stats: &ColumnStats, options: &EmOptions) -> Result<Started> {
     let is_measured = |column: usize| model.variables()[column].is_number();
     let restarts = |block: &Block| match options.init {
         Init::Auto => {
@@ -29,14 +35,23 @@ pub(super) fn start(model: &Model, stats: &ColumnStats, options: &EmOptions) -> 
     }
     let started = restart(model, stats, options.seed, restarts)?;
 
+    let is_gaussian = |column: usize| model.variables()[column] == Variable::Gaussian;
+    let mut is_kept = vec![false; model.variables().len()];
+    model.graph().leaf_blocks().for_each(|(block, column)| is_kept[column] |= !restarts(block));
     let implied = implied_profiles(&started);
     let best = |column: usize| {
         let (measured, stored) = (stats.profiles[column], model.profiles()[column]);
-        // A few equal cells say less of a column's scale than earlier training did.
+        // A few equal cells say less of a column's scale than earlier training did, or Gaussians that are kept.
         let varying = Some(measured).filter(Profile::has_spread);
-        varying.into_iter().chain([stored, measured]).find(Profile::is_known).unwrap_or(implied[column])
+        let constant = Some(measured).filter(|_| !(is_gaussian(column) && is_kept[column]));
+        [varying, Some(stored), constant].into_iter().flatten().find(Profile::is_known)
     };
-    Ok(started.with_profiles((0..implied.len()).map(best).collect()))
+    let columns = 0..implied.len();
+    let is_unseen = |column: usize| is_gaussian(column) && !is_kept[column] && best(column).is_none();
+    Ok(Started {
+        is_unseen: columns.clone().map(is_unseen).collect(),
+        model: started.with_profiles(columns.map(|column| best(column).unwrap_or(implied[column])).collect()),
+    })
 }
 
 /// `model` with the measured bins, and new parameters in the chosen blocks and in the leaves whose bins change.

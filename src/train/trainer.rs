@@ -2,6 +2,7 @@
 
 use super::column_stats::{self, ColumnStats, Columns};
 use super::discriminative::ConditionalObjective;
+use super::init::Started;
 use super::options::{check_fraction, checksums};
 use super::sampler::Sampler;
 use super::unsettled::Unsettled;
@@ -111,7 +112,7 @@ impl Trainer {
         mut team: Team,
     ) -> Result<Self> {
         let started = init::start(model, stats, options);
-        let (rank, model) = (team.rank(), &team.agree(started)?);
+        let (rank, Started { model, is_unseen }) = (team.rank(), &team.agree(started)?);
         let discriminator = || {
             Ok(Discriminator {
                 objective: ConditionalObjective::new(model.circuit(), options, rank)?,
@@ -133,7 +134,7 @@ impl Trainer {
             chosen_pseudocount,
             sparsity: 1.0,
             table: None,
-            unsettled: Unsettled::new(model.definition()),
+            unsettled: Unsettled::new(model.definition(), |column| is_unseen[column]),
             seed: options.seed,
             seen: SeenRows::default(),
         })

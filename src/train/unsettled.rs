@@ -8,7 +8,7 @@ use crate::base::error::Result;
 use crate::base::memory;
 use crate::base::team::Team;
 use crate::data::Batch;
-use crate::leaf::Variable;
+use crate::leaf::{Profile, Variable};
 use crate::model::{Definition, Model};
 
 #[derive(Default)]
@@ -27,12 +27,15 @@ struct UnsettledColumn {
 }
 
 impl Unsettled {
-    pub fn new(definition: &Definition) -> Self {
+    /// `is_unseen` tells the Gaussian columns whose profiles are only those of their random leaves.
+    pub fn new(definition: &Definition, is_unseen: impl Fn(usize) -> bool) -> Self {
         let columns = Columns::of(definition);
         let unsettled = |column: usize| {
             let profile = definition.profiles[column];
             let value = if columns.wants_bins(column) {
                 columns.bins[column].as_ref().and_then(|bins| bins.only_value()).map(|only| only.value)
+            } else if is_unseen(column) {
+                None
             } else if columns.variables[column] == Variable::Gaussian && !profile.has_spread() {
                 profile.is_known().then_some(profile.mean)
             } else {
@@ -69,7 +72,17 @@ impl Unsettled {
         }
         let rows =
             Batch::of_cells(&self.cells, definition.circuit.variables.len()).with_weights(&self.weights);
-        ColumnStats::new(Some(&rows), Columns::of(definition), team).map(Some)
+        let mut stats = ColumnStats::new(Some(&rows), Columns::of(definition), team)?;
+        if stats.sample.rows() >= MIN_ROWS {
+            // So many rows are not kept for later, and batches that are each constant would never show two values.
+            for own in &self.columns {
+                let profile = &mut stats.profiles[own.column];
+                if let Some(earlier) = own.value.filter(|_| profile.is_known() && !profile.has_spread()) {
+                    *profile = Profile::of_cells(&[earlier, profile.mean]);
+                }
+            }
+        }
+        Ok(Some(stats))
     }
 
     /// `model` with the unsettled columns started again from what [`Self::measure`] found.
@@ -82,7 +95,12 @@ impl Unsettled {
         let model = init::restart(model, stats, seed, |block| block.column().is_some_and(has_changed))?;
         let model = model.with_profiles(profiles.into());
 
-        let earlier = std::mem::replace(self, Self::new(model.definition()));
+        let mut is_unseen = vec![false; stats.profiles.len()];
+        for &UnsettledColumn { column, value } in &self.columns {
+            let is_gaussian = model.variables()[column] == Variable::Gaussian;
+            is_unseen[column] = is_gaussian && value.is_none() && !stats.profiles[column].is_known();
+        }
+        let earlier = std::mem::replace(self, Self::new(model.definition(), |column| is_unseen[column]));
         // Where rows come one or two at a time, it takes several updates to see two values side by side.
         if earlier.weights.len() < MIN_ROWS {
             (self.cells, self.weights) = (earlier.cells, earlier.weights);
