@@ -1,11 +1,11 @@
-// The model file that release 0.1.0 wrote: whole, damaged, and marked as newer.
+// The frozen model files of each format: whole, damaged, and marked as newer.
 #include "support.h"
 #include "table.h"
 
 enum { VARIABLES = 6 };
 
-static void check_answers(const bspn_model *model) {
-    table answers = table_read("format-1/answers.csv");
+static void check_answers(const bspn_model *model, const char *path) {
+    table answers = table_read(path);
     CHECK(answers.rows == 16 && answers.cols == VARIABLES + 1);
     for (size_t row = 0; row < answers.rows; row++) {
         const double *cells = answers.cells + row * answers.cols;
@@ -14,15 +14,23 @@ static void check_answers(const bspn_model *model) {
     table_free(&answers);
 }
 
-static void format_1_gives_its_answers_and_is_saved_with_them(void) {
+static void check_loaded_and_saved(const char *path, const char *answers) {
     bspn_model *model, *saved;
-    OK(bspn_model_load(FROZEN_MODEL, &model));
-    check_answers(model);
+    OK(bspn_model_load(path, &model));
+    check_answers(model, answers);
     OK(bspn_model_save(model, "saved.bspn"));
     OK(bspn_model_load("saved.bspn", &saved));
-    check_answers(saved);
+    check_answers(saved, answers);
     bspn_model_free(saved);
     bspn_model_free(model);
+}
+
+static void format_1_gives_its_answers_and_is_saved_with_them(void) {
+    check_loaded_and_saved(FROZEN_MODEL, "format-1/answers.csv");
+}
+
+static void format_2_gives_its_answers_and_is_saved_with_them(void) {
+    check_loaded_and_saved("format-2/model.bspn", "format-2/answers.csv");
 }
 
 static void format_1_has_every_layer_and_family(void) {
@@ -81,6 +89,7 @@ static void a_newer_version_says_so_whatever_else_it_changes(void) {
 
 void test_frozen_file(void) {
     RUN(format_1_gives_its_answers_and_is_saved_with_them);
+    RUN(format_2_gives_its_answers_and_is_saved_with_them);
     RUN(format_1_has_every_layer_and_family);
     RUN(every_truncated_or_lengthened_file_is_refused);
     RUN(every_flipped_byte_and_bit_is_refused);
