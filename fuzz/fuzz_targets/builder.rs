@@ -2,9 +2,12 @@
 
 #![no_main]
 
-use blockspn::limits::MAX_WIDTH;
-use blockspn::{BlockRef, Builder, ErrorKind, Layer, LayerId, Product, Variable};
+use blockspn::limits::{MAX_MAGNITUDE, MAX_WIDTH};
+use blockspn::{
+    BlockRef, Builder, EmOptions, ErrorKind, Init, Layer, LayerId, Model, Product, Trainer, Variable,
+};
 use libfuzzer_sys::arbitrary::{Result, Unstructured};
+use ndarray::Array2;
 
 const MOST_CALLS: usize = 40;
 
@@ -38,6 +41,28 @@ impl Script<'_> {
         let root = accepted(builder.root_sum(top)).unwrap_or(top);
         if let Some(model) = accepted(builder.build(top)).or_else(|| accepted(builder.build(root))) {
             blockspn_fuzz::exercise(&model);
+            self.place_bins(&model)?;
+        }
+        Ok(())
+    }
+
+    /// Gives the histograms bins for any cells, and tries the model again.
+    fn place_bins(&mut self, model: &Model) -> Result<()> {
+        let (variables, rows) = (model.variables(), self.byte()? as usize % 64 + 1);
+        if !variables.contains(&Variable::Histogram) || !blockspn_fuzz::is_small(model) {
+            return Ok(());
+        }
+        let mut sample = Array2::from_elem((rows, variables.len()), f64::NAN);
+        for ((_, column), cell) in sample.indexed_iter_mut() {
+            if variables[column] == Variable::Histogram {
+                let value = if self.byte()? % 4 == 0 { self.value()? } else { self.byte()?.into() };
+                *cell = if value.abs() <= MAX_MAGNITUDE { value } else { f64::NAN };
+            }
+        }
+        let options = EmOptions { init: Init::Keep, ..EmOptions::default() };
+        let trainer = Trainer::new(model, Some((&sample).into()), &options, &blockspn_fuzz::device());
+        if let Some(mut trainer) = accepted(trainer) {
+            blockspn_fuzz::exercise(&trainer.model().unwrap());
         }
         Ok(())
     }
@@ -71,11 +96,12 @@ impl Script<'_> {
     }
 
     fn variable(&mut self) -> Result<Variable> {
-        Ok(match self.byte()? % 5 {
+        Ok(match self.byte()? % 6 {
             0 => Variable::Gaussian,
             1 => Variable::Poisson,
             2 => Variable::Indicator(self.count()?),
             3 => Variable::Categorical(self.count()?),
+            4 => Variable::Histogram,
             _ => Variable::Binomial(self.count()?),
         })
     }

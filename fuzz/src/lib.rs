@@ -9,15 +9,23 @@ use ndarray::Array2;
 const MOST_NODES_AND_PARAMETERS: usize = 2000;
 const MOST_STATES: usize = 64;
 
-/// Panics unless the model can be saved, described, queried and trained, and is a distribution throughout.
-pub fn exercise(model: &Model) {
+pub fn is_small(model: &Model) -> bool {
     let layers = 0..model.layers().len() as LayerId;
     let nodes: usize = layers.map(|layer| model.layer_nodes(layer).unwrap()).sum();
-    if nodes + model.num_parameters() > MOST_NODES_AND_PARAMETERS {
+    nodes + model.num_parameters() <= MOST_NODES_AND_PARAMETERS
+}
+
+pub fn device() -> DeviceOptions {
+    DeviceOptions { device: Device::Cpu, threads: Some(1), ..DeviceOptions::default() }
+}
+
+/// Panics unless the model can be saved, described, queried and trained, and is a distribution throughout.
+pub fn exercise(model: &Model) {
+    if !is_small(model) {
         return;
     }
     assert!(model.summary().contains("the root is layer"));
-    let device = DeviceOptions { device: Device::Cpu, threads: Some(1), ..DeviceOptions::default() };
+    let device = device();
     let mut evaluator = Evaluator::new(model, &device).unwrap();
     check_distribution(&mut evaluator);
 
@@ -31,6 +39,7 @@ pub fn exercise(model: &Model) {
     rows[[0, 0]] = f64::NAN;
     evaluator.mpe(&rows, &mut rows.clone()).unwrap();
     evaluator.moments(&rows, &mut rows.clone(), None).unwrap();
+    evaluator.impute(&rows, &mut rows.clone()).unwrap();
 
     let options = EmOptions { init: Init::Keep, ..EmOptions::default() };
     let mut trainer = Trainer::new(model, None, &options, &device).unwrap();
@@ -47,6 +56,23 @@ fn check_distribution(evaluator: &mut Evaluator) {
     let states = states(evaluator.model().variables());
     let mass: f64 = evaluator.log_likelihood(&states).unwrap().into_iter().map(f64::exp).sum();
     assert!((mass - 1.0).abs() < 1e-3, "the total mass is {mass}");
+
+    // Two ranges that meet at 1 hold a histogram's mass, and that at 1 twice.
+    let (variables, open) = (evaluator.model().variables(), f64::NAN);
+    if let Some(column) = variables.iter().position(|&variable| variable == Variable::Histogram)
+        && !evaluator.model().bins(column).unwrap().edges.is_empty()
+    {
+        let [lower, upper] = [[open, 1.0, 1.0], [1.0, open, 1.0]].map(|bounds| {
+            Array2::from_shape_fn(
+                (3, variables.len()),
+                |(row, own)| if own == column { bounds[row] } else { open },
+            )
+        });
+        let mut logs = [0.0; 3];
+        evaluator.log_interval(&lower, &upper, None, &mut logs).unwrap();
+        let mass = logs[0].exp() + logs[1].exp() - logs[2].exp();
+        assert!((mass - 1.0).abs() < 1e-3, "the mass of column {column} is {mass}");
+    }
 }
 
 /// Every state of as many finite variables as are quick to list. The others are missing.
