@@ -49,10 +49,20 @@ fn peak_of(call: impl FnOnce()) -> usize {
     PEAK.load(Relaxed) - before
 }
 
-fn trees(variables: usize, width: u32, repetitions: u32) -> Model {
+fn trees(variables: &[Variable], width: u32, repetitions: u32) -> Model {
     let (width, repetitions) = (Some(width), Some(repetitions));
     let options = StructureOptions { product: Product::Permute, width, repetitions, ..Default::default() };
-    Model::new(&vec![Variable::Gaussian; variables], &options).unwrap()
+    Model::new(variables, &options).unwrap()
+}
+
+/// The model with bins for its histograms.
+fn with_bins(model: &Model) -> Model {
+    let sample = Array2::from_shape_fn((200, model.variables().len()), |(i, j)| match model.variables()[j] {
+        Variable::Categorical(_) => (i % 2) as f32,
+        _ => ((i + j) as f32).sin(),
+    });
+    let cpu = DeviceOptions { device: Device::Cpu, ..DeviceOptions::default() };
+    Trainer::new(model, Some((&sample).into()), &EmOptions::default(), &cpu).unwrap().model().unwrap()
 }
 
 /// The peaks of scoring and of training on so many rows.
@@ -85,6 +95,10 @@ fn query_peaks(model: &Model, rows: usize, device: &DeviceOptions) -> Vec<usize>
         peak(&mut |own| own.posterior(&data, 0, out.slice_mut(s![.., ..2]))),
         peak(&mut |own| own.moments(&data, &mut out, Some((&mut variances).into()))),
         peak(&mut |own| own.cell_log_conditionals(&data, &mut out)),
+        peak(&mut |own| own.log_interval_given(&data, &upper, None, &data, &mut logs)),
+        peak(&mut |own| own.quantiles(&data, 1, &[0.1, 0.9], out.slice_mut(s![.., ..2]))),
+        peak(&mut |own| own.impute(&data, &mut out)),
+        peak(&mut |own| own.anomaly_scores(&data, Some(&mut logs), Some((&mut out).into()))),
         peak(&mut |own| own.mpe(&data, &mut out)),
         peak(&mut |own| own.sample(Some((&data).into()), 0, 0, &mut out)),
         peak(&mut |own| own.sample(None, 0, 0, &mut out)),
@@ -93,9 +107,9 @@ fn query_peaks(model: &Model, rows: usize, device: &DeviceOptions) -> Vec<usize>
 }
 
 fn check_queries(device: &DeviceOptions) {
-    let variables = [Variable::Categorical(2), Variable::Gaussian, Variable::Gaussian, Variable::Gaussian];
+    let variables = [Variable::Categorical(2), Variable::Histogram, Variable::Histogram, Variable::Gaussian];
     let options = StructureOptions { width: Some(2), repetitions: Some(2), ..Default::default() };
-    let small = Model::new(&variables, &options).unwrap();
+    let small = with_bins(&Model::new(&variables, &options).unwrap());
     let [few, many] = [140_000, 500_000].map(|rows| query_peaks(&small, rows, device));
     let has_grown = few.iter().zip(&many).any(|(few, many)| *many > few + (16 << 10));
     assert!(!has_grown, "the queries' {few:?} bytes grew to {many:?} with the rows");
@@ -120,11 +134,13 @@ fn check_queries(device: &DeviceOptions) {
 
 /// A warmed call on one row allocates nothing, with look-up tables or without.
 fn check_single_rows(device: &DeviceOptions) {
-    for (variable, cell) in [(Variable::Categorical(2), 1.0), (Variable::Gaussian, f32::NAN)] {
+    for (variable, cell) in
+        [(Variable::Categorical(2), 1.0), (Variable::Gaussian, f32::NAN), (Variable::Histogram, f32::NAN)]
+    {
         let mut variables = [variable; 16];
         variables[0] = Variable::Categorical(2);
-        let mut own =
-            Evaluator::new(&Model::new(&variables, &StructureOptions::default()).unwrap(), device).unwrap();
+        let model = with_bins(&Model::new(&variables, &StructureOptions::default()).unwrap());
+        let mut own = Evaluator::new(&model, device).unwrap();
         let row = Array2::from_shape_fn((1, 16), |(_, column)| if column < 9 { 0.0 } else { cell });
         let (mut out, mut variances, upper) = (row.clone(), row.clone(), &row + 1.0);
         let mut ask = || {
@@ -134,6 +150,10 @@ fn check_single_rows(device: &DeviceOptions) {
             own.posterior(&row, 0, out.slice_mut(s![.., ..2]))?;
             own.moments(&row, &mut out, Some((&mut variances).into()))?;
             own.cell_log_conditionals(&row, &mut out)?;
+            own.log_interval_given(&row, &upper, None, &row, &mut [0.0])?;
+            own.quantiles(&row, 15, &[0.1, 0.9], out.slice_mut(s![.., ..2]))?;
+            own.impute(&row, &mut out)?;
+            own.anomaly_scores(&row, Some(&mut [0.0]), Some((&mut out).into()))?;
             own.mpe(&row, &mut out)?;
             own.sample(Some((&row).into()), 0, 0, &mut out)
         };
@@ -150,14 +170,14 @@ fn heavy_work_takes_bounded_memory() {
     check_single_rows(&DeviceOptions { device: Device::Auto, ..device });
     check_queries(&device);
 
-    let small = trees(4, 4, 2);
+    let small = trees(&[Variable::Gaussian, Variable::Histogram].repeat(2), 4, 2);
     for batch in [BatchSize::Auto, BatchSize::Fraction(0.5), BatchSize::Fraction(1.0)] {
         let [few, many] = [150_000, 1_000_000].map(|rows| peaks(&small, rows, batch, &device));
         let has_grown = few.iter().zip(many).any(|(few, many)| many > few + (16 << 10));
         assert!(!has_grown, "{batch:?}: {few:?} bytes grew to {many:?} with the rows");
     }
 
-    let large = trees(100, 16, 10);
+    let large = trees(&[Variable::Gaussian; 100], 16, 10);
     let parameter_bytes = large.num_parameters() * size_of::<f32>();
     let [_, training] = peaks(&large, 1100, BatchSize::Fraction(1.0), &device);
     assert!(training < 6 * parameter_bytes + 200_000_000, "{training} bytes");

@@ -3,8 +3,7 @@
 use std::ops::ControlFlow;
 
 use blockspn::{
-    Data, ErrorKind, FitOptions, Layer, Model, Progress, State, StructureOptions,
-    Variable, learn,
+    Data, ErrorKind, FitOptions, Layer, Model, Progress, State, StructureOptions, Variable, learn,
 };
 use ndarray::{Array2, Axis};
 use rand::RngExt;

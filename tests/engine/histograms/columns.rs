@@ -20,7 +20,7 @@ fn bins_of(data: &Table) -> HistogramBins {
 
 /// A model of each kind of number, and of columns that have next to no values.
 fn every_kind() -> Vec<Model> {
-    let few = [array![[0.3]], array![[-2.0], [5.0]], Table::from_elem((50, 1), 7.5), Table::zeros((50, 1))];
+    let few = [array![[0.3]], array![[-1.0], [0.0]], Table::from_elem((50, 1), 7.5), Table::zeros((50, 1))];
     NUMBERS
         .iter()
         .map(|kind| column(500, |rng| kind(normal(rng))))
@@ -30,7 +30,7 @@ fn every_kind() -> Vec<Model> {
 }
 
 /// A distribution as points with masses, from its likelihoods. Between its edges, spikes and zero, a density is
-/// integrated by the midpoint rule. Distances in the tails are `(1 / t - 1)` for evenly spaced `t`.
+/// integrated by the midpoint rule. Distances in the tails are `scale (1 / t - 1)` for evenly spaced `t`.
 fn points(model: &Model) -> Vec<(f64, f64)> {
     const STEPS: u32 = 1000;
     let HistogramBins { mut edges, step } = model.bins(0).unwrap();
@@ -39,8 +39,9 @@ fn points(model: &Model) -> Vec<(f64, f64)> {
         points.extend((-3000..=3000).map(|k| (edges[0] + (f64::from(k) + 0.5) * step, 1.0)));
     } else {
         // The file has the edges within the bins too.
-        edges =
-            serde_json::from_value(architecture::of(model)["histograms"][0]["bins"]["edges"].take()).unwrap();
+        let mut layout = architecture::of(model)["histograms"][0]["bins"].take();
+        edges = serde_json::from_value(layout["edges"].take()).unwrap();
+        let scales = ["lower_tail", "upper_tail"].map(|tail| layout[tail]["scale"].as_f64().unwrap());
         let (least, most) = (edges[0], edges[edges.len() - 1]);
         for pair in edges.windows(2) {
             // Two points, placed as by Gauss, give a uniform piece its mean and variance.
@@ -51,7 +52,8 @@ fn points(model: &Model) -> Vec<(f64, f64)> {
         let width = 1.0 / f64::from(STEPS);
         for t in (0..STEPS).map(|step| (f64::from(step) + 0.5) * width) {
             let (distance, weight) = (1.0 / t - 1.0, width / (t * t));
-            points.extend([(most + distance, weight), (least.min(0.0) - distance, weight)]);
+            points.push((least.min(0.0) - scales[0] * distance, scales[0] * weight));
+            points.push((most + scales[1] * distance, scales[1] * weight));
             points.extend((least > 0.0).then_some((t * least, width * least)));
         }
     }

@@ -1,13 +1,13 @@
 //! Ordinary tables on which bell curves give confident nonsense, with default settings.
 
-use blockspn::{Model, Variable, infer_variables};
+use blockspn::{FitOptions, Model, StructureOptions, Variable, infer_variables, learn};
 use ndarray::{Array2, array};
 use rand::RngExt;
 
 use super::{OPEN, trained};
 use crate::inference::ask::{self, Table};
 use crate::support::tables::{self, normal};
-use crate::support::{MISSING, Rng, check, evaluator, rng, scores};
+use crate::support::{MISSING, Rng, check, cpu, evaluator, rng, scores};
 
 fn inferred(data: &Table) -> Model {
     trained(&infer_variables(data).unwrap(), data)
@@ -49,7 +49,8 @@ fn a_whole_amount_keeps_its_zeros_and_its_cap_and_is_sampled_into_integers() {
         let gain = if rng.random_bool(0.1) { 99_999.0 } else { (8.5 + normal(rng)).exp().round() };
         [flag(rng, 0.083) * gain, (40.0 + 12.0 * normal(rng)).round().max(17.0)]
     });
-    let mut evaluator = evaluator(&inferred(&data));
+    let (variables, hints) = (infer_variables(&data).unwrap(), StructureOptions::default());
+    let mut evaluator = evaluator(&learn(&variables, &data, &hints, FitOptions::default(), &cpu()).unwrap());
     let ranges = [[0.0, 0.0], [OPEN, -1.0], [99_999.0, 99_999.0], [1.0, 5000.0]];
     let count = |[low, high]: [f64; 2]| {
         data.column(0).iter().filter(|&&gain| gain >= low.max(-1.0) && gain <= high).count()

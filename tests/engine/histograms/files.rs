@@ -120,7 +120,11 @@ fn a_damaged_layout_is_refused_with_its_cause() {
         assert!(loaded.is_err(), "{pointer} may be {value}");
         check::refused(loaded, ErrorKind::Format, &[cause]);
     }
-    check::refused(edited(&model, "/variables/0", json!("gaussian")), ErrorKind::Format, &["no histogram"]);
+    check::refused(
+        edited(&model, "/variables/0/family", json!("gaussian")),
+        ErrorKind::Format,
+        &["no histogram"],
+    );
     for pixels in [json!([1, 0]), json!([0, 2])] {
         check::refused(edited(&model, "/pixels", pixels), ErrorKind::Format, &["pixels"]);
     }

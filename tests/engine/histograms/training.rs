@@ -3,8 +3,8 @@
 use blockspn::Structure::{Chain, HiddenChowLiu, QuadGraph, QuadTree, RandomTrees};
 use blockspn::Variable::{Categorical, Gaussian, Histogram};
 use blockspn::{
-    BatchSize, EmOptions, ErrorKind, FitOptions, Image, Model, Product, StructureOptions, Trainer,
-    Variable, fit, learn,
+    BatchSize, EmOptions, ErrorKind, FitOptions, Image, Model, Product, StructureOptions, Trainer, Variable,
+    fit, learn,
 };
 use ndarray::{Axis, array, s};
 use rand::RngExt;
@@ -169,6 +169,30 @@ fn a_column_that_is_constant_within_each_batch_keeps_all_its_values() {
         let shares = ask::shares(&mut evaluator(&trainer.model().unwrap()), 0, &[[3.0, 6.0], [6.0, 9.0]]);
         check::near(&shares, &[0.5, 0.5], 0.2);
     }
+}
+
+#[test]
+fn a_sample_of_one_row_does_not_restart_gaussians_that_were_set() {
+    let model = models::mixture(&[Gaussian], &[0.5, 0.5], &[-2.0, 1.0, 2.0, 1.0]);
+    let data = tables::clusters(&mut rng(1), 100, 1);
+    let sample = Some(data.slice(s![..1, ..]).into());
+    let mut trainer = Trainer::new(&model, sample, &EmOptions::default(), &device()).unwrap();
+    trainer.accumulate(&data, None).unwrap();
+    trainer.update(0.01).unwrap();
+    check::near(&all_parameters(&trainer.model().unwrap()).concat(), &all_parameters(&model).concat(), 0.02);
+}
+
+#[test]
+fn a_column_that_only_slight_rows_observe_is_learned_and_saved() {
+    let data = Table::from_shape_fn((40, 1), |(row, _)| if row < 30 { MISSING } else { row as f64 });
+    let weights: Vec<f64> = (0..40).map(|row| if row < 30 { 1.0 } else { 1e-9 }).collect();
+    let model = fitted(
+        &models::small_trees(&[Histogram]),
+        &data,
+        FitOptions { row_weights: Some(&weights), ..updates(1) },
+    );
+    let loaded = Model::from_bytes(&model.to_bytes().unwrap()).unwrap();
+    assert!(ask::shares(&mut evaluator(&loaded), 0, &[[0.0, 64.0]])[0] > 0.3);
 }
 
 #[test]

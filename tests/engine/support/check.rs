@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use blockspn::{DeviceOptions, Error, ErrorKind, Evaluator, LayerId, Model, Result, Trainer};
+use blockspn::{DeviceOptions, Error, ErrorKind, Evaluator, LayerId, Model, Result, Trainer, Variable};
 use ndarray::Array2;
 
 use super::reference::{Op, Reference};
@@ -104,7 +104,10 @@ pub fn em_update(model: &Model, update: &Update, device: &DeviceOptions) {
     for (node, (mean_flow, expected)) in reference.nodes.iter().zip(&outcome.nodes) {
         let found: Vec<f64> = node.slots.iter().map(|&slot| found[node.layer as usize][slot]).collect();
         let scale = expected.iter().fold(1.0, |scale: f64, value| scale.max(value.abs()));
-        let tolerance = if *mean_flow > 0.0 { scale * (RELATIVE + ABSOLUTE / mean_flow) } else { 0.0 };
+        // A node that no row reached stays as it was, but a histogram is normalised again.
+        let at_rest =
+            if matches!(node.op, Op::Leaf { variable: Variable::Histogram, .. }) { 1e-6 } else { 0.0 };
+        let tolerance = if *mean_flow > 0.0 { scale * (RELATIVE + ABSOLUTE / mean_flow) } else { at_rest };
         assert!(
             found.iter().zip(expected).all(|(found, expected)| (found - expected).abs() <= tolerance),
             "layer {}: with a flow of {mean_flow:e}, {:?} became {found:?}, not {expected:?}",

@@ -69,8 +69,17 @@ impl Update<'_> {
         let marginal_flows = reference.gradients(&unobserved).into_iter().map(f64::exp);
         let nodes = reference.nodes.iter().zip(statistics).zip(marginal_flows).map(
             |((node, seen), marginal_flow)| {
+                let bins = match node.op {
+                    Op::Leaf { column, .. } => reference.histograms[column].as_ref(),
+                    _ => None,
+                };
                 if seen.flow == 0.0 {
-                    return (0.0, node.parameters.clone());
+                    let (old, is_smoothed) =
+                        (node.parameters.clone(), self.pseudocount > 0.0 && total_weight > 0.0);
+                    return (
+                        0.0,
+                        bins.filter(|_| is_smoothed).map_or(old.clone(), |bins| with_tails(bins, old)),
+                    );
                 }
                 let mean_flow = seen.flow / total_weight;
                 let step = match self.method {
@@ -78,7 +87,7 @@ impl Update<'_> {
                     _ => self.step * mean_flow / ((1.0 - self.step) * marginal_flow + self.step * mean_flow),
                 };
                 let parameters = match node.op {
-                    Op::Leaf { column, .. } if let Some(bins) = &reference.histograms[column] => {
+                    _ if let Some(bins) = bins => {
                         let unit_weight = f64::min(total_weight / rows, 1.0);
                         self.histogram(bins, &node.parameters, &seen, step, unit_weight)
                     }
@@ -132,14 +141,11 @@ impl Update<'_> {
         for (&code, curve) in smooth.iter().zip(bell_curve(&of_smooth(&bins.marginals), &of_smooth(&new))) {
             new[code] = between(new[code], curve, pull / (seen.flow + pull));
         }
-        for (code, &marginal) in bins.marginals.iter().enumerate() {
-            let least = if code == 0 || code == old.len() - 1 { marginal } else { 0.0 };
-            let moved =
-                between(new[code], marginal, step * self.pseudocount / (seen.flow + self.pseudocount));
-            new[code] = if old[code] > 0.0 { moved.max(least) } else { 0.0 };
-        }
-        let total: f64 = new.iter().sum();
-        new.iter().map(|weight| weight / total).collect()
+        let to_marginal = step * self.pseudocount / (seen.flow + self.pseudocount);
+        let moved = |code: usize| {
+            if old[code] > 0.0 { between(new[code], bins.marginals[code], to_marginal) } else { 0.0 }
+        };
+        with_tails(bins, (0..old.len()).map(moved).collect())
     }
 
     fn parametric(
@@ -217,6 +223,15 @@ fn add_path(hard: &MaxProduct, row: ArrayView1<f64>, weight: f64, statistics: &m
         seen.flow += weight;
     }
     hard.reference.log_likelihood(row)
+}
+
+/// Normalised weights, in which a tail that is possible has at least what its column has.
+fn with_tails(bins: &Histogram, mut weights: Vec<f64>) -> Vec<f64> {
+    for code in [0, weights.len() - 1] {
+        weights[code] = if weights[code] > 0.0 { weights[code].max(bins.marginals[code]) } else { 0.0 };
+    }
+    let total: f64 = weights.iter().sum();
+    weights.iter().map(|weight| weight / total).collect()
 }
 
 /// The weights, spread over their bins as the normal curve with their mean and variance. The bins lie on the scale where
