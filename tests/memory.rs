@@ -132,6 +132,14 @@ fn check_queries(device: &DeviceOptions) {
     }
 }
 
+#[track_caller]
+fn check_no_requests(variable: Variable, mut ask: impl FnMut() -> blockspn::Result<()>) {
+    ask().unwrap();
+    let before = REQUESTS.load(Relaxed);
+    (0..100).try_for_each(|_| ask()).unwrap();
+    assert_eq!(REQUESTS.load(Relaxed), before, "{variable:?}");
+}
+
 /// A warmed call on one row allocates nothing, with look-up tables or without.
 fn check_single_rows(device: &DeviceOptions) {
     for (variable, cell) in
@@ -143,7 +151,7 @@ fn check_single_rows(device: &DeviceOptions) {
         let mut own = Evaluator::new(&model, device).unwrap();
         let row = Array2::from_shape_fn((1, 16), |(_, column)| if column < 9 { 0.0 } else { cell });
         let (mut out, mut variances, upper) = (row.clone(), row.clone(), &row + 1.0);
-        let mut ask = || {
+        check_no_requests(variable, || {
             own.log_likelihood_into(&row, &mut [0.0])?;
             own.log_conditional(&row, &row, &mut [0.0])?;
             own.log_interval(&row, &upper, None, &mut [0.0])?;
@@ -151,16 +159,13 @@ fn check_single_rows(device: &DeviceOptions) {
             own.moments(&row, &mut out, Some((&mut variances).into()))?;
             own.cell_log_conditionals(&row, &mut out)?;
             own.log_interval_given(&row, &upper, None, &row, &mut [0.0])?;
-            own.quantiles(&row, 15, &[0.1, 0.9], out.slice_mut(s![.., ..2]))?;
-            own.impute(&row, &mut out)?;
             own.anomaly_scores(&row, Some(&mut [0.0]), Some((&mut out).into()))?;
             own.mpe(&row, &mut out)?;
             own.sample(Some((&row).into()), 0, 0, &mut out)
-        };
-        ask().unwrap();
-        let before = REQUESTS.load(Relaxed);
-        (0..100).try_for_each(|_| ask()).unwrap();
-        assert_eq!(REQUESTS.load(Relaxed), before, "{variable:?}");
+        });
+        // An evaluator keeps the list of leaves for only one choice of columns, so these are warmed one at a time.
+        check_no_requests(variable, || own.quantiles(&row, 15, &[0.1, 0.9], out.slice_mut(s![.., ..2])));
+        check_no_requests(variable, || own.impute(&row, &mut out));
     }
 }
 
