@@ -62,11 +62,11 @@ impl BinLayout {
         ensure!(self.lattice.is_none_or(Lattice::is_sound), Format, "its step is out of range");
         let spacing = self.lattice.map_or(1.0, Lattice::spacing);
         let is_length = |length: f64| length.abs() * spacing <= 1e3 * MAX_MAGNITUDE.max(spacing);
-        let is_edge =
-            |&edge: &f64| is_length(edge) && (self.lattice.is_none() || (edge + 0.5).fract() == 0.0);
-        // No cell lies at a point between two positions. Beyond 2⁵², where edges are whole, points can be.
-        let is_reachable =
-            |pair: &[f64]| self.lattice.is_none() || pair[0] < pair[1] || pair[0].fract() == 0.0;
+        // From 2⁵² on, an f64 holds no halves.
+        let needs_half = |edge: f64| self.lattice.is_some() && edge.abs() < f64::EPSILON.recip();
+        let is_edge = |&edge: &f64| is_length(edge) && (!needs_half(edge) || edge.fract().abs() == 0.5);
+        // No cell lies at a point halfway between two positions.
+        let is_reachable = |pair: &[f64]| pair[0] < pair[1] || !needs_half(pair[0]);
         let is_ordered = self.edges.is_sorted()
             && self.edges.windows(3).all(|three| three[0] < three[2])
             && self.edges.windows(2).all(is_reachable);

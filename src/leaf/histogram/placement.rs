@@ -247,7 +247,8 @@ impl<'a> Column<'a> {
             let mean = (inner[inner.len() - 1].value - inner[0].value) / (inner.len() - 1).max(1) as f64;
             let room = self.points.get(next).map_or(f64::INFINITY, |next| (next.value - own).abs() / 4.0);
             let reach = (self.spacing(at, inward).unwrap_or(0.0).min(mean) / 2.0).min(room);
-            return own + sign * if self.is_lattice { reach.floor() + half_step } else { reach };
+            // The half step comes last, since a long reach would round it away.
+            return (own + sign * if self.is_lattice { reach.floor() } else { reach }) + sign * half_step;
         };
         if self.roles[next].is_atom {
             return neighbour.value - sign * half_step;

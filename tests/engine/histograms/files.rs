@@ -52,20 +52,27 @@ fn random_models_survive_a_round_trip() {
 #[test]
 fn the_bins_of_any_cells_load_and_find_those_cells_possible() {
     const CELLS: [f64; 12] = [0.0, -0.0, 1.0, -1.0, 0.1, 5e-324, 1e-300, 1e-9, 4.6e15, 9.97e36, 1e75, -1e75];
-    for_random_cases(150, |rng| {
+    for_random_cases(300, |rng| {
         let (rows, unit) = (pick(rng, &[1, 2, 3, 7, 30, 200]), pick(rng, &CELLS[2..10]));
         let (kind, odd) = (pick(rng, &tables::NUMBERS), [(); 3].map(|()| pick(rng, &CELLS)));
         let rate = pick(rng, &[0.0, 0.02, 0.3, 1.0]);
         let data = Table::from_shape_simple_fn((rows, 1), || {
             if rng.random_bool(rate) { pick(rng, &odd) } else { unit * kind(normal(rng)) }
         });
-        let model = reloaded(&models::with_bins(
-            &models::trees(&[Variable::Histogram], Product::Reduce, 1, 1),
-            &data,
-        ));
+        let placed = models::with_bins(&models::trees(&[Variable::Histogram], Product::Reduce, 1, 1), &data);
+        let model = Model::from_bytes(&placed.to_bytes().unwrap())
+            .unwrap_or_else(|error| panic!("{error}: {}", architecture::of(&placed)["histograms"]));
         assert!(scores(&model, &data).iter().all(|score| score.is_finite()), "{data}");
         check_distribution(&model, &data);
     });
+}
+
+#[test]
+fn edges_where_floats_run_out_of_halves_load() {
+    let data = Table::from_shape_fn((2, 1), |(row, _)| [-2e15, 2e15][row]);
+    let model = reloaded(&models::with_bins(&models::small_trees(&[Variable::Histogram]), &data));
+    assert_eq!(model.bins(0).unwrap().edges, [-(2f64.powi(52)), 2f64.powi(52)]);
+    check_distribution(&model, "huge numbers");
 }
 
 #[test]
