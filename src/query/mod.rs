@@ -1,6 +1,7 @@
 //! Queries on a model.
 
 mod anomaly;
+mod anomaly_scores;
 mod column_mixture;
 mod completion;
 mod conditional;

@@ -4,13 +4,11 @@ use ndarray::ArrayViewMut2;
 
 use crate::backend::answer::{self, CellConditional};
 use crate::backend::request::{Conditionals, TypedRequest};
-use crate::backend::{Device, DeviceOptions};
 use crate::base::error::Result;
 use crate::base::memory;
 use crate::base::random::{self, Purpose};
 use crate::data::Batch;
 use crate::model::Model;
-use crate::query::Evaluator;
 use crate::query::runner::QueryRunner;
 
 /// As a power of two, it is a multiple of the rows that are taken at a time.
@@ -31,20 +29,16 @@ pub(super) struct Sample<'a> {
     pub conditionals: &'a [CellConditional],
 }
 
-pub(super) struct Samples<'a> {
-    model: &'a Model,
-    runner: &'a mut QueryRunner,
-    /// On the CPU, since devices draw different rows from one seed.
-    sampler: Evaluator,
+/// Fills a table with the model's samples, from the one with this number on.
+pub(in crate::query) type Draw<'a> = dyn FnMut(u64, ArrayViewMut2<f64>) -> Result<()> + 'a;
+
+pub(super) struct Samples<'a, 'd> {
+    pub model: &'a Model,
+    pub runner: &'a mut QueryRunner,
+    pub draw: &'a mut Draw<'d>,
 }
 
-impl<'a> Samples<'a> {
-    pub fn new(model: &'a Model, runner: &'a mut QueryRunner, device: &DeviceOptions) -> Result<Self> {
-        let sampler =
-            Evaluator::new(model, &DeviceOptions { device: Device::Cpu, threads: Some(1), ..*device })?;
-        Ok(Self { model, runner, sampler })
-    }
-
+impl Samples<'_, '_> {
     pub fn for_each(&mut self, gaps: Gaps, mut visit: impl FnMut(Sample)) -> Result<()> {
         let request = Conditionals.request();
         let (variables, key) = (self.model.variables(), random::key(0, Purpose::Gaps));
@@ -54,12 +48,7 @@ impl<'a> Samples<'a> {
         let mut cells: Vec<f64> = memory::zeros(rows * columns, "the model's samples")?;
         let mut answers: Vec<f64> = memory::zeros(rows * words, "the model's samples")?;
         for first in (0..SAMPLES as u64).step_by(rows) {
-            self.sampler.sample(
-                None,
-                0,
-                first,
-                ArrayViewMut2::from_shape((rows, columns), &mut cells).expect("it fits"),
-            )?;
+            (self.draw)(first, ArrayViewMut2::from_shape((rows, columns), &mut cells).expect("it fits"))?;
             for (row, cells) in (first..).zip(cells.chunks_mut(columns)) {
                 let rate = if gaps == Gaps::Random { random::uniform(key, row, 0) } else { 0.0 };
                 for ((draw, cell), variable) in (1..).zip(cells).zip(variables) {
