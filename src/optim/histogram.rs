@@ -4,8 +4,6 @@
 //! smooth bump and one with many a free histogram. It also moves towards its column's distribution, as a categorical
 //! leaf does towards the uniform one.
 
-#![expect(clippy::needless_range_loop, reason = "the loops index several arrays by one node")]
-
 use std::f32::consts::LOG2_E;
 
 use fearless_simd::{Level, dispatch};
@@ -33,7 +31,8 @@ struct Moves {
 impl UpdateRule<'_> {
     /// The bell points of a block that is to be smoothed. A pseudocount of 0 asks for plain EM.
     pub(crate) fn bell_of(&self, block: &Block) -> Option<&[BellPoint]> {
-        Some(self.bins[block.column()?].as_ref()?.bell()).filter(|_| self.pseudocount > 0.0)
+        let bins = self.bins[block.column()?].as_ref()?;
+        (self.pseudocount > 0.0).then(|| bins.bell())
     }
 
     /// With `B` the weight of one row for each smooth bin, a node's distance from its bell curve should settle at

@@ -43,7 +43,7 @@ pub(super) fn start(model: &Model, stats: &ColumnStats, options: &EmOptions) -> 
         let (measured, stored) = (stats.profiles[column], model.profiles()[column]);
         // A few equal cells say less of a column's scale than earlier training did, or Gaussians that are kept.
         let varying = Some(measured).filter(Profile::has_spread);
-        let constant = Some(measured).filter(|_| !(is_gaussian(column) && is_kept[column]));
+        let constant = (!(is_gaussian(column) && is_kept[column])).then_some(measured);
         [varying, Some(stored), constant].into_iter().flatten().find(Profile::is_known)
     };
     let columns = 0..implied.len();

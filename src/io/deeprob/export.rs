@@ -33,7 +33,7 @@ pub(super) fn nodes(model: &Model) -> Result<Vec<Node>> {
         return Err(error!(
             Structure,
             "variable {column} is a histogram, and DeeProb-kit has no leaf that is the same; declare it Gaussian or \
- categorical, and train again"
+             categorical, and train again"
         ));
     }
     let count = circuit.graph.totals.nodes;

@@ -54,8 +54,7 @@ impl<'a> MaxProduct<'a> {
     /// The best path when a missing cell's leaves are 1. An impossible row has none.
     pub fn path(&self, row: ArrayView1<f64>) -> Vec<Visit> {
         let (values, root) = (self.values(row, |_, _| 0.0), self.reference.root);
-        let (mut path, mut pending) =
-            (vec![], Vec::from_iter(Some(root).filter(|_| values[root] > LOG_ZERO)));
+        let (mut path, mut pending) = (vec![], Vec::from_iter((values[root] > LOG_ZERO).then_some(root)));
         while let Some(id) = pending.pop() {
             let (node, mut visit) =
                 (&self.reference.nodes[id], Visit { node: id, fractions: vec![], margin: f64::INFINITY });

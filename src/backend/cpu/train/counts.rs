@@ -137,10 +137,10 @@ fn edges<S: Simd, const L: usize, const GROUP: usize>(
         for member in 0..GROUP {
             // A short last group is filled up with zeros.
             if member * width >= counts.len() {
-                inputs.chunks_exact_mut(GROUP).for_each(|inputs| inputs[member] = [0.0; L]);
+                inputs.as_chunks_mut::<GROUP>().0.iter_mut().for_each(|inputs| inputs[member] = [0.0; L]);
                 continue;
             }
-            for (inputs, (left, right)) in inputs.chunks_exact_mut(GROUP).zip(&operands) {
+            for (inputs, (left, right)) in inputs.as_chunks_mut::<GROUP>().0.iter_mut().zip(&operands) {
                 let (left, right) = (&left[i], &right[j]);
                 inputs[member] = lanes(|l| left[l] * right[l]);
             }

@@ -210,21 +210,29 @@ impl Learner {
         let marginal_flows = &self.marginal_flows;
         phase.for_each_block(pool, scratches, split, |scratch, id, (own, stored)| {
             let block = &graph[id];
-            let mut local = ParameterSlices { weights: &mut scratch.counts, components: &mut scratch.moments };
+            let mut local =
+                ParameterSlices { weights: &mut scratch.counts, components: &mut scratch.moments };
             let mut statistics = stored.take().unwrap_or_else(|| local.take(block));
             let current = BlockParameters { weights: own.weights, components: own.components };
             phase.add_statistics(id, current, &mut statistics, &mut scratch.flows);
-            let marginal_flow = |node| if rule.needs_marginal_flows() { marginal_flows.of(plan, id, node) } else { 0.0 };
+            let marginal_flow =
+                |node| if rule.needs_marginal_flows() { marginal_flows.of(plan, id, node) } else { 0.0 };
             if let Some(column) = block.parametric() {
-                for (node, (leaf, moments)) in own.components.iter_mut().zip(statistics.components).enumerate() {
+                for (node, (leaf, moments)) in
+                    own.components.iter_mut().zip(statistics.components).enumerate()
+                {
                     rule.update_leaf(column, leaf, std::mem::take(moments), marginal_flow(node));
                 }
             } else {
-                let (own_rule, counts, flows) = (&rule.for_block(block), statistics.weights, &mut scratch.node_flows);
- dispatch!(level, simd => {
-                    update::weights(simd, own_rule, block.width, &marginal_flow, own.weights, counts, &mut scratch.blends, flows)
+                let (own_rule, counts, flows) =
+                    (&rule.for_block(block), statistics.weights, &mut scratch.node_flows);
+                let (width, blends) = (block.width, &mut scratch.blends);
+                dispatch!(level, simd => {
+                    update::weights(simd, own_rule, width, &marginal_flow, own.weights, counts, blends, flows)
                 });
- if let Some(bell) = rule.bell_of(block) { rule.smooth_histograms(bell, flows, &marginal_flow, own.weights); }
+                if let Some(bell) = rule.bell_of(block) {
+                    rule.smooth_histograms(bell, flows, &marginal_flow, own.weights);
+                }
             }
         });
         (self.results.pending, self.has_statistics) = (None, false);
