@@ -49,10 +49,20 @@ fn peak_of(call: impl FnOnce()) -> usize {
     PEAK.load(Relaxed) - before
 }
 
-fn trees(variables: usize, width: u32, repetitions: u32) -> Model {
+fn trees(variables: &[Variable], width: u32, repetitions: u32) -> Model {
     let (width, repetitions) = (Some(width), Some(repetitions));
     let options = StructureOptions { product: Product::Permute, width, repetitions, ..Default::default() };
-    Model::new(&vec![Variable::Gaussian; variables], &options).unwrap()
+    Model::new(variables, &options).unwrap()
+}
+
+/// The model with bins for its histograms.
+fn with_bins(model: &Model) -> Model {
+    let sample = Array2::from_shape_fn((200, model.variables().len()), |(i, j)| match model.variables()[j] {
+        Variable::Categorical(_) => (i % 2) as f32,
+        _ => ((i + j) as f32).sin(),
+    });
+    let cpu = DeviceOptions { device: Device::Cpu, ..DeviceOptions::default() };
+    Trainer::new(model, Some((&sample).into()), &EmOptions::default(), &cpu).unwrap().model().unwrap()
 }
 
 /// The peaks of scoring and of training on so many rows.
@@ -85,6 +95,10 @@ fn query_peaks(model: &Model, rows: usize, device: &DeviceOptions) -> Vec<usize>
         peak(&mut |own| own.posterior(&data, 0, out.slice_mut(s![.., ..2]))),
         peak(&mut |own| own.moments(&data, &mut out, Some((&mut variances).into()))),
         peak(&mut |own| own.cell_log_conditionals(&data, &mut out)),
+        peak(&mut |own| own.log_interval_given(&data, &upper, None, &data, &mut logs)),
+        peak(&mut |own| own.quantiles(&data, 1, &[0.1, 0.9], out.slice_mut(s![.., ..2]))),
+        peak(&mut |own| own.impute(&data, &mut out)),
+        peak(&mut |own| own.anomaly_scores(&data, Some(&mut logs), Some((&mut out).into()))),
         peak(&mut |own| own.mpe(&data, &mut out)),
         peak(&mut |own| own.sample(Some((&data).into()), 0, 0, &mut out)),
         peak(&mut |own| own.sample(None, 0, 0, &mut out)),
@@ -93,9 +107,9 @@ fn query_peaks(model: &Model, rows: usize, device: &DeviceOptions) -> Vec<usize>
 }
 
 fn check_queries(device: &DeviceOptions) {
-    let variables = [Variable::Categorical(2), Variable::Gaussian, Variable::Gaussian, Variable::Gaussian];
+    let variables = [Variable::Categorical(2), Variable::Histogram, Variable::Histogram, Variable::Gaussian];
     let options = StructureOptions { width: Some(2), repetitions: Some(2), ..Default::default() };
-    let small = Model::new(&variables, &options).unwrap();
+    let small = with_bins(&Model::new(&variables, &options).unwrap());
     let [few, many] = [140_000, 500_000].map(|rows| query_peaks(&small, rows, device));
     let has_grown = few.iter().zip(&many).any(|(few, many)| *many > few + (16 << 10));
     assert!(!has_grown, "the queries' {few:?} bytes grew to {many:?} with the rows");
@@ -118,29 +132,40 @@ fn check_queries(device: &DeviceOptions) {
     }
 }
 
+#[track_caller]
+fn check_no_requests(variable: Variable, mut ask: impl FnMut() -> blockspn::Result<()>) {
+    ask().unwrap();
+    let before = REQUESTS.load(Relaxed);
+    (0..100).try_for_each(|_| ask()).unwrap();
+    assert_eq!(REQUESTS.load(Relaxed), before, "{variable:?}");
+}
+
 /// A warmed call on one row allocates nothing, with look-up tables or without.
 fn check_single_rows(device: &DeviceOptions) {
-    for (variable, cell) in [(Variable::Categorical(2), 1.0), (Variable::Gaussian, f32::NAN)] {
+    for (variable, cell) in
+        [(Variable::Categorical(2), 1.0), (Variable::Gaussian, f32::NAN), (Variable::Histogram, f32::NAN)]
+    {
         let mut variables = [variable; 16];
         variables[0] = Variable::Categorical(2);
-        let mut own =
-            Evaluator::new(&Model::new(&variables, &StructureOptions::default()).unwrap(), device).unwrap();
+        let model = with_bins(&Model::new(&variables, &StructureOptions::default()).unwrap());
+        let mut own = Evaluator::new(&model, device).unwrap();
         let row = Array2::from_shape_fn((1, 16), |(_, column)| if column < 9 { 0.0 } else { cell });
         let (mut out, mut variances, upper) = (row.clone(), row.clone(), &row + 1.0);
-        let mut ask = || {
+        check_no_requests(variable, || {
             own.log_likelihood_into(&row, &mut [0.0])?;
             own.log_conditional(&row, &row, &mut [0.0])?;
             own.log_interval(&row, &upper, None, &mut [0.0])?;
             own.posterior(&row, 0, out.slice_mut(s![.., ..2]))?;
             own.moments(&row, &mut out, Some((&mut variances).into()))?;
             own.cell_log_conditionals(&row, &mut out)?;
+            own.log_interval_given(&row, &upper, None, &row, &mut [0.0])?;
+            own.anomaly_scores(&row, Some(&mut [0.0]), Some((&mut out).into()))?;
             own.mpe(&row, &mut out)?;
             own.sample(Some((&row).into()), 0, 0, &mut out)
-        };
-        ask().unwrap();
-        let before = REQUESTS.load(Relaxed);
-        (0..100).try_for_each(|_| ask()).unwrap();
-        assert_eq!(REQUESTS.load(Relaxed), before, "{variable:?}");
+        });
+        // An evaluator keeps the list of leaves for only one choice of columns, so these are warmed one at a time.
+        check_no_requests(variable, || own.quantiles(&row, 15, &[0.1, 0.9], out.slice_mut(s![.., ..2])));
+        check_no_requests(variable, || own.impute(&row, &mut out));
     }
 }
 
@@ -150,14 +175,17 @@ fn heavy_work_takes_bounded_memory() {
     check_single_rows(&DeviceOptions { device: Device::Auto, ..device });
     check_queries(&device);
 
-    let small = trees(4, 4, 2);
-    for batch in [BatchSize::Auto, BatchSize::Fraction(0.5), BatchSize::Fraction(1.0)] {
+    // Bins are placed from a sample of the rows, and another sample gives them more or fewer pieces.
+    let batches = [BatchSize::Auto, BatchSize::Fraction(0.5), BatchSize::Fraction(1.0)];
+    let cases = batches.map(|batch| (Variable::Gaussian, batch, 16 << 10));
+    for (variable, batch, slack) in cases.into_iter().chain([(Variable::Histogram, batches[2], 96 << 10)]) {
+        let small = trees(&[variable; 4], 4, 2);
         let [few, many] = [150_000, 1_000_000].map(|rows| peaks(&small, rows, batch, &device));
-        let has_grown = few.iter().zip(many).any(|(few, many)| many > few + (16 << 10));
-        assert!(!has_grown, "{batch:?}: {few:?} bytes grew to {many:?} with the rows");
+        let has_grown = few.iter().zip(many).any(|(few, many)| many > few + slack);
+        assert!(!has_grown, "{variable:?}, {batch:?}: {few:?} bytes grew to {many:?} with the rows");
     }
 
-    let large = trees(100, 16, 10);
+    let large = trees(&[Variable::Gaussian; 100], 16, 10);
     let parameter_bytes = large.num_parameters() * size_of::<f32>();
     let [_, training] = peaks(&large, 1100, BatchSize::Fraction(1.0), &device);
     assert!(training < 6 * parameter_bytes + 200_000_000, "{training} bytes");
