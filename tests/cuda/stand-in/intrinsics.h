@@ -155,18 +155,24 @@ inline float truncate_to_float(double x) {
     return __longlong_as_double(__double_as_longlong(x) & ~0x1fffffffLL);
 }
 
-// C (16 x 8) += A (16 x 8) B (8 x 8), laid out as in the PTX ISA's "Matrix Fragments for mma.m16n8k8".
-inline void mma_m16n8k8(float (&c)[4], const float (&a)[4], const float (&b)[2],
-                        int line = __builtin_LINE()) {
+// Four times C (16 x 8) += A (16 x 8) B (8 x 8), laid out as in the PTX ISA's "Matrix Fragments for
+// mma.m16n8k8".
+__noinline__ inline void mma_m16n8k8(float (&c)[4][4], const float (&a)[4], const float (&b0)[4],
+                                     const float (&b1)[4], int line = __builtin_LINE()) {
+    using Four = double __attribute__((vector_size(4 * sizeof(double)), aligned(sizeof(double))));
     const uint32_t group = threadIdx.x % 32 / 4, member = threadIdx.x % 4;
     auto &tiles = stand_in::warp_exchange->tiles;
-    for (int i = 0; i < 4; i++) tiles.a[group + i % 2 * 8][member + i / 2 * 4] = truncate_to_tf32(a[i]);
-    for (int i = 0; i < 2; i++) tiles.b[member + i * 4][group] = truncate_to_tf32(b[i]);
+    for (int i = 0; i < 4; i++) {
+        tiles.a[group + i % 2 * 8][member + i / 2 * 4] = truncate_to_tf32(a[i]);
+        tiles.b[member][group][i] = truncate_to_tf32(b0[i]);
+        tiles.b[member + 4][group][i] = truncate_to_tf32(b1[i]);
+    }
     stand_in::sync_warp(line);
     for (int i = 0; i < 4; i++) {
-        double sum = c[i];
+        Four sums = {c[0][i], c[1][i], c[2][i], c[3][i]};
         for (int k = 0; k < 8; k++)
-            sum += double(tiles.a[group + i / 2 * 8][k]) * tiles.b[k][member * 2 + i % 2];
-        c[i] = truncate_to_float(sum);
+            sums += tiles.a[group + i / 2 * 8][k] *
+                    *reinterpret_cast<const Four *>(tiles.b[k][member * 2 + i % 2]);
+        for (int product = 0; product < 4; product++) c[product][i] = truncate_to_float(sums[product]);
     }
 }

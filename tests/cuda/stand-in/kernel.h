@@ -27,7 +27,7 @@ struct Registration {
 union WarpExchange {
     uint64_t lanes[32];
     struct {
-        float a[16][8], b[8][8];
+        double a[16][8], b[8][8][4];
     } tiles;
 };
 extern WarpExchange *warp_exchange;

@@ -56,9 +56,9 @@ KERNEL(multiply, 32) {
     const uint32_t row = threadIdx.x / 4, k = threadIdx.x % 4;
     const float *A = pass.in, *B = pass.in + 128;
     const float a[4] = {A[row * 8 + k], A[(row + 8) * 8 + k], A[row * 8 + k + 4], A[(row + 8) * 8 + k + 4]};
-    const float b[2] = {B[k * 8 + row], B[(k + 4) * 8 + row]};
-    float c[4] = {};
-    mma_m16n8k8(c, a, b);
+    float products[4][4] = {};
+    mma_m16n8k8(products, a, {0, B[k * 8 + row]}, {0, B[(k + 4) * 8 + row]});
+    const float *c = products[1];
     pass.out[row * 8 + 2 * k] = c[0];
     pass.out[row * 8 + 2 * k + 1] = c[1];
     pass.out[(row + 8) * 8 + 2 * k] = c[2];

@@ -24,13 +24,12 @@ template <bool IS_SPLIT> struct TensorOperand {
 
     // When splitting, the two operands' scales multiply to 1, and keep a tiny weight's parts normal.
     INLINE void set(const Square &values, float scale) {
-#pragma unroll
-        for (uint32_t i = 0; i < 16; i++) {
-            const float value = IS_SPLIT ? values[i / 4][i % 4] * scale : values[i / 4][i % 4];
+        for_each_cell([&](uint32_t term, uint32_t line) {
+            const float value = IS_SPLIT ? values[term][line] * scale : values[term][line];
             const float rounded = __int_as_float(__float_as_int(for_rounding(value)) & ~0x1fff);
-            high[i / 4][i % 4] = IS_SPLIT ? rounded : for_rounding(value);
-            low[i / 4][i % 4] = value - rounded;
-        }
+            high[term][line] = IS_SPLIT ? rounded : for_rounding(value);
+            low[term][line] = value - rounded;
+        });
     }
 };
 
@@ -83,16 +82,18 @@ template <Arithmetic ARITHMETIC, uint32_t M_, uint32_t N_, uint32_t WARP_M, uint
             for (uint32_t j = 0; j < OWN_N; j += 4) {
                 second.load(first_n(), term_quad, (N_RUN * member() + j) / 4, b);
 #pragma unroll
-                for (uint32_t index = 0; index < 64; index++) {
-                    const uint32_t k = index / 16, m = index / 4 % 4, n = index % 4;
-                    run[m][j + n] = join<MAX>(run[m][j + n], a[k][m], b[k][n]);
+                for (uint32_t k = 0; k < 4; k++) {
+                    for_each_cell([&](uint32_t m, uint32_t n) {
+                        run[m][j + n] = join<MAX>(run[m][j + n], a[k][m], b[k][n]);
+                    });
                 }
             }
         }
 #pragma unroll
-        for (uint32_t index = 0; index < 4 * OWN_N; index++) {
-            const uint32_t i = index / OWN_N, j = index % OWN_N;
-            total[i][j] = join<MAX>(total[i][j], run[i][j], factors[i]);
+        for (uint32_t j = 0; j < OWN_N; j += 4) {
+            for_each_cell([&](uint32_t m, uint32_t n) {
+                total[m][j + n] = join<MAX>(total[m][j + n], run[m][j + n], factors[m]);
+            });
         }
     }
 
@@ -120,11 +121,10 @@ template <Arithmetic ARITHMETIC, uint32_t M_, uint32_t N_, uint32_t WARP_M, uint
                     multiply_squares(run, a[i / 4].high, i % 4, b.low);
                 }
                 multiply_squares(run, a[i / 4].high, i % 4, b.high);
-#pragma unroll
-                for (uint32_t index = 0; index < 16; index++) {
-                    const uint32_t line = index / 4, m = i + index % 4 / 2, n = j + index % 2 * 4 + line;
-                    total[m][n] = fmaf(run[line][index % 4], factors[m], total[m][n]);
-                }
+                for_each_cell([&](uint32_t result, uint32_t line) {
+                    const uint32_t m = i + result / 2, n = j + result % 2 * 4 + line;
+                    total[m][n] = fmaf(run[line][result], factors[m], total[m][n]);
+                });
             }
         }
     }
@@ -134,11 +134,7 @@ template <Arithmetic ARITHMETIC, uint32_t M_, uint32_t N_, uint32_t WARP_M, uint
     static INLINE void multiply_squares(float (&run)[4][4], const Square &a, uint32_t m, const Square &b) {
 #pragma unroll
         for (uint32_t k = 0; k < 4; k += 2) {
-#pragma unroll
-            for (uint32_t line = 0; line < 4; line++) {
-                mma_m16n8k8(run[line], {a[k][m], a[k][m + 1], a[k + 1][m], a[k + 1][m + 1]},
-                            {b[k][line], b[k + 1][line]});
-            }
+            mma_m16n8k8(run, {a[k][m], a[k][m + 1], a[k + 1][m], a[k + 1][m + 1]}, b[k], b[k + 1]);
         }
     }
 };
@@ -153,8 +149,7 @@ template <class Panel> struct ProductPanels {
         if (!has_left) return;
         Square other;
         left.load(first_line, term_quad, line_quad, other);
-#pragma unroll
-        for (uint32_t i = 0; i < 16; i++) out[i / 4][i % 4] *= other[i / 4][i % 4];
+        for_each_cell([&](uint32_t term, uint32_t line) { out[term][line] *= other[term][line]; });
     }
 };
 

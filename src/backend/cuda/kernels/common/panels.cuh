@@ -6,6 +6,14 @@
 // Four terms of four lines, as [term][line]. A line is a row or a column of the product.
 using Square = float[4][4];
 
+template <class Use> INLINE void for_each_cell(Use use) {
+#pragma unroll
+    for (uint32_t i = 0; i < 4; i++) {
+#pragma unroll
+        for (uint32_t j = 0; j < 4; j++) use(i, j);
+    }
+}
+
 // Floats in global memory. What a panel has beyond them is zero.
 struct Rectangle {
     const float *start;

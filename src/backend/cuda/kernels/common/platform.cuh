@@ -45,14 +45,18 @@ template <uint32_t PENDING> __device__ __forceinline__ void wait_for_copies() {
     asm volatile("cp.async.wait_group %0;" ::"n"(PENDING) : "memory");
 }
 
-// c += a * b on tensor cores, for a warp's 16 x 8 fragment of a and 8 x 8 fragment of b. The operands are
-// TF32: their 13 low bits are ignored.
-__device__ __forceinline__ void mma_m16n8k8(float (&c)[4], const float (&a)[4], const float (&b)[2]) {
-    asm("mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32 "
-        "{%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"
-        : "+f"(c[0]), "+f"(c[1]), "+f"(c[2]), "+f"(c[3])
-        : "r"(__float_as_uint(a[0])), "r"(__float_as_uint(a[1])), "r"(__float_as_uint(a[2])),
-          "r"(__float_as_uint(a[3])), "r"(__float_as_uint(b[0])), "r"(__float_as_uint(b[1])));
+// c[i] += a * b[i] on tensor cores, for a warp's 16 x 8 fragment of a and four 8 x 8 fragments of b, each in
+// two registers. The operands are TF32: their 13 low bits are ignored.
+__device__ __forceinline__ void mma_m16n8k8(float (&c)[4][4], const float (&a)[4], const float (&b0)[4],
+                                            const float (&b1)[4]) {
+#pragma unroll
+    for (int i = 0; i < 4; i++) {
+        asm("mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32 "
+            "{%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"
+            : "+f"(c[i][0]), "+f"(c[i][1]), "+f"(c[i][2]), "+f"(c[i][3])
+            : "r"(__float_as_uint(a[0])), "r"(__float_as_uint(a[1])), "r"(__float_as_uint(a[2])),
+              "r"(__float_as_uint(a[3])), "r"(__float_as_uint(b0[i])), "r"(__float_as_uint(b1[i])));
+    }
 }
 
 #endif

@@ -72,8 +72,7 @@ template <class Tile> INLINE void sum_over_rows(Tile &tile, const Pass &pass, co
                 float factors[4];
                 load_quad(stage.factors + 4 * term_quad, factors);
                 values(first_line, term_quad, line_quad, out);
-#pragma unroll
-                for (uint32_t i = 0; i < 16; i++) out[i / 4][i % 4] *= factors[i / 4];
+                for_each_cell([&](uint32_t term, uint32_t line) { out[term][line] *= factors[term]; });
             };
             tile.add_stage(load_inputs, Gradients{stage.second}, ones, DEPTH);
         });
