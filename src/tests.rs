@@ -331,7 +331,7 @@ fn every_backend_trains_on_ordinary_rows_itself() {
                 is_pseudocount_chosen: false,
                 sparsity: 4.0,
                 rows,
-                weight_per_bin: 0.2,
+                bell_weight: 0.2,
                 profiles,
                 bins: &model.circuit().bins,
             };

@@ -43,7 +43,7 @@ fn agrees(gpu: &'static Gpu) -> Result<bool> {
         pseudocount: 0.1,
         is_pseudocount_chosen: false,
         rows: ROWS as f64,
-        weight_per_bin: 1.0,
+        bell_weight: 1.0,
         profiles: model.profiles(),
         bins: &model.circuit().bins,
     };

@@ -19,9 +19,8 @@ pub(crate) struct UpdateRule<'a> {
     pub sparsity: f64,
     /// The total weight of the rows behind the statistics.
     pub rows: f64,
-    /// The weight that a node's flow is compared with for each smooth bin of its histogram: one row of the whole
-    /// table, in this batch.
-    pub weight_per_bin: f64,
+    /// The weight that a histogram node's flow is compared with: `BELL_ROWS` rows of the whole table, in this batch.
+    pub bell_weight: f64,
     pub profiles: &'a [Profile],
     pub bins: &'a [ColumnBins],
 }

@@ -14,6 +14,8 @@ use crate::leaf::histogram::BellPoint;
 use crate::model::MIN_TRAINED_WEIGHT;
 use crate::numeric::math::{self, larger};
 
+/// A node with so many rows lies halfway between its counts and its bell curve.
+pub(crate) const BELL_ROWS: f64 = 128.0;
 /// Keeps a bell curve wider than the rounding of its moments.
 pub const MIN_BELL_VARIANCE: f32 = 1e-5;
 /// A node with less than this in its smooth bins, or under its curve, has no curve.
@@ -35,15 +37,15 @@ impl UpdateRule<'_> {
         (self.pseudocount > 0.0).then(|| bins.bell())
     }
 
-    /// With `B` the weight of one row for each smooth bin, a node's distance from its bell curve should settle at
+    /// With `B` the `bell_weight`, a node's distance from its bell curve should settle at
     /// `1 - λ` of its counts' distance, where `λ = B / (B + flow)`. An update of step `s` restores the fraction `s` of that
     /// distance, so each move is `s λ / (1 - λ + s λ)`.
-    fn moves(&self, smooth_bins: usize, flow: f64, marginal_flow: f64) -> Moves {
+    fn moves(&self, flow: f64, marginal_flow: f64) -> Moves {
         if flow <= 0.0 {
             return Moves::default();
         }
         let step = self.node_step(flow, marginal_flow);
-        let pull = step * self.weight_per_bin * smooth_bins as f64;
+        let pull = step * self.bell_weight;
         Moves {
             to_bell: (pull / (flow + pull)) as f32,
             to_marginal: (step * self.pseudocount / (flow + self.pseudocount)) as f32,
@@ -59,7 +61,7 @@ impl UpdateRule<'_> {
         marginal_flow: &dyn Fn(usize) -> f64,
         weights: &mut [f32],
     ) {
-        let (width, smooth_bins) = (flows.len(), bell.iter().filter(|point| point.width > 0.0).count());
+        let width = flows.len();
         let mut lines = vec![[[0.0; GROUP]; 2]; bell.len()];
         for first in (0..width).step_by(GROUP) {
             let nodes = first..width.min(first + GROUP);
@@ -67,7 +69,7 @@ impl UpdateRule<'_> {
             moves
                 .iter_mut()
                 .zip(nodes.clone())
-                .for_each(|(own, node)| *own = self.moves(smooth_bins, flows[node], marginal_flow(node)));
+                .for_each(|(own, node)| *own = self.moves(flows[node], marginal_flow(node)));
             for ([line, _], of_code) in lines.iter_mut().zip(weights.chunks(width)) {
                 match of_code[first..].first_chunk() {
                     Some(whole) => *line = *whole,

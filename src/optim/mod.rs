@@ -8,5 +8,6 @@ pub(crate) mod statistics;
 
 pub(crate) use adam::Adam;
 pub(crate) use em::UpdateRule;
+pub(crate) use histogram::BELL_ROWS;
 pub use method::Method;
 pub(crate) use statistics::Statistics;

@@ -14,7 +14,7 @@ use crate::data::{Batch, Data};
 use crate::engine::{Engine, ScoreSum};
 use crate::leaf::Variable;
 use crate::model::{Definition, Model};
-use crate::optim::{Adam, Method, UpdateRule};
+use crate::optim::{Adam, BELL_ROWS, Method, UpdateRule};
 
 /// The pseudocount that a trainer chooses, in rows of average weight. It cannot know how much data is
 /// to come, so this is only enough to keep unseen values possible.
@@ -210,6 +210,10 @@ impl Trainer {
         if weight == 0.0 {
             return Ok(());
         }
+        // A stream's table is the rows that a model remembers, which are those of `1 / step` batches.
+        let row_weight = self.table.map_or(step * column_stats::unit_weight(weight, rows), |table| {
+            table.fraction * table.unit_weight
+        });
         let rule = UpdateRule {
             method: self.method,
             step,
@@ -217,10 +221,7 @@ impl Trainer {
             is_pseudocount_chosen: self.pseudocount.is_none(),
             sparsity: self.sparsity,
             rows: weight,
-            // A stream's table is the rows that a model remembers, which are those of `1 / step` batches.
-            weight_per_bin: self.table.map_or(step * column_stats::unit_weight(weight, rows), |table| {
-                table.fraction * table.unit_weight
-            }),
+            bell_weight: BELL_ROWS * row_weight,
             profiles: &self.definition.profiles,
             bins: &self.definition.circuit.bins,
         };

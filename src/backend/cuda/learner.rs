@@ -168,7 +168,7 @@ impl Learner {
             pseudocount: rule.pseudocount,
             sparsity: rule.sparsity,
             rows: rule.rows,
-            weight_per_bin: rule.weight_per_bin,
+            bell_weight: rule.bell_weight,
             blends_moments: rule.method != Method::EmBlend,
             needs_marginal_flows: rule.needs_marginal_flows(),
             is_pseudocount_chosen: rule.is_pseudocount_chosen,

@@ -227,7 +227,7 @@ pub struct Update {
     pub pseudocount: f64,
     pub sparsity: f64,
     pub rows: f64,
-    pub weight_per_bin: f64,
+    pub bell_weight: f64,
     pub blends_moments: bool,
     pub needs_marginal_flows: bool,
     pub is_pseudocount_chosen: bool,

@@ -27,8 +27,11 @@ const ATOM_DEVIANCE: f64 = 16.0;
 const MAX_ATOMS: usize = 256;
 /// The values on each side from which the local spacing and density are measured.
 const WINDOW: usize = 8;
-/// A run ends where the next value is this many local spacings away. By chance, one spacing in 60,000 is so long.
+/// A run ends where the next value is this many local spacings away, and the gap would have held `BREAK_ROWS` rows at that
+/// spacing. A spacing exceeds `r` medians of 8 others with probability `Π k / (k + r)` over k = 5 to 8, which for
+/// r = `BREAK_ROWS` is one in 200,000. A false break leaves new rows with next to no mass.
 const BREAK_SPACINGS: f64 = 16.0;
+const BREAK_ROWS: f64 = 128.0;
 const MAX_BREAKS: usize = 64;
 /// What a piece with no rows counts as.
 const EMPTY_ROWS: f64 = 0.05;
@@ -146,6 +149,8 @@ impl<'a> Column<'a> {
                 frequent.fold((0.0, 0.0), |(count, rows), point| (count + 1.0, rows + point.rows));
             bin_rows = (total - rows) / f64::max(BINS - count, BINS / 3.0);
             // The last bound keeps the count of bins near its target, however unequal the values' rows are.
+            // The density of a bin of k rows is off by 1 / sqrt(k), so a small table gets fewer bins.
+            bin_rows = f64::max(bin_rows, (total - rows).max(0.0).sqrt());
             frequent_rows = (BIN_FRACTION * bin_rows).max(MIN_BIN_ROWS + 1.0);
             if points.iter().filter(|point| point.rows >= frequent_rows).count() as f64 > BINS {
                 let mut rows: Vec<f64> = points.iter().map(|point| point.rows).collect();
@@ -196,13 +201,22 @@ impl<'a> Column<'a> {
         self.roles.iter_mut().for_each(|role| role.is_atom |= role.has_own_bin);
     }
 
+    /// The rows that a gap beside a point would hold if it were like the points on one side, or 0 if it is short.
+    fn rows_expected(&self, gap: f64, at: usize, side: Side) -> f64 {
+        let spacings = self.spacing(at, side).map_or(0.0, |spacing| gap / spacing);
+        // Only on a lattice do repeated values show a greater density.
+        let window = self.window(at, side);
+        let rows_per_point =
+            if self.is_lattice { self.rows(window.clone()) / window.len() as f64 } else { 1.0 };
+        if spacings > BREAK_SPACINGS { spacings * rows_per_point.max(1.0) } else { 0.0 }
+    }
+
     fn mark_breaks(&mut self) {
-        let ratio = |at: usize| {
-            let sides = [self.spacing(at - 1, Side::Below), self.spacing(at, Side::Above)];
-            let denser = sides.into_iter().flatten().fold(f64::INFINITY, f64::min);
-            (at, (self.points[at].value - self.points[at - 1].value) / denser)
+        let missing_rows = |at: usize| {
+            let gap = self.points[at].value - self.points[at - 1].value;
+            (at, self.rows_expected(gap, at - 1, Side::Below).max(self.rows_expected(gap, at, Side::Above)))
         };
-        let scored = (1..self.points.len()).map(ratio).filter(|&(_, ratio)| ratio > BREAK_SPACINGS);
+        let scored = (1..self.points.len()).map(missing_rows).filter(|&(_, rows)| rows > BREAK_ROWS);
         for at in greatest(scored.collect(), MAX_BREAKS) {
             // A bin that reached across would tie the two sides together in every leaf.
             (self.roles[at].follows_break, self.roles[at].starts_bin) = (true, true);

@@ -2,14 +2,14 @@
 
 use std::ops::ControlFlow;
 
-use blockspn::{Builder, EmOptions, FitOptions, Layer, LayerId, Model, Product, Progress, Variable};
+use blockspn::{Builder, EmOptions, FitOptions, Layer, LayerId, Model, Product, Progress, Variable, fit};
 use ndarray::{Array2, s};
 use rand::RngExt;
 
 use crate::support::models::Tied;
 use crate::support::reference::Reference;
 use crate::support::{
-    MISSING, all_parameters, check, evaluator, fitted, mean_score, models, rng, scores, tables, updates,
+    MISSING, all_parameters, check, cpu, evaluator, fitted, mean_score, models, rng, scores, tables, updates,
 };
 
 /// A row with nothing observed, rows with one cell, and a row of zeros.
@@ -129,7 +129,7 @@ fn trained_models_stay_exact() {
     for (product, width, pseudocount) in [(Product::Permute, 8, None), (Product::Reduce, 40, Some(1e-4))] {
         let start = models::trees(&vec![Variable::Categorical(2); columns], product, width, 1);
         let em = EmOptions { pseudocount, ..EmOptions::default() };
-        let model = fitted(&start, &data, FitOptions { em, ..updates(60) });
+        let model = fit(&start, &data, FitOptions { em, ..updates(60) }, &cpu()).unwrap();
         check::likelihoods(&model, &nearly_certain_rows(columns));
     }
 }

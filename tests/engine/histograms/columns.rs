@@ -8,7 +8,7 @@ use super::{OPEN, small};
 use crate::inference::ask::{self, Table};
 use crate::inference::cases::close;
 use crate::support::tables::{self, NUMBERS, normal};
-use crate::support::{MISSING, Rng, architecture, check, evaluator, models, scores};
+use crate::support::{MISSING, Rng, architecture, check, evaluator, mean_score, models, scores};
 
 fn column(rows: usize, cell: impl Fn(&mut Rng) -> f64) -> Table {
     tables::drawn(rows as u64, rows, |rng| [cell(rng)])
@@ -59,6 +59,16 @@ fn points(model: &Model) -> Vec<(f64, f64)> {
     }
     let cells = Table::from_shape_fn((points.len(), 1), |(row, _)| points[row].0);
     points.iter().zip(scores(model, &cells)).map(|(&(x, weight), log)| (x, weight * log.exp())).collect()
+}
+
+#[test]
+fn new_rows_of_a_smooth_column_score_nearly_as_under_the_truth() {
+    let new_rows = column(5001, normal);
+    let truth = -0.5 * (new_rows.mapv(|cell| cell * cell).mean().unwrap() + std::f64::consts::TAU.ln());
+    for (rows, allowed_loss) in [(1000, 0.045), (10_000, 0.02)] {
+        let loss = truth - mean_score(&small(&column(rows, normal)), &new_rows);
+        assert!(loss < allowed_loss, "{rows} rows: {loss}");
+    }
 }
 
 #[test]

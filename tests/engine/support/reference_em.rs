@@ -136,7 +136,7 @@ impl Update<'_> {
             return new;
         }
         let smooth: Vec<usize> = (0..old.len()).filter(|&code| bins.is_smooth[code]).collect();
-        let pull = step * self.step * unit_weight * smooth.len() as f64;
+        let pull = step * self.step * unit_weight * 128.0;
         let of_smooth = |all: &[f64]| smooth.iter().map(|&code| all[code]).collect::<Vec<_>>();
         for (&code, curve) in smooth.iter().zip(bell_curve(&of_smooth(&bins.marginals), &of_smooth(&new))) {
             new[code] = between(new[code], curve, pull / (seen.flow + pull));

@@ -220,7 +220,7 @@ struct Update {
     double pseudocount;
     double sparsity;
     double rows;
-    double weight_per_bin;
+    double bell_weight;
     bool blends_moments;
     bool needs_marginal_flows;
     bool is_pseudocount_chosen;

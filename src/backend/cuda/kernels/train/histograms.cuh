@@ -23,19 +23,16 @@ INLINE void smooth_histogram(const Pass &pass, const UpdateJob &job, const NodeT
         return point.width * expf(bend * (point.score - mean) * (point.score - mean));
     };
 
-    double area = 0, smooth_bins = 0, unused = 0;
-    for_each_code([&](uint32_t, const BellPoint &point, float) {
-        area += curve(point), smooth_bins += point.width > 0;
-    });
-    own.sum_over_node(area, smooth_bins, unused);
+    double area = 0, unused = 0, also_unused = 0;
+    for_each_code([&](uint32_t, const BellPoint &point, float) { area += curve(point); });
+    own.sum_over_node(area, unused, also_unused);
     const bool has_curve = flow > 0 && area > MIN_BELL_MASS && mass > MIN_BELL_MASS;
-    const double pull = step * pass.update.weight_per_bin * smooth_bins,
-                 pseudocount = pass.update.pseudocount;
+    const double pull = step * pass.update.bell_weight, pseudocount = pass.update.pseudocount;
     const double to_bell = has_curve ? pull / (flow + pull) : 0,
                  curve_factor = has_curve ? to_bell * mass / area : 0;
     const double to_marginal = flow > 0 ? step * pseudocount / (flow + pseudocount) : 0;
 
-    double sum = 0, also_unused = 0;
+    double sum = 0;
     for_each_code([&](uint32_t code, const BellPoint &point, float &weight) {
         const double shrunk = point.width > 0 ? weight * (1 - to_bell) + curve(point) * curve_factor : weight;
         const float least =
