@@ -57,7 +57,7 @@ impl Auto {
             let model = self.cpu.current_model();
             let start = if Gpu::is_started(self.options.cuda_index) { 0 } else { START };
             if self.missed_gain > start + size_of_val(&model.flat_parameters().weights[..]) * PER_BYTE {
-                let cuda = self_test::usable_gpu(self.options.cuda_index)
+                let cuda = self_test::gpu_for(model, &self.options)
                     .and_then(|gpu| Cuda::new(gpu, model, &self.options).map(Box::new));
                 self.gpu = cuda.map_or_else(GpuState::Unusable, GpuState::Ready);
             }

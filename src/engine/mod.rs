@@ -48,7 +48,7 @@ pub(crate) struct Engine {
     row_passes: Vec<RowPass>,
     coder: Coder,
     log_likelihoods: Vec<f64>,
-    staging_bytes: usize,
+    options: DeviceOptions,
 }
 
 impl Engine {
@@ -58,7 +58,7 @@ impl Engine {
         let backend: Box<dyn Backend> = match options.device {
             Device::Auto => Box::new(Auto::new(cpu(), options)),
             Device::Cpu => Box::new(cpu()),
-            Device::Cuda => Box::new(Cuda::new(self_test::usable_gpu(options.cuda_index)?, model, options)?),
+            Device::Cuda => Box::new(Cuda::new(self_test::gpu_for(model, options)?, model, options)?),
         };
         Ok(Self {
             definition: model.definition().clone(),
@@ -68,7 +68,7 @@ impl Engine {
             row_passes: Vec::new(),
             coder: Coder::default(),
             log_likelihoods: Vec::new(),
-            staging_bytes: budget::staging_bytes(options.memory_limit),
+            options: *options,
         })
     }
 
@@ -78,6 +78,9 @@ impl Engine {
 
     pub fn load(&mut self, model: &Model) -> Result<()> {
         let rounding_bound = Some(RoundingBound::new(model, self.backend.has_gpu())?);
+        if self.options.device == Device::Cuda {
+            self_test::gpu_for(model, &self.options)?;
+        }
         self.backend.load(model)?;
         (self.definition, self.rounding_bound) = (model.definition().clone(), rounding_bound);
         (self.row_passes, self.coder) = Default::default();
@@ -98,7 +101,7 @@ impl Engine {
         let row_bytes =
             (numbers + NUMBERS_PER_ROW + Coder::numbers_per_row(&self.definition.circuit)) * size_of::<f64>();
         // A power of two fills whole tiles.
-        1 << (self.staging_bytes / row_bytes).clamp(1, PIECE_ROWS).ilog2()
+        1 << (budget::staging_bytes(self.options.memory_limit) / row_bytes).clamp(1, PIECE_ROWS).ilog2()
     }
 
     /// Writes an exact answer for each row. Where the model has histograms, it is about the row's codes.

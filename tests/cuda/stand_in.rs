@@ -42,10 +42,11 @@ fn increase(what: &CStr, work: impl FnOnce()) -> usize {
     count(what) - before
 }
 
+/// Also gets the checks of the tiles over with.
 fn start_gpu() {
-    assert!(
-        Evaluator::new(&tree(2, 2, Product::Reduce), &on(Device::Auto)).unwrap().device().starts_with("cuda")
-    );
+    for width in [8, 32] {
+        Evaluator::new(&tree(3, width, Product::Reduce), &on(Device::Cuda)).unwrap();
+    }
 }
 
 fn falls_back(variable: &str, value: &str, reason: &str) {
@@ -107,6 +108,17 @@ fn with_an_old_device() {
 #[test]
 fn with_a_device_that_computes_wrongly() {
     falls_back("CUDA_STAND_IN_FAULT", "wrong-results", "fails a check against the CPU");
+}
+
+#[test]
+fn with_a_device_that_computes_only_wide_sums_wrongly() {
+    if is_alone_with(&[("CUDA_STAND_IN_FAULT", "wrong-tensor-cores")]) {
+        let [narrow, wide] = [32, 64].map(|width| tree(4, width, Product::Reduce));
+        let mut evaluator = Evaluator::new(&narrow, &on(Device::Cuda)).unwrap();
+        for error in [Evaluator::new(&wide, &on(Device::Cuda)).err(), evaluator.set_model(&wide).err()] {
+            assert!(error.unwrap().to_string().contains("fails a check against the CPU"));
+        }
+    }
 }
 
 #[test]

@@ -2,14 +2,16 @@
 
 #![expect(unsafe_code, reason = "this file and `resources` make every call to the driver")]
 
+use std::collections::BTreeMap;
 use std::ffi::CString;
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use cudarc::driver::sys::{self, CUdevice_attribute, CUresult};
 use cudarc::driver::{DriverError, result};
 
 use super::kernel::Kernel;
+use super::tiles::TileCase;
 use crate::base::error::{Error, Result, ensure, error};
 
 const PTX: &str = include_str!("kernels/kernels.ptx");
@@ -26,8 +28,8 @@ static OWNER: AtomicU32 = AtomicU32::new(0);
 pub(crate) struct Gpu {
     pub index: u32,
     pub name: String,
-    /// Set once the GPU has, or has not, agreed with the CPU on a small circuit.
-    pub agrees: OnceLock<bool>,
+    /// Whether it has agreed with the CPU on a small circuit: of every family for `None`, and else of each case.
+    pub agrees: Mutex<BTreeMap<Option<TileCase>, bool>>,
     pub(super) multiprocessors: usize,
     context: sys::CUcontext,
     functions: Vec<Mutex<Option<sys::CUfunction>>>,
@@ -75,7 +77,7 @@ impl Gpu {
         // SAFETY: as above.
         let context = unsafe { result::primary_ctx::retain(device) }.map_err(failed)?;
         let functions = Kernel::ALL.iter().map(|_| Mutex::new(None)).collect();
-        let gpu = Self { index, name, agrees: OnceLock::new(), multiprocessors, context, functions };
+        let gpu = Self { index, name, agrees: Mutex::default(), multiprocessors, context, functions };
         let gpu = Box::leak(Box::new(gpu));
         started.push(gpu);
         Ok(gpu)

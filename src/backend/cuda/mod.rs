@@ -27,6 +27,7 @@ use self::program::Places;
 use self::query::{LeafRecords, outputs};
 use self::records::{Column, Output, Pass};
 use self::resources::{DeviceBuffer, Stream};
+pub(crate) use self::tiles::TileCase;
 use self::workspace::Workspace;
 use super::request::{Quantity, Request};
 use super::{Backend, DeviceOptions};
@@ -78,6 +79,12 @@ impl Cuda {
             leaves: LeafRecords::default(),
             learner: None,
         })
+    }
+
+    /// Has it use a case's kernel, which few rows would not call for.
+    pub fn preferring(mut self, case: TileCase) -> Self {
+        self.passes.preferred = Some(case.kernel);
+        self
     }
 
     /// The kernels' argument, as far as the model decides it.

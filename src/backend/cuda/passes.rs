@@ -53,6 +53,8 @@ pub(super) struct Passes {
     downward: Vec<Group<JobKind>>,
     precision: Precision,
     multiprocessors: usize,
+    /// Sums take this kernel if it suits their width, however few thread blocks that makes.
+    pub preferred: Option<Kernel>,
     value_slots: usize,
     all_slots: usize,
     /// Making a graph takes longer than launching, so a key gets its graph when it comes again.
@@ -71,6 +73,7 @@ impl Passes {
             downward,
             precision,
             multiprocessors: stream.gpu().multiprocessors,
+            preferred: None,
             value_slots: plan.kept.slots,
             all_slots: slots,
             graphs: Vec::new(),
@@ -164,9 +167,12 @@ impl Passes {
     fn sums(&self, jobs: Jobs) -> Launch {
         let launches =
             tiles::for_sums(jobs.group.kind.width, self.precision).iter().map(|&own| jobs.in_tiles(own));
-        let fills = |launch: &Launch| 10 * launch.blocks >= 9 * self.multiprocessors;
+        let suits = |launch: &Launch| match self.preferred {
+            Some(kernel) => launch.kernel == kernel,
+            None => 10 * launch.blocks >= 9 * self.multiprocessors,
+        };
         launches
-            .reduce(|larger, smaller| if fills(&larger) { larger } else { smaller })
+            .reduce(|larger, smaller| if suits(&larger) { larger } else { smaller })
             .expect("every width has a kernel")
     }
 }

@@ -3,10 +3,36 @@
 //! A larger tile reads fewer bytes for each multiplication, but a launch of few thread blocks leaves
 //! multiprocessors idle. A tile that has all of a sum's nodes also rescales them, which saves a launch.
 
+use std::collections::BTreeSet;
+
 use super::kernel::Kernel;
 use super::records::WARP;
 use crate::backend::Precision;
 use crate::numeric::bounds::WIDEST_ON_FP32_UNITS;
+use crate::plan::Plan;
+
+/// Blocks wider than this all get the same kernels.
+const WIDEST_CLASS: u32 = 512;
+
+/// A width, and one of the kernels for its sums. Between them, a plan's cases use every tiled kernel that it can.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct TileCase {
+    pub width: u32,
+    pub(super) kernel: Kernel,
+}
+
+impl TileCase {
+    pub fn all_of(plan: &Plan, precision: Precision) -> BTreeSet<Self> {
+        let sums = plan.steps.iter().filter(|step| step.is_sum());
+        // Downward, a sum's inputs are its nodes.
+        let widths = sums
+            .flat_map(|sum| sum.inputs().into_iter().map(|input| plan.steps[input].width).chain([sum.width]));
+        let classes = widths.map(|width| (width as u32).next_power_of_two().clamp(16, WIDEST_CLASS));
+        classes
+            .flat_map(|width| for_sums(width, precision).iter().map(move |&kernel| Self { width, kernel }))
+            .collect()
+    }
+}
 
 /// The kernels for sums of at most this width, the largest tile first.
 pub(super) fn for_sums(width: u32, precision: Precision) -> &'static [Kernel] {

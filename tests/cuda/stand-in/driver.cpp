@@ -150,7 +150,8 @@ Work checked_launch(const CUDA_KERNEL_NODE_PARAMS &launch) {
     require(shared_bytes <= driver.shared_limits[function] && parameters && !extra, CUDA_ERROR_INVALID_VALUE);
 
     driver.launches++;
-    if (faulty(Fault::wrong_results)) return [] {};
+    const bool is_lost = faulty(Fault::wrong_tensor_cores) && strstr(kernel->name, "counts_split");
+    if (is_lost || faulty(Fault::wrong_results)) return [] {};
     return [kernel, own = Grid{{grid[0], grid[1], grid[2]}, block[0], shared_bytes},
             pass = snapshot(parameters[0], kernel->pass_size),
             first = *static_cast<uint32_t *>(parameters[1])] { run_grid(*kernel, own, pass.data(), first); };

@@ -9,7 +9,16 @@
 
 namespace stand_in {
 
-enum class Fault { none, stub, old_driver, old_ptx, no_device, old_device, wrong_results };
+enum class Fault {
+    none,
+    stub,
+    old_driver,
+    old_ptx,
+    no_device,
+    old_device,
+    wrong_results,
+    wrong_tensor_cores
+};
 
 struct Settings {
     bool reverse;
@@ -38,8 +47,8 @@ inline size_t byte_count(const char *variable, size_t fallback) {
 inline const Settings &settings() {
     static const Settings settings{
         choice("CUDA_STAND_IN_ORDER", {"forward", "reverse"}) == 1,
-        Fault(choice("CUDA_STAND_IN_FAULT",
-                     {"none", "stub", "old-driver", "old-ptx", "no-device", "old-device", "wrong-results"})),
+        Fault(choice("CUDA_STAND_IN_FAULT", {"none", "stub", "old-driver", "old-ptx", "no-device",
+                                             "old-device", "wrong-results", "wrong-tensor-cores"})),
         byte_count("CUDA_STAND_IN_MEMORY", size_t{4} << 30),
     };
     return settings;

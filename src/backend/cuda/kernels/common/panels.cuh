@@ -49,7 +49,8 @@ template <uint32_t LINES, bool IS_BY_TERM> struct Panel {
     // A thread copies one quad of each of its rows.
     template <uint32_t THREADS> struct Share {
         static constexpr uint32_t STEP = THREADS / ROW_QUADS, COUNT = (ROWS + STEP - 1) / STEP;
-        static INLINE uint32_t row(uint32_t i) { return threadIdx.x / ROW_QUADS + i * STEP; }
+        // The remainder changes nothing, but lets the compiler work out the rows' permutations.
+        static INLINE uint32_t row(uint32_t i) { return threadIdx.x % THREADS / ROW_QUADS + i * STEP; }
         static INLINE uint32_t column() { return threadIdx.x % ROW_QUADS * 4; }
         static INLINE bool has_rows() { return STEP <= ROWS || row(0) < ROWS; }
     };
@@ -68,9 +69,9 @@ template <uint32_t LINES, bool IS_BY_TERM> struct Panel {
     template <class Tile> INLINE void fetch_aligned(Rectangle from) const {
         using Own = Share<Tile::THREADS>;
         const float *first = from.start + (Own::row(0) * from.stride + Own::column());
-        fetch_quads<Tile>(
-            [=](uint32_t i) { return first + i * Own::STEP * from.stride; },
-            [=](uint32_t i) { return Own::row(i) < from.rows && Own::column() < from.columns; });
+        const int rows = Own::column() < from.columns ? from.rows - Own::row(0) : 0;
+        fetch_quads<Tile>([=](uint32_t i) { return first + uint64_t(from.stride) * (i * Own::STEP); },
+                          [=](uint32_t i) { return int(i * Own::STEP) < rows; });
     }
 
     template <class Tile> INLINE void fetch_unaligned(Rectangle from) const {

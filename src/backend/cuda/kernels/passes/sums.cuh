@@ -5,6 +5,10 @@
 #include "common/store.cuh"
 #include "passes/summands.cuh"
 
+template <bool IS_SET> struct Flag {
+    static constexpr bool VALUE = IS_SET;
+};
+
 // Where a tile lies.
 struct TilePlace {
     // Its first row.
@@ -79,7 +83,7 @@ template <class Tile, class Use> INLINE void for_each_result(const Tile &tile, U
 
 // Rescales and stores a tile that has all of a job's nodes. It passes through shared memory, to reach the
 // threads of each row.
-template <class Tile> INLINE void store_tile(const Tile &tile, RowThread own, const Job &job, Scale scale) {
+template <class Tile> INLINE void store_tile(const Tile &tile, RowThread own, const Job job, Scale scale) {
     constexpr uint32_t M = Tile::M, HELD = M * Tile::N / Tile::THREADS;
     // The padding after every 8 nodes spreads the stores over the banks.
     using Results = float[Tile::N / 8][8 * M + 8];
@@ -110,28 +114,30 @@ template <class Tile> INLINE void sums(const Pass &pass, uint32_t first) {
     __shared__ float4 factor_quads[M / 4];
     float *row_factors = reinterpret_cast<float *>(factor_quads);
     Tile tile;
-    for (uint32_t s = 0; s < job.count; s++) {
-        const Summand summand = pass.summands[job.first + s];
-        const auto find_factors = [&] {
+    const auto add = [&](uint32_t index, auto is_upward) {
+        const Summand summand = pass.summands[job.first + index];
+        add_summand<decltype(is_upward)::VALUE>(tile, place, summand, row_factors, [&] {
             if (threadIdx.x >= M) return;
-            if (s == 0) scales[threadIdx.x] = scale_of_sum(lane, job);
+            if (index == 0) scales[threadIdx.x] = scale_of_sum(lane, job);
             row_factors[threadIdx.x] =
                 Operands(lane, summand.term).scale().factor_under(scales[threadIdx.x].exponent);
-        };
-        if (summand.n_stride == 1) {
-            add_summand<true>(tile, place, summand, row_factors, find_factors);
-        } else {
-            add_summand<false>(tile, place, summand, row_factors, find_factors);
-        }
+        });
+    };
+    // Only upward does a job have several summands.
+    if (pass.summands[job.first].n_stride != 1) {
+        add(0, Flag<false>{});
+    } else {
+#pragma unroll 1
+        for (uint32_t index = 0; index < job.count; index++) add(index, Flag<true>{});
     }
 
     // The largest tile does not fit in shared memory, and serves only jobs that are wider than it.
     if constexpr (M * N < 128 * 256) {
         if (pass.node_tiles == 1) return store_tile(tile, task.thread, job, scales[threadIdx.x % M]);
     }
+    float *raw = place.corner.at(job.target.place + HEADER_SLOTS + first_node);
     for_each_result(tile, [&](uint32_t node, uint32_t row, float4 values) {
-        if (node < place.nodes)
-            store_quad(place.corner.at(job.target.place + HEADER_SLOTS + first_node + node) + row, values);
+        if (node < place.nodes) store_quad(raw + node * LANES + row, values);
     });
 }
 

@@ -45,20 +45,19 @@ template <class Tile> INLINE void sum_over_rows(Tile &tile, const Pass &pass, co
     }
 
     const auto fetch = [&, row = slice.first_tile * LANES](auto &stage) mutable {
-        const Lane lane{pass, row / LANES, row % LANES + OwnInputs::column()};
+        const float *rows = Lane{pass, row / LANES, row % LANES + OwnInputs::column()}.at(0);
+        const auto at = [=](uint32_t slot) { return rows + uint64_t(slot) * LANES; };
         const auto always = [](uint32_t) { return true; };
         const auto gradient = [&](uint32_t i) {
-            return lane.at(patch.gradient + HEADER_SLOTS +
-                           min(patch.first_node + OwnNodes::row(i), patch.width - 1));
+            return at(patch.gradient + HEADER_SLOTS +
+                      min(patch.first_node + OwnNodes::row(i), patch.width - 1));
         };
         Gradients{stage.second}.template fetch_quads<Tile>(gradient, always);
-        Inputs{stage.right}.template fetch_quads<Tile>([&](uint32_t i) { return lane.at(rights[i]); },
-                                                       always);
+        Inputs{stage.right}.template fetch_quads<Tile>([&](uint32_t i) { return at(rights[i]); }, always);
         if (term.left != NOWHERE)
-            Inputs{stage.left}.template fetch_quads<Tile>([&](uint32_t i) { return lane.at(lefts[i]); },
-                                                          always);
+            Inputs{stage.left}.template fetch_quads<Tile>([&](uint32_t i) { return at(lefts[i]); }, always);
         if (4 * threadIdx.x < DEPTH)
-            start_copy<4, true>(stage.factors + 4 * threadIdx.x, lane.at(patch.flow_factor), true);
+            start_copy<4, true>(stage.factors + 4 * threadIdx.x, at(patch.flow_factor), true);
         row += DEPTH;
     };
     float ones[Tile::OWN_M];
