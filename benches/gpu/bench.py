@@ -32,9 +32,13 @@ def construct(module: str, name: str, *arguments: object, **options: object) -> 
 
 
 def parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("data", type=Path, metavar="DATA")
-    parser.add_argument("--tiny", action="store_true", help="a rehearsal: small circuits, the peers on the CPU")
+    parser.add_argument(
+        "--tiny", action="store_true", help="a rehearsal: small circuits, the peers on the CPU"
+    )
     parser.add_argument("--device", choices=("cuda", "cpu"), default="cuda", help="where blockspn runs")
     parser.add_argument("--contenders", nargs="+", choices=CONTENDERS, default=CONTENDERS)
     parser.add_argument("--circuits", nargs="+", choices=[circuit.name for circuit in CIRCUITS])
@@ -58,7 +62,9 @@ def groups(args: argparse.Namespace, workloads: Sequence[Workload]) -> Iterator[
                 cells[f"{contender} {workload.name}"] = prepare
         yield cells
         cells = {}
-    yield {"default": partial(construct, "default_model", "DefaultModel", args.data, args.device, tiny=args.tiny)}
+    yield {
+        "default": partial(construct, "default_model", "DefaultModel", args.data, args.device, tiny=args.tiny)
+    }
 
 
 def checked(outcome: Outcome) -> Outcome:

@@ -40,7 +40,9 @@ class DefaultModel:
             "impute": lambda: call("bspn_impute", evaluator, gaps, byref(matrix(cells))),
             "conditionals": lambda: call("bspn_cell_log_conditionals", evaluator, rows, byref(matrix(cells))),
             "mpe": lambda: call("bspn_mpe", evaluator, gaps, byref(matrix(cells))),
-            "sample": lambda: call("bspn_sample", evaluator, gaps, c_uint64(0), c_uint64(0), byref(matrix(cells))),
+            "sample": lambda: call(
+                "bspn_sample", evaluator, gaps, c_uint64(0), c_uint64(0), byref(matrix(cells))
+            ),
         }
 
     def measure(self) -> Figures:

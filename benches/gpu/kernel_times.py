@@ -1,6 +1,6 @@
 """Print where blockspn's time on the GPU goes, kernel by kernel, by PyTorch's profiler.
 
-    python benches/gpu/kernel_times.py DATA CIRCUIT:BATCH:PRECISION...
+python benches/gpu/kernel_times.py DATA CIRCUIT:BATCH:PRECISION...
 """
 
 import sys
@@ -26,7 +26,9 @@ def main() -> None:
         for kernel in sorted(profiler.key_averages(), key=lambda kernel: -kernel.device_time_total):
             seconds = 1e-6 * kernel.device_time_total / updates
             if seconds > LEAST_SHARE * step:
-                print(f"  {kernel.key[:24]:24} {kernel.count / updates:6.1f} {1e3 * seconds:8.3f}", flush=True)
+                print(
+                    f"  {kernel.key[:24]:24} {kernel.count / updates:6.1f} {1e3 * seconds:8.3f}", flush=True
+                )
 
 
 if __name__ == "__main__":

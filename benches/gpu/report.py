@@ -46,7 +46,16 @@ class Report:
         return f"Ceilings: copy {copy} TB/s, fp32 {full} and TF32 {fast} TFLOP/s"
 
     def circuits(self) -> str:
-        rows = [["circuit, batch", "task", "floor", *PRECISIONS, *PEERS, *(f"pyjuice/{own}" for own in PRECISIONS)]]
+        rows = [
+            [
+                "circuit, batch",
+                "task",
+                "floor",
+                *PRECISIONS,
+                *PEERS,
+                *(f"pyjuice/{own}" for own in PRECISIONS),
+            ]
+        ]
         for task in "step", "score":
             for workload in self.workloads:
                 ours = [self.figure(f"blockspn {workload.name}", f"{task} {own}", 1e3) for own in PRECISIONS]
@@ -56,19 +65,34 @@ class Report:
         return f"{aligned(rows)}\n{LEGEND}"
 
     def pyjuice_kernels(self) -> str:
-        names = "has_cuda_kernels", "sum_layers", "cuda upward", "cuda downward", "cuda statistics", "cuda leaves"
+        names = (
+            "has_cuda_kernels",
+            "sum_layers",
+            "cuda upward",
+            "cuda downward",
+            "cuda statistics",
+            "cuda leaves",
+        )
         rows = [["PyJuice", *names]]
         for workload in self.workloads:
-            rows.append([workload.name, *(text(self.figure(f"pyjuice {workload.name}", name), 0) for name in names)])
+            rows.append(
+                [workload.name, *(text(self.figure(f"pyjuice {workload.name}", name), 0) for name in names)]
+            )
         return f"{aligned(rows)}\nLayers that ran PyJuice's CUDA kernels. The others ran its Triton kernels."
 
     def default_model(self) -> str:
         devices = "cpu", "cuda", "auto"
         rows = [["default model, ms", *devices]]
         for task in "learn", "score", "moments", "impute", "conditionals", "mpe", "sample":
-            rows.append([task, *(text(self.figure("default", f"{task} {device}", 1e3)) for device in devices)])
+            rows.append(
+                [task, *(text(self.figure("default", f"{task} {device}", 1e3)) for device in devices)]
+            )
         return aligned(rows)
 
     def __str__(self) -> str:
-        failures = [f"{cell}: {outcome}" for cell, outcome in self.outcomes.items() if isinstance(outcome, str)]
-        return "\n\n".join([self.ceilings(), self.pyjuice_kernels(), self.circuits(), self.default_model(), *failures])
+        failures = [
+            f"{cell}: {outcome}" for cell, outcome in self.outcomes.items() if isinstance(outcome, str)
+        ]
+        return "\n\n".join(
+            [self.ceilings(), self.pyjuice_kernels(), self.circuits(), self.default_model(), *failures]
+        )

@@ -201,7 +201,13 @@ class Contender:
 
         def score() -> None:
             for rows in matrices:
-                call("bspn_log_likelihood", evaluator, byref(rows), c_void_p(scores.ctypes.data), c_size_t(batch))
+                call(
+                    "bspn_log_likelihood",
+                    evaluator,
+                    byref(rows),
+                    c_void_p(scores.ctypes.data),
+                    c_size_t(batch),
+                )
 
         score()
         seconds = median_seconds(score) / batches
