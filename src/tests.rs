@@ -417,3 +417,16 @@ fn an_evaluator_short_of_memory_leaves_the_large_tables_to_others() {
     assert!(!has_large_tables_after(Some(200_000), MANY_ROWS));
     assert!(has_large_tables_after(None, 100));
 }
+
+#[test]
+fn a_gpu_does_not_send_ordinary_rows_of_a_wide_model_to_the_f64_path() {
+    let options = StructureOptions {
+        product: crate::Product::Permute,
+        width: Some(64),
+        repetitions: Some(1),
+        ..Default::default()
+    };
+    let model = Model::new(&[Variable::Categorical(2); 30], &options).unwrap();
+    let bound = RoundingBound::new(&model, true).unwrap().of_root;
+    assert!(bound < 1e-4, "{bound}");
+}

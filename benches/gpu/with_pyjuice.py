@@ -27,7 +27,7 @@ CHOICES = {
 def build_cuda_kernels() -> bool:
     """Compiles them side by side, into a cache on disk. PyJuice would compile one after another."""
     # While one thread probes for the compiler's flags, PyJuice tells the others that there are none.
-    cuda_kernels._compile_flags()  # noqa: SLF001 (it has no public form)
+    cuda_kernels._compile_flags()
     builds = cuda_kernels.is_available, cuda_kernels.ele_is_available, cuda_kernels.par_is_available
     with ThreadPoolExecutor() as pool:
         return all(pool.map(lambda build: build(), builds))
@@ -105,7 +105,7 @@ class Contender:
         for name in "node_mars", "element_mars", "node_flows", "element_flows":
             setattr(self.circuit, name, None)
         for layer in self.circuit.layers():
-            layer._bk_ele_scratch = None  # noqa: SLF001 (it has no public form)
+            layer._bk_ele_scratch = None
         torch.cuda.empty_cache()
 
     def score(self, rows: torch.Tensor) -> torch.Tensor:

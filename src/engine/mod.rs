@@ -22,7 +22,7 @@ use crate::backend::cpu::Cpu;
 use crate::backend::cuda::Cuda;
 use crate::backend::reference::RowPass;
 use crate::backend::request::{Quantity, Request};
-use crate::backend::{Backend, Device, DeviceOptions, budget};
+use crate::backend::{Backend, Device, DeviceOptions, Precision, budget};
 use crate::base::error::Result;
 use crate::base::memory;
 use crate::base::threads::ThreadPool;
@@ -211,10 +211,11 @@ impl Engine {
     /// Writes the backend's answers, and returns how far rounding may have moved their logs, in nats.
     fn ask_backend(&mut self, request: Request, batch: &Batch, out: &mut [f64]) -> Result<f64> {
         self.backend.answer(request, batch, out, &mut self.pool)?;
-        let has_gpu = self.backend.has_gpu();
+        // Where the caller has given up the contract on a GPU, redoing rows for its sake would gain nothing.
+        let covers_gpu = self.backend.has_gpu() && self.options.precision == Precision::Full;
         let bound = match &mut self.rounding_bound {
-            Some(known) if known.covers_gpu == has_gpu => known,
-            unknown => unknown.insert(RoundingBound::new(self.backend.model()?, has_gpu)?),
+            Some(known) if known.covers_gpu == covers_gpu => known,
+            unknown => unknown.insert(RoundingBound::new(self.backend.model()?, covers_gpu)?),
         };
         match request {
             Request::Nodes { plan, quantity, .. } => bound.of_plan(plan, quantity),

@@ -29,10 +29,13 @@ const MANY_ADDITIONS: usize = 256;
 const MIN_BIAS: f64 = 0.01;
 /// The standard deviations that are allowed for roundings that go either way.
 const DEVIATIONS: f64 = 4.0;
-/// The worst case of one run on tensor cores: its terms are cut off as they are aligned, and their low parts rounded.
+/// The same for a GPU's runs, which reach it in sums of the size at which the CPU's additions reach theirs.
+const MANY_RUNS: usize = 1024;
+/// The worst case of one run on tensor cores, which cut off each term as they align it, and each operand's low part.
 const WORST_TENSOR_RUN: f64 = 32.0;
-/// What tensor cores lose of any sum, always downward, since they truncate.
-const TENSOR_BIAS: f64 = 4.0;
+/// What tensor cores lose of a sum, always downward: half a unit on average for each of a run's 16 terms, if they keep
+/// one bit more than f32 does. An A100 keeps one, and an H100 two (Khattak and Mikaitis, arXiv 2512.07004).
+const TENSOR_BIAS: f64 = 8.0;
 /// A block is represented by its last so many parameters, which keeps evaluators cheap to make.
 const SAMPLED: usize = 64;
 
@@ -97,9 +100,9 @@ impl RoundingBound {
                     parts.iter().map(|&part| errors[part]).fold(Rounding::NONE, Rounding::max)
                 }
                 Op::Sum { block, summands } => {
-                    let own = |summand| self.of_summand(plan, step, summand, self.biases[*block]);
-                    let each = summands.iter().map(|summand| of_term(summand.term) + own(summand));
-                    each.fold(Rounding::NONE, Rounding::max) + Rounding::new(summands.len() as f64 - 1.0, 1.0)
+                    let terms = summands.iter().map(|summand| of_term(summand.term));
+                    terms.fold(Rounding::NONE, Rounding::max)
+                        + self.of_sum(plan, step, summands, self.biases[*block])
                 }
             };
         }
@@ -123,7 +126,7 @@ impl RoundingBound {
                 Op::Product(term) => (of_term(*term), 1.0),
                 Op::Ones | Op::Leaves(_) | Op::Lookup(_) | Op::Concat(_) => (0, 0.0),
             };
-            let mut own = Rounding::of_additions(additions, bias);
+            let mut own = Rounding::of_additions(additions, MANY_ADDITIONS, bias);
             if step.is_sum() {
                 step.for_each_input(|input| {
                     // An outer product's factor has a run for each node of the other.
@@ -139,22 +142,28 @@ impl RoundingBound {
         errors.iter().copied().map(Rounding::bound).fold(0.0, f64::max)
     }
 
-    fn of_summand(&self, plan: &Plan, sum: &Step, summand: &Summand, bias: f64) -> Rounding {
-        let (inputs, width) = (summand.weights.len() / sum.width, |step: StepId| plan.steps[step].width);
-        let (additions, gpu_runs) = match summand.term {
-            Term::Outer(left, right) => {
-                (width(left) + width(right), width(left) * width(right).div_ceil(DEPTH as usize))
-            }
-            Term::Plain(_) | Term::Pairwise(..) => {
-                (inputs.min(RUN_INPUTS) + inputs / RUN_INPUTS, inputs.div_ceil(DEPTH as usize))
-            }
-        };
-        Rounding::of_additions(additions + BESIDE_ADDITIONS, bias).max(self.on_gpu(gpu_runs, sum.width, bias))
+    /// What a sum adds to the errors of its terms.
+    fn of_sum(&self, plan: &Plan, sum: &Step, summands: &[Summand], bias: f64) -> Rounding {
+        let (mut most_additions, mut gpu_runs) = (0, 0);
+        for summand in summands {
+            let (inputs, width) = (summand.weights.len() / sum.width, |step: StepId| plan.steps[step].width);
+            let (additions, runs) = match summand.term {
+                Term::Outer(left, right) => {
+                    (width(left) + width(right), width(left) * width(right).div_ceil(DEPTH as usize))
+                }
+                Term::Plain(_) | Term::Pairwise(..) => {
+                    (inputs.min(RUN_INPUTS) + inputs / RUN_INPUTS, inputs.div_ceil(DEPTH as usize))
+                }
+            };
+            (most_additions, gpu_runs) = (additions.max(most_additions), gpu_runs + runs);
+        }
+        let within = Rounding::of_additions(most_additions + BESIDE_ADDITIONS, MANY_ADDITIONS, bias);
+        within.max(self.on_gpu(gpu_runs, sum.width, bias)) + Rounding::new(summands.len() as f64 - 1.0, 1.0)
     }
 
     /// Of a block of this width, each of whose nodes adds up so many runs.
     fn on_gpu(&self, runs: usize, width: usize, bias: f64) -> Rounding {
-        let between_runs = Rounding::of_additions(runs + BESIDE_ADDITIONS, bias);
+        let between_runs = Rounding::of_additions(runs + BESIDE_ADDITIONS, MANY_RUNS, bias);
         match (self.covers_gpu, width > WIDEST_ON_FP32_UNITS as usize) {
             (true, true) => {
                 between_runs
@@ -192,8 +201,9 @@ impl Rounding {
         Self { bias: count * fraction.max(MIN_BIAS), variance: count / 3.0 }
     }
 
-    fn of_additions(count: usize, fraction: f64) -> Self {
-        Self::new(count as f64, if count > MANY_ADDITIONS { 1.0 } else { fraction })
+    /// The same, but all one way if there are more than `many`.
+    fn of_additions(count: usize, many: usize, fraction: f64) -> Self {
+        Self::new(count as f64, if count > many { 1.0 } else { fraction })
     }
 
     fn max(self, other: Self) -> Self {

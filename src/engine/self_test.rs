@@ -1,10 +1,10 @@
 //! A GPU counts as usable once it has agreed with the CPU on a small circuit, and on one for each matrix tile that
-//! a model is about to use.
+//! a model's sums are about to use.
 
 use std::sync::{Arc, PoisonError};
 
 use fearless_simd::Level;
-use ndarray::Array2;
+use ndarray::{Array2, s};
 
 use crate::backend::cpu::Cpu;
 use crate::backend::cuda::driver::Gpu;
@@ -20,7 +20,9 @@ use crate::model::{Builder, Model};
 use crate::numeric::bounds::DEPTH;
 use crate::optim::{Method, UpdateRule};
 
-const ROWS: usize = 20;
+/// Thread blocks add up the statistics of two tiles of rows, and overwrite those of one.
+const ROWS: usize = 130;
+const FEW_ROWS: usize = 20;
 /// Weights below this are compared by their difference, and not their ratio.
 const SMALL_WEIGHT: f64 = 1e-3;
 const TOLERANCE: f64 = 1e-4;
@@ -67,18 +69,19 @@ fn check_once(gpu: &Gpu, case: Option<TileCase>, check: impl FnOnce() -> Result<
     Ok(())
 }
 
-/// Compares the weights after an update, and the log-likelihoods of a second E step, which replays a graph.
+/// Compares the weights after an update, and the log-likelihoods of an E step after it, which replays a graph.
 fn agrees(model: &Model, mut cuda: Cuda, tolerance: f64) -> Result<bool> {
     let variables = model.variables();
     let rows = Array2::from_shape_fn((ROWS, variables.len()), |(row, column)| (row / (column + 1) % 3) as u8);
     let batch = Batch::new((&rows).into(), variables)?;
+    let few = Batch::new(rows.slice(s![..FEW_ROWS, ..]).into(), variables)?;
     let rule = UpdateRule {
         sparsity: 1.0,
         method: Method::Em,
         step: 0.5,
         pseudocount: 0.1,
         is_pseudocount_chosen: false,
-        rows: ROWS as f64,
+        rows: (ROWS + FEW_ROWS) as f64,
         bell_weight: 1.0,
         profiles: model.profiles(),
         bins: &model.circuit().bins,
@@ -87,8 +90,9 @@ fn agrees(model: &Model, mut cuda: Cuda, tolerance: f64) -> Result<bool> {
     let logs = |backend: &mut dyn Backend| -> Result<Vec<f64>> {
         let (mut out, pool) = (vec![0.0; ROWS], &mut ThreadPool::new(Some(1))?);
         backend.accumulate(&batch, &mut out, pool)?;
+        backend.accumulate(&few, &mut out[..FEW_ROWS], pool)?;
         backend.update(&rule, pool)?;
-        backend.accumulate(&batch, &mut out, pool)?;
+        backend.accumulate(&few, &mut out[..FEW_ROWS], pool)?;
         let weights = &backend.model()?.flat_parameters().weights;
         out.extend(weights.iter().map(|&weight| (f64::from(weight) + SMALL_WEIGHT).ln()));
         Ok(out)

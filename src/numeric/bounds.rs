@@ -14,7 +14,7 @@ pub const TRUSTED_RATIO: f32 = (1 << 17) as f32;
 /// Flows are summed in f32 at `2^FLOW_SHIFT` times their size, which keeps the factors on the way normal.
 pub const FLOW_SHIFT: i32 = 72;
 /// The most that `log2(greatest value of a term × greatest gradient of its sum / root)` may be. Beyond it, sums
-/// over 4096 rows could overflow: `36 + FLOW_SHIFT + 12` is near 127. It takes a weight below 1e-10 to get there.
+/// over 16,384 rows could overflow: `36 + FLOW_SHIFT + 14` is near 127. It takes a weight below 1e-10 to get there.
 pub const MAX_FLOW_FACTOR_LOG2: i32 = 36;
 /// log2 of the most flow that a gradient's flushed nodes may have carried at one step.
 pub const MAX_FLOW_UNDERFLOW_LOG2: i32 = -20;

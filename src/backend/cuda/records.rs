@@ -258,7 +258,7 @@ pub struct Query {
     pub maximises: bool,
 }
 
-/// The one argument of every kernel.
+/// The first argument of every kernel. The second is the launch's first record.
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub struct Pass {

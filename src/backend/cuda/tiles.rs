@@ -14,7 +14,7 @@ use crate::plan::Plan;
 /// Blocks wider than this all get the same kernels.
 const WIDEST_CLASS: u32 = 512;
 
-/// A width, and one of the kernels for its sums. Between them, a plan's cases use every tiled kernel that it can.
+/// A width, and one of the kernels for its sums. Between them, a plan's cases use every tile that its sums can.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct TileCase {
     pub width: u32,

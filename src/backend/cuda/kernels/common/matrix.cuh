@@ -8,8 +8,8 @@ enum class Arithmetic {
     Max,
     // Tensor cores, on operands that are rounded to 11 bits.
     Tf32,
-    // Tensor cores, on operands that are split as high + low, with 11 bits each. Of the four products, that
-    // of the low parts is below 2^-22 of the whole, and is left out.
+    // 3xTF32: tensor cores, on operands that are split as high + low, with 11 bits each. Of the four
+    // products, that of the low parts is below 2^-22 of the whole, and is left out.
     Split,
 };
 

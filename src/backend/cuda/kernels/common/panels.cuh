@@ -21,7 +21,7 @@ struct Rectangle {
 };
 
 // DEPTH terms of some lines, lying as in global memory: a row holds one term of all lines if IS_BY_TERM, and
-// else all terms of one line. Rows consist of quads of floats, whose order is permuted so that the eight
+// else all terms of one line. Rows consist of quads of floats, in an XOR swizzle, so that the eight
 // quads that a quarter of a warp reads lie in different banks.
 template <uint32_t LINES, bool IS_BY_TERM> struct Panel {
     static constexpr uint32_t ROWS = IS_BY_TERM ? DEPTH : LINES, ROW_QUADS = (IS_BY_TERM ? LINES : DEPTH) / 4;
