@@ -421,7 +421,7 @@ fn an_evaluator_short_of_memory_leaves_the_large_tables_to_others() {
 #[test]
 fn a_gpu_does_not_send_ordinary_rows_of_a_wide_model_to_the_f64_path() {
     let options = StructureOptions {
-        product: crate::Product::Permute,
+        product: Product::Permute,
         width: Some(64),
         repetitions: Some(1),
         ..Default::default()

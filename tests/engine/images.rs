@@ -3,7 +3,7 @@
 use blockspn::Structure::{Chain, HiddenChowLiu, QuadGraph, QuadTree, RandomTrees};
 use blockspn::Variable::{Categorical, Gaussian, Histogram};
 use blockspn::{
-    EmOptions, ErrorKind, FitOptions, Image, Layer, Method, Model, Product, Structure, StructureOptions,
+    EmOptions, ErrorKind, FitOptions, Image, Layer, Method, Model, Product, Structure, StructureOptions, fit,
     infer_variables,
 };
 use ndarray::Array2;
@@ -14,7 +14,7 @@ use crate::structures::scopes;
 use crate::support::models::EVERY_FAMILY;
 use crate::support::structures::pick;
 use crate::support::{
-    MISSING, Rng, check, device, evaluator, fitted, for_random_cases, rng, scores, tables, updates,
+    MISSING, Rng, check, cpu, device, evaluator, fitted, for_random_cases, rng, scores, tables, updates,
 };
 
 pub fn quad(structure: Structure, height: u32, width: u32, channels: u32) -> StructureOptions {
@@ -165,7 +165,7 @@ fn heavy_em_learns_classes_from_rows_that_mostly_lack_them() {
             ..quad(structure, 4, 4, 1)
         };
         let model = Model::for_data(&[Categorical(2); 17], &data, &options).unwrap();
-        let accuracy = accuracy(&fitted(&model, &data, updates(60)), &test);
+        let accuracy = accuracy(&fit(&model, &data, updates(60), &cpu()).unwrap(), &test);
         assert!(accuracy > 0.93, "{structure:?}: {accuracy}");
     }
 }

@@ -72,6 +72,7 @@ declared_functions() {
 # Builds the library as `cargo test` does, and sets library_dir. Naming a test gives the dependencies the same
 # features, and lists the files that it was built with.
 build_for_tests() {
+    # shellcheck disable=SC2034 # Its callers use it.
     library_dir=$target_dir/debug
     artifacts=$(cargo build --quiet --locked --manifest-path "$root/Cargo.toml" --lib --test memory \
         --message-format json-render-diagnostics | grep -oE '/[^"]*/lib[^"/]*\.(rlib|rmeta|so|dylib)"' | tr -d '"')

@@ -7,13 +7,18 @@ source "$(dirname "${BASH_SOURCE[0]}")/../package/support.sh"
 # need_rust_target TRIPLE: where the target is not installed, has cargo compile its standard library.
 need_rust_target() {
     [[ ! -d $(rustc --print target-libdir --target "$1") ]] || return 0
-    local library=lib/rustlib/src/rust/library sources
-    sources=$(rustc --print sysroot)
-    [[ -d $sources/$library ]] ||
-        sources=$(conda_prefix "rust-src=$(rustc -vV | sed -n 's/^release: //p')" --no-deps) ||
+    [[ -d $(rustc --print sysroot)/lib/rustlib/src ]] || use_conda_rust ||
         skip "Rust's $1 is missing: run 'rustup target add $1', or install micromamba"
-    # Cargo has no other setting for sources outside the toolchain, and a second toolchain is 170 MB.
-    export RUSTC_BOOTSTRAP=1 CARGO_UNSTABLE_BUILD_STD=std __CARGO_TESTS_ONLY_SRC_ROOT=$sources/$library
+    export RUSTC_BOOTSTRAP=1 CARGO_UNSTABLE_BUILD_STD=std
+}
+
+# A standard library's sources suit only their own compiler, and conda-forge's are older than Cargo.toml asks for.
+use_conda_rust() {
+    local release=1.96.0 prefix
+    prefix=$(conda_prefix rust=$release rust-src=$release \
+        "rust-std-$(rustc --print host-tuple)=$release" --no-deps) || return
+    echo "building with conda-forge's Rust $release"
+    export PATH=$root/tests/platforms/older-cargo:$prefix/bin:$PATH OLDER_CARGO=$prefix/bin/cargo
 }
 
 # emulate TRIPLE EMULATOR: has cargo run that target's tests under the emulator, with less data.

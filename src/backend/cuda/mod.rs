@@ -6,28 +6,26 @@
 pub(crate) mod driver;
 mod groups;
 mod kernel;
-mod learner;
-mod marginal_flows;
 mod passes;
-mod patches;
 mod program;
 mod query;
 mod records;
 mod resources;
 mod tiles;
+mod train;
 mod transfers;
 mod workspace;
 
 use std::sync::Arc;
 
 use self::driver::Gpu;
-use self::learner::Learner;
 use self::passes::{Passes, Sweep};
 use self::program::Places;
 use self::query::{LeafRecords, outputs};
 use self::records::{Column, Output, Pass};
 use self::resources::{DeviceBuffer, Stream};
 pub(crate) use self::tiles::TileCase;
+use self::train::Learner;
 use self::workspace::Workspace;
 use super::request::{Quantity, Request};
 use super::{Backend, DeviceOptions};

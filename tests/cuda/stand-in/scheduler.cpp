@@ -190,7 +190,7 @@ void sync_warp(int line) {
     suspend();
 }
 
-void run_grid(const Kernel &kernel, Grid grid, const void *pass, uint32_t first) {
+void run_grid(const Kernel &kernel, const Grid &grid, const void *pass, uint32_t first) {
     poison_shared_memory();
     launch = {&kernel, pass, first, settings().reverse, 0, pthread_self()};
     gridDim = grid.blocks;

@@ -13,7 +13,7 @@ struct Grid {
     uint32_t threads, shared_bytes;
 };
 
-void run_grid(const Kernel &kernel, Grid grid, const void *pass, uint32_t first);
+void run_grid(const Kernel &kernel, const Grid &grid, const void *pass, uint32_t first);
 
 // Makes a kernel's segmentation fault name the kernel and thread.
 void report_illegal_addresses();

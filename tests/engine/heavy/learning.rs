@@ -1,12 +1,12 @@
 //! Whole trainings, checked by what they learn.
 
-use blockspn::{Builder, FitOptions, Model, Product, StructureOptions, Variable};
+use blockspn::{Builder, FitOptions, Model, Product, StructureOptions, Variable, fit};
 use ndarray::Array2;
 use rand::RngExt;
 use rand_distr::{Binomial, Poisson};
 
 use crate::support::models::{self, LEAVES, WEIGHTS};
-use crate::support::{MISSING, Rng, check, fitted, mean_score, rng, scores, tables};
+use crate::support::{MISSING, Rng, check, cpu, fitted, mean_score, rng, scores, tables};
 
 const VARIABLES: [Variable; 4] =
     [Variable::Categorical(2), Variable::Binomial(11), Variable::Poisson, Variable::Gaussian];
@@ -44,7 +44,7 @@ fn the_defaults_come_close_to_the_truth_on_new_rows() {
     let truth = mean_score(&models::mixture(&VARIABLES, &TRUE_WEIGHTS, &TRUE_LEAVES), &test);
     for product in [Product::Permute, Product::Reduce] {
         let start = Model::new(&VARIABLES, &StructureOptions { product, ..Default::default() }).unwrap();
-        let found = mean_score(&fitted(&start, &train, FitOptions::default()), &test);
+        let found = mean_score(&fit(&start, &train, FitOptions::default(), &cpu()).unwrap(), &test);
         assert!(found > truth - 0.05, "{product:?}: {found}, where the truth has {truth}");
     }
 }

@@ -3,13 +3,13 @@
 //! It depends only on the weights, and takes a small launch for each level of the plan. So it is computed on a stream
 //! of its own, during the E step.
 
-use super::passes::{Passes, Sweep};
-use super::records::Pass;
-use super::resources::{DeviceBuffer, Event, Stream};
+use crate::backend::cuda::passes::{Passes, Sweep};
+use crate::backend::cuda::records::Pass;
+use crate::backend::cuda::resources::{DeviceBuffer, Event, Stream};
 use crate::base::error::Result;
 use crate::base::memory;
 
-pub(super) struct MarginalFlows {
+pub(in crate::backend::cuda) struct MarginalFlows {
     stream: Stream,
     /// A number for each slot.
     flows: DeviceBuffer<f32>,

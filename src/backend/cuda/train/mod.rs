@@ -3,12 +3,15 @@
 //! A chunk's counts are summed in f32. They move to f64 totals only if another chunk follows before the
 //! update, so a batch of one chunk never has the larger array.
 
+mod marginal_flows;
+mod patches;
+
 use bytemuck::{Pod, cast_slice_mut};
 
+use self::marginal_flows::MarginalFlows;
+use self::patches::{Patches, list_update_jobs};
 use super::groups::{self, Group};
 use super::kernel::Kernel;
-use super::marginal_flows::MarginalFlows;
-use super::patches::{Patches, list_update_jobs};
 use super::records::{LANES, Pass, Patch, Update, UpdateJob};
 use super::resources::{DeviceBuffer, Stream};
 use crate::backend::Precision;

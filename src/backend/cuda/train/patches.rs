@@ -2,12 +2,12 @@
 
 use bytemuck::Zeroable;
 
-use super::groups::{self, Group, Staged};
-use super::kernel::Kernel;
-use super::program::{self, Places};
-use super::records::{Factor, NOWHERE, Patch, UpdateJob, WARP};
-use super::tiles;
 use crate::backend::Precision;
+use crate::backend::cuda::groups::{self, Group, Staged};
+use crate::backend::cuda::kernel::Kernel;
+use crate::backend::cuda::program::{self, Places};
+use crate::backend::cuda::records::{Factor, NOWHERE, Patch, UpdateJob, WARP};
+use crate::backend::cuda::tiles;
 use crate::circuit::{Block, Circuit, ColumnBins, Storage};
 use crate::leaf::histogram::BellPoint;
 use crate::plan::{self, Op, Plan};
