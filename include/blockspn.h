@@ -36,6 +36,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
+// Of Arrow's C stream interface.
+struct ArrowArrayStream;
+
 // Error code: an argument or option is NULL, unknown or out of range.
 #define BSPN_ERROR_ARGUMENT 1
 
@@ -97,6 +100,24 @@
 // stay; a trainer places them again while it has seen only one value. Until a column has bins, its cells count as
 // missing, and its fills and samples are NaN.
 #define BSPN_HISTOGRAM 5
+
+// Column kind: a number. Numbers, dates and timestamps become histogram variables, and the rest categorical ones.
+#define BSPN_COLUMN_NUMBER 0
+
+// Column kind: the label's place in the list. One past the last stands for any other label, and is written `(other)`.
+#define BSPN_COLUMN_LABEL 1
+
+// Column kind: 0 or 1.
+#define BSPN_COLUMN_BOOLEAN 2
+
+// Column kind: days since 1970.
+#define BSPN_COLUMN_DATE 3
+
+// Column kind: seconds since 1970, in UTC.
+#define BSPN_COLUMN_TIMESTAMP 4
+
+// Column kind: named `NAME IS NULL`, and 1 where column NAME is missing.
+#define BSPN_COLUMN_GAP_FLAG 5
 
 // Device: per call, CUDA where a usable GPU exists and the work is large enough to gain, else the CPU.
 #define BSPN_DEVICE_AUTO 0
@@ -242,6 +263,13 @@ typedef struct bspn_evaluator bspn_evaluator;
 // Variables, structure and parameters.
 typedef struct bspn_model bspn_model;
 
+// Named columns. It is immutable, and any thread may use it.
+typedef struct bspn_schema bspn_schema;
+
+// A schema and a matrix of doubles, which every query takes as it is. It is immutable, and any thread may use it. It
+// loses nothing that it read: only a model's schema pools labels and leaves columns out.
+typedef struct bspn_table bspn_table;
+
 // EM driven by the host, for data that streams or does not fit in memory: any number of accumulates, then
 // one update.
 typedef struct bspn_trainer bspn_trainer;
@@ -276,6 +304,38 @@ typedef struct {
     ptrdiff_t row_stride;
     ptrdiff_t col_stride;
 } bspn_matrix_mut;
+
+// One column of a schema.
+typedef struct {
+    // UTF-8, as are the labels.
+    const char *name;
+    // One of `BSPN_COLUMN_*`.
+    uint32_t kind;
+    uint32_t num_labels;
+    // Distinct. A boolean column has two, its spellings of false and true, which may be left out when it is made.
+    const char *const *labels;
+    // Of a timestamp, or NULL.
+    const char *time_zone;
+} bspn_column;
+
+// Settles what a CSV file leaves open. Each field after `size` defaults to 0: as the file shows, or else an error that
+// names the field.
+typedef struct {
+    size_t size;
+    // An ASCII character.
+    uint32_t separator;
+    // 1: the first line, below any title, holds names. 2: it holds cells.
+    uint32_t header;
+    // 1: day first. 2: month first.
+    uint32_t date_order;
+    // '.' or ','.
+    uint32_t decimal;
+    // NULL: the usual words, such as NA and ?. Otherwise the only text, besides none, that means missing.
+    const char *missing;
+    // The names of columns to read as labels, whatever they hold. They are not used with a schema.
+    const char *const *labels;
+    size_t num_labels;
+} bspn_csv_options;
 
 // Where, and with what resources, an evaluator or trainer runs. Every field after `size` defaults to 0.
 typedef struct {
@@ -438,6 +498,102 @@ bspn_matrix bspn_row_major(const void *data, uint32_t type, size_t rows, size_t 
 // Describes a dense array for results that lies row after row.
 bspn_matrix_mut bspn_row_major_mut(void *data, uint32_t type, size_t rows, size_t cols);
 
+// Copies the columns. Their names must be distinct, and a gap flag needs its column.
+bspn_error *bspn_schema_new(const bspn_column *columns, size_t count, bspn_schema **out);
+
+// How many columns it has, or 0 for NULL.
+size_t bspn_schema_num_columns(const bspn_schema *schema);
+
+// One column. Its strings are valid for as long as the schema.
+bspn_error *bspn_schema_column(const bspn_schema *schema, uint32_t column, bspn_column *out);
+
+// The place of the column with this name.
+bspn_error *bspn_schema_find(const bspn_schema *schema, const char *name, uint32_t *out);
+
+// One field of a record as a cell: a label, a number with a decimal point, `true` or `false`, or a date or timestamp
+// such as `2020-01-31 09:30:00`. No text, `NA` and the like are missing, unless they are labels. It allocates nothing,
+// so a service can score record by record.
+bspn_error *bspn_schema_encode(const bspn_schema *schema,
+                               uint32_t column,
+                               const char *text,
+                               size_t len,
+                               double *out);
+
+// A cell as the text that `bspn_schema_encode` reads, which is empty if it is missing. `*needed` counts the NUL that
+// ends it. It allocates nothing.
+bspn_error *bspn_schema_decode(const bspn_schema *schema,
+                               uint32_t column,
+                               double cell,
+                               char *out,
+                               size_t capacity,
+                               size_t *needed);
+
+// Frees a schema from `bspn_schema_new`. The tables and models that were given it keep what they need.
+void bspn_schema_free(bspn_schema *schema);
+
+// Copies the cells: the way back from samples and fills to labels and dates. A cell whose gap flag is 1 becomes missing.
+bspn_error *bspn_table_new(const bspn_schema *schema,
+                           const bspn_matrix *cells,
+                           bspn_table **out);
+
+// The table in another schema's columns and codes, such as a model's. Columns are matched by name and labels by text,
+// in any order. Extra columns are passed over, and an absent one is an error that names it.
+bspn_error *bspn_table_conform(const bspn_table *table,
+                               const bspn_schema *schema,
+                               bspn_table **out);
+
+// `table` with only its gaps taken from `fills`, by name, so that ids and rare labels survive.
+bspn_error *bspn_table_fill(const bspn_table *table, const bspn_table *fills, bspn_table **out);
+
+// Some of the columns, in this order. `kinds` is NULL, or overrides what was inferred: postcodes as labels, say.
+bspn_error *bspn_table_select(const bspn_table *table,
+                              const char *const *names,
+                              const uint32_t *kinds,
+                              size_t count,
+                              bspn_table **out);
+
+// Appends a gap flag for each column that has gaps, so that a model learns where they occur: samples then have gaps,
+// and counts can ask IS NULL. Readers given such a schema fill the flags in, and writers leave them out. In a query,
+// an observed cell, a bound or a value weight implies that its column's flag is 0. `bspn_impute`, `bspn_quantiles`
+// and `bspn_posterior` take the flag of a cell that they predict as 0, and the first returns it so.
+bspn_error *bspn_table_flag_gaps(const bspn_table *table,
+                                 bspn_table **out);
+
+// Its schema, or NULL for NULL. It is valid for as long as the table, and is not to be freed.
+const bspn_schema *bspn_table_schema(const bspn_table *table);
+
+// Its cells as doubles, row after row, or no cells for NULL. They are valid for as long as the table.
+bspn_matrix bspn_table_cells(const bspn_table *table);
+
+// Frees a table. The tables and models that were made from it are unaffected.
+void bspn_table_free(bspn_table *table);
+
+// Sets the defaults. `size` is `sizeof *options`.
+void bspn_csv_options_init(bspn_csv_options *options, size_t size);
+
+// Reads a CSV file. With `schema` NULL, the kinds and labels come from the data. Otherwise the table has that schema,
+// as by `bspn_table_conform`.
+bspn_error *bspn_table_read_csv(const char *path,
+                                const bspn_schema *schema,
+                                const bspn_csv_options *options,
+                                bspn_table **out);
+
+// Writes a CSV file in UTF-8, with commas and a header, as atomically as `bspn_model_save`. Text that a spreadsheet
+// would run as a formula gets an apostrophe before it, which reading removes.
+bspn_error *bspn_table_write_csv(const bspn_table *table,
+                                 const char *path);
+
+// Reads a stream of Arrow's C stream interface: numbers, booleans, strings, dictionaries, dates and timestamps. Other
+// types are refused by name. `schema` is as for `bspn_table_read_csv`. The call releases the stream, whatever happens.
+bspn_error *bspn_table_from_arrow(struct ArrowArrayStream *stream,
+                                  const bspn_schema *schema,
+                                  bspn_table **out);
+
+// The table as one batch, with each column in the Arrow type that it was read in. The stream and its arrays outlive
+// the table, and the caller releases them.
+bspn_error *bspn_table_to_arrow(const bspn_table *table,
+                                struct ArrowArrayStream *out);
+
 // Sets the defaults. `size` is `sizeof *options`.
 void bspn_device_options_init(bspn_device_options *options, size_t size);
 
@@ -554,6 +710,16 @@ size_t bspn_model_num_parameters(const bspn_model *model);
 // The variables. `count` is at least `bspn_model_num_variables`.
 bspn_error *bspn_model_variables(const bspn_model *model, bspn_variable *out, size_t count);
 
+// The names, kinds and labels of its columns, or NULL if it has none. Training and saving keep them. The schema is valid
+// for as long as this handle, and is not to be freed.
+const bspn_schema *bspn_model_schema(const bspn_model *model);
+
+// The same model with another schema, or with none for NULL. A column of labels needs a variable with a value for each,
+// and may have one more for any other label. A boolean one needs two values.
+bspn_error *bspn_model_with_schema(const bspn_model *model,
+                                   const bspn_schema *schema,
+                                   bspn_model **out);
+
 // A layer's parameters, in linear space, with the last index fastest and unequal blocks unpadded:
 // - sums and mixtures: `[scope, decomposition, in, out]`;
 // - a class root: `prior[class]`, then `[class, in]`;
@@ -637,8 +803,8 @@ bspn_error *bspn_model_bins(const bspn_model *model,
                             size_t capacity,
                             size_t *needed);
 
-// A table of the layers with their shapes and parameter counts, for people to read. `*needed` counts the
-// NUL that ends it.
+// Tables of the named columns, and of the layers with their shapes and parameter counts, for people to read.
+// `*needed` counts the NUL that ends it.
 bspn_error *bspn_model_summary(const bspn_model *model, char *out, size_t capacity, size_t *needed);
 
 // Reads a file from DeeProb-kit's `save_spn_json`, with Bernoulli, Categorical, Gaussian or BinaryCLT
@@ -817,6 +983,15 @@ bspn_error *bspn_learn(const bspn_variable *variables,
                        const bspn_fit_options *options,
                        const bspn_device_options *device,
                        bspn_model **out);
+
+// `bspn_learn`, with the variables taken from the table's schema. The model's own schema pools rare labels and leaves
+// out ids and free text, so conform a table to it before a query. `class_column`, `target_column` and `validation` are
+// in this table's columns and codes, and whole numbers in either column become labels.
+bspn_error *bspn_learn_table(const bspn_table *table,
+                             const bspn_structure_options *hints,
+                             const bspn_fit_options *options,
+                             const bspn_device_options *device,
+                             bspn_model **out);
 
 // Starts training. `sample` is typical rows to initialise from, and may be NULL where nothing needs them.
 // Options that steer `bspn_fit`'s loop (iterations, batch, step, time, row weights, validation, progress)

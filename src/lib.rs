@@ -32,6 +32,8 @@ mod leaf;
 
 mod data;
 
+mod table;
+
 mod circuit;
 
 mod plan;
@@ -63,10 +65,16 @@ pub use base::limits;
 pub use base::team::{AllreduceFn, Team};
 pub use circuit::{BlockRef, Layer, LayerId, Product};
 pub use data::{Data, DataMut, Element, Input, infer_variables};
+pub use io::CsvOptions;
 pub use leaf::Variable;
 pub use model::{Builder, HistogramBins, Model};
 pub use numeric::log_matmul::log_matmul;
 pub use optim::Method;
 pub use query::{Evaluator, OutOfDomain};
 pub use structure::{Image, Structure, StructureOptions};
-pub use train::{BatchSize, EmOptions, FitOptions, Init, Progress, ProgressFn, State, Trainer, fit, learn};
+pub use table::spelling::number::DecimalMark;
+pub use table::spelling::time::DateOrder;
+pub use table::{Column, ColumnKind, Schema, Table};
+pub use train::{
+    BatchSize, EmOptions, FitOptions, Init, Progress, ProgressFn, State, Trainer, fit, learn, learn_table,
+};

@@ -66,7 +66,18 @@ impl Error {
             Some(column) => format!("row {row}, column {column}"),
             None => format!("row {row}"),
         };
-        Self { row: Some(row), column, ..self.within(place) }
+        self.within(place).located(row, column)
+    }
+
+    /// Sets the row and column at fault, for a message that names them in its own way.
+    pub(crate) fn located(self, row: usize, column: Option<usize>) -> Self {
+        Self { row: Some(row), column, ..self }
+    }
+
+    /// Puts the column's name after the number that [`Self::at`] gave it.
+    pub(crate) fn with_column_name(self, name: &str) -> Self {
+        let Some(number) = self.column.map(|column| format!("column {column}")) else { return self };
+        Self { message: self.message.replacen(&number, &format!("{number} ({name})"), 1), ..self }
     }
 
     /// Puts the name of what was being worked on before the message.

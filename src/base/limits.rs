@@ -38,3 +38,13 @@ pub const MAX_WORKERS: u32 = 1 << 16;
 pub const MAX_CHOW_LIU_VARIABLES: usize = 1 << 16;
 /// Pieces of one histogram column in a model file. Training makes at most about half as many.
 pub const MAX_HISTOGRAM_PIECES: usize = 1 << 12;
+/// Cells in a table.
+pub const MAX_TABLE_CELLS: u64 = 1 << (34 - SHRINK);
+/// Labels of one column of a table.
+pub const MAX_LABELS: usize = 1 << (31 - SHRINK);
+/// Labels of one column that a model lists. It keeps the most frequent, and pools the rest.
+pub const MAX_MODEL_LABELS: usize = 1 << 16;
+/// Bytes in a CSV file.
+pub const MAX_CSV_BYTES: u64 = 1 << 37;
+/// Bytes in one record of a CSV file.
+pub const MAX_RECORD_BYTES: usize = 1 << 24;

@@ -5,6 +5,7 @@
 //! is large but made of small allocations, such as a parsed file, first asks for its size with [`ensure_room`].
 
 use std::cell::Cell;
+use std::collections::TryReserveError;
 
 use bytemuck::Zeroable;
 
@@ -92,11 +93,25 @@ pub(crate) fn reserve<T: Zeroable>(buffer: &mut Vec<T>, len: usize, purpose: &st
 
 /// Makes sure that so many more items can be added to a list.
 pub(crate) fn grow<T>(list: &mut Vec<T>, more: usize, purpose: &str) -> Result<()> {
+    grow_by(Vec::try_reserve, list, more, purpose)
+}
+
+/// The same, with no room to spare.
+pub(crate) fn grow_exactly<T>(list: &mut Vec<T>, more: usize, purpose: &str) -> Result<()> {
+    grow_by(Vec::try_reserve_exact, list, more, purpose)
+}
+
+fn grow_by<T>(
+    reserve: impl FnOnce(&mut Vec<T>, usize) -> std::result::Result<(), TryReserveError>,
+    list: &mut Vec<T>,
+    more: usize,
+    purpose: &str,
+) -> Result<()> {
     if more <= list.capacity() - list.len() {
         return Ok(());
     }
     let capacity = list.capacity();
-    if list.try_reserve(more).is_ok() && leaves_room(list.capacity() * size_of::<T>()) {
+    if reserve(list, more).is_ok() && leaves_room(list.capacity() * size_of::<T>()) {
         return Ok(());
     }
     list.shrink_to(capacity);

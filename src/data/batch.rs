@@ -62,7 +62,14 @@ impl<'a> Batch<'a> {
     /// Every row, with all cells and weights checked, so that training cannot fail half-way.
     pub fn checked(data: Data<'a>, weights: Option<&'a [f64]>, variables: &[Variable]) -> Result<Self> {
         let batch = Self { weights, ..Self::new(data, variables)? };
-        let rows = batch.len();
+        batch.check_weights(weights)?;
+        data.check_cells(variables, None)?;
+        Ok(batch)
+    }
+
+    /// Refuses weights that are not one for each row, or are out of range.
+    pub fn check_weights(&self, weights: Option<&[f64]>) -> Result<()> {
+        let rows = self.len();
         if let Some(weights) = weights {
             ensure!(
                 weights.len() == rows,
@@ -78,8 +85,7 @@ impl<'a> Batch<'a> {
                 return Err(Error::new(ErrorKind::Argument, message).at(row, None));
             }
         }
-        data.check_cells(variables, None)?;
-        Ok(batch)
+        Ok(())
     }
 
     pub fn len(&self) -> usize {

@@ -66,9 +66,11 @@ impl Engine {
         }
         if !matches!(request, Request::Range(_)) {
             let mut positions = declined.iter().flat_map(|&(first, _)| first..first + rows_per_answer);
-            positions.try_for_each(|own| {
-                batch.given.data.check_row(batch.given.row(own), &self.definition.circuit.variables, None)
-            })?;
+            positions
+                .try_for_each(|own| {
+                    batch.given.data.check_row(batch.given.row(own), &self.definition.circuit.variables, None)
+                })
+                .map_err(|error| self.definition.name_in(error))?;
         }
         let threads = self.reserve_row_passes(declined.len())?;
         let model = self.backend.model()?;

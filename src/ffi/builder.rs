@@ -265,7 +265,7 @@ pub unsafe extern "C" fn bspn_builder_build(
     out: *mut Option<repr_c::Box<bspn_model>>,
 ) -> Option<repr_c::Box<bspn_error>> {
     // SAFETY: `out` is writable.
-    unsafe { new_handle(out, || required("builder", builder)?.0.build(root).map(bspn_model)) }
+    unsafe { new_handle(out, || required("builder", builder)?.0.build(root).map(bspn_model::new)) }
 }
 
 /// Frees a builder. The models that it built are unaffected.

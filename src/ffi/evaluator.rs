@@ -9,9 +9,9 @@ use safer_ffi::prelude::repr_c;
 use super::data::bspn_matrix;
 use super::device::{bspn_device_options, read_device};
 use super::error::{bspn_error, c_string, guard, guard_or, unknown};
+use super::matrix::Matrix;
 use super::model::{bspn_layer, bspn_model, read_model};
 use super::pointer::{Output, new_handle, required};
-use super::table::Table;
 use crate::base::error::Result;
 use crate::data::Data;
 use crate::query::{Evaluator, OutOfDomain};
@@ -104,7 +104,7 @@ pub unsafe extern "C" fn bspn_log_likelihood(
         let evaluator = &mut required("evaluator", evaluator)?.inner;
         // SAFETY: `data` describes the only input, and `out` has room for `len` elements.
         unsafe {
-            let Table { data, span } = Table::new("data", data)?;
+            let Matrix { data, span } = Matrix::new("data", data)?;
             Output::new(out, len).fill(data.rows(), &[span], |out| evaluator.log_likelihood_into(data, out))
         }
     })
@@ -151,7 +151,7 @@ pub unsafe extern "C" fn bspn_layer_log_gradients(
 }
 
 /// # Safety
-/// As for [`Table::new`] and [`Output::sized`].
+/// As for [`Matrix::new`] and [`Output::sized`].
 unsafe fn query_layer<'a>(
     evaluator: Option<&mut bspn_evaluator>,
     data: *const bspn_matrix,
@@ -163,7 +163,7 @@ unsafe fn query_layer<'a>(
     let evaluator = &mut required("evaluator", evaluator)?.inner;
     // SAFETY: the caller's promise is the same, and `data` is the query's only input.
     unsafe {
-        let Table { data, span } = Table::new("data", data)?;
+        let Matrix { data, span } = Matrix::new("data", data)?;
         let len = evaluator.layer_len(layer, data.rows())?;
         out.sized(needed, len, |out| out.fill(len, &[span], |out| query(evaluator, data, layer, out)))
     }

@@ -8,8 +8,8 @@ use super::model::{bspn_model, read_model};
 use super::pointer::{Text, new_handle, put_all, utf8};
 use crate::model::Model;
 
-/// A table of the layers with their shapes and parameter counts, for people to read. `*needed` counts the
-/// NUL that ends it.
+/// Tables of the named columns, and of the layers with their shapes and parameter counts, for people to read.
+/// `*needed` counts the NUL that ends it.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn bspn_model_summary(
     model: Option<&bspn_model>,
@@ -34,7 +34,7 @@ pub unsafe extern "C" fn bspn_model_import_deeprob(
     out: *mut Option<repr_c::Box<bspn_model>>,
 ) -> Option<repr_c::Box<bspn_error>> {
     // SAFETY: `out` is writable.
-    unsafe { new_handle(out, || Model::import_deeprob(utf8("path", path)?).map(bspn_model)) }
+    unsafe { new_handle(out, || Model::import_deeprob(utf8("path", path)?).map(bspn_model::new)) }
 }
 
 /// Writes a file for DeeProb-kit's `load_spn_json`, as atomically as `bspn_model_save`. A model that

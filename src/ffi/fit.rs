@@ -11,10 +11,10 @@ use super::data::bspn_matrix;
 use super::device::{bspn_device_options, read_device};
 use super::error::{bspn_error, unknown};
 use super::float_mode::in_hosts;
+use super::matrix::Matrix;
 use super::model::{bspn_model, read_model};
 use super::options::{self, Options, column, nonzero};
 use super::pointer::{new_handle_if, optional_slice};
-use super::table::Table;
 use crate::backend::DeviceOptions;
 use crate::base::error::{Result, ensure, error};
 use crate::base::team::Team;
@@ -246,7 +246,7 @@ impl bspn_fit_options {
                 _ => ControlFlow::Continue(()),
             };
             let ((rest, data, options, device), team) = self.with_team(|| {
-                let (rest, data) = (read_rest()?, Table::new("data", data)?.data);
+                let (rest, data) = (read_rest()?, Matrix::new("data", data)?.data);
                 let options = FitOptions {
                     em: self.em()?,
                     num_iter: nonzero(self.num_iter),
@@ -254,13 +254,13 @@ impl bspn_fit_options {
                     step_size: nonzero(self.step_size),
                     max_seconds: nonzero(self.max_seconds),
                     row_weights: optional_slice("row_weights", self.row_weights, data.rows())?,
-                    validation: Table::optional("validation", self.validation)?.map(|table| table.data),
+                    validation: Matrix::optional("validation", self.validation)?.map(|table| table.data),
                     progress: Some(&mut report),
                     team: Team::default(),
                 };
                 Ok((rest, data, options, read_device(device)?))
             })?;
-            train(rest, data, FitOptions { team, ..options }, &device).map(bspn_model)
+            train(rest, data, FitOptions { team, ..options }, &device).map(bspn_model::new)
         }
     }
 

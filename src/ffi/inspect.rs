@@ -59,13 +59,13 @@ fn find(model: Option<&bspn_model>, layer: bspn_layer) -> Result<&Layer> {
 /// A model has layers 0 .. n-1, the builder's ids, unchanged by training and saving. 0 for NULL.
 #[unsafe(no_mangle)]
 pub extern "C" fn bspn_model_num_layers(model: Option<&bspn_model>) -> size_t {
-    model.map_or(0, |model| model.0.layers().len())
+    model.map_or(0, |model| model.model.layers().len())
 }
 
 /// The layer whose single node is the model's output, or 0 for NULL.
 #[unsafe(no_mangle)]
 pub extern "C" fn bspn_model_root(model: Option<&bspn_model>) -> bspn_layer {
-    model.map_or(0, |model| model.0.root())
+    model.map_or(0, |model| model.model.root())
 }
 
 /// Which of `BSPN_LAYER_*` a layer is.

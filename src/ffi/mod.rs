@@ -14,6 +14,14 @@ mod error;
 
 mod data;
 
+mod schema;
+
+mod table;
+
+mod csv;
+
+mod arrow;
+
 mod device;
 
 mod builder;
@@ -39,9 +47,9 @@ mod learn;
 mod trainer;
 
 mod float_mode;
+mod matrix;
 mod options;
 mod pointer;
-mod table;
 
 /// The library's version, such as "0.1.0". The string is static.
 #[unsafe(no_mangle)]

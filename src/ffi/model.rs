@@ -6,6 +6,7 @@ use safer_ffi::prelude::repr_c;
 use super::data::bspn_variable;
 use super::error::{bspn_error, guard, guard_or};
 use super::pointer::{Output, Text, new_handle, put_all, required, slice, utf8};
+use super::schema::bspn_schema;
 use crate::base::error::Result;
 use crate::base::memory;
 use crate::model::Model;
@@ -14,10 +15,19 @@ use crate::model::Model;
 pub type bspn_layer = u32;
 
 /// Variables, structure and parameters.
-pub struct bspn_model(pub(super) Model);
+pub struct bspn_model {
+    pub(super) model: Model,
+    schema: Option<bspn_schema>,
+}
+
+impl bspn_model {
+    pub(super) fn new(model: Model) -> Self {
+        Self { schema: model.schema().cloned().map(bspn_schema::new), model }
+    }
+}
 
 pub(super) fn read_model(model: Option<&bspn_model>) -> Result<&Model> {
-    required("model", model).map(|handle| &handle.0)
+    required("model", model).map(|handle| &handle.model)
 }
 
 /// Another handle to the same model; it copies nothing.
@@ -27,19 +37,19 @@ pub unsafe extern "C" fn bspn_model_clone(
     out: *mut Option<repr_c::Box<bspn_model>>,
 ) -> Option<repr_c::Box<bspn_error>> {
     // SAFETY: `out` is writable.
-    unsafe { new_handle(out, || read_model(model).cloned().map(bspn_model)) }
+    unsafe { new_handle(out, || read_model(model).cloned().map(bspn_model::new)) }
 }
 
 /// How many columns the model's data has, or 0 for NULL.
 #[unsafe(no_mangle)]
 pub extern "C" fn bspn_model_num_variables(model: Option<&bspn_model>) -> size_t {
-    model.map_or(0, |model| model.0.variables().len())
+    model.map_or(0, |model| model.model.variables().len())
 }
 
 /// How many parameters all layers have together, or 0 for NULL.
 #[unsafe(no_mangle)]
 pub extern "C" fn bspn_model_num_parameters(model: Option<&bspn_model>) -> size_t {
-    model.map_or(0, |model| model.0.num_parameters())
+    model.map_or(0, |model| model.model.num_parameters())
 }
 
 /// The variables. `count` is at least `bspn_model_num_variables`.
@@ -55,6 +65,27 @@ pub unsafe extern "C" fn bspn_model_variables(
         // SAFETY: `out` has room for `count` elements.
         unsafe { Output::new(out, count) }.copy(&variables)
     })
+}
+
+/// The names, kinds and labels of its columns, or NULL if it has none. Training and saving keep them. The schema is valid
+/// for as long as this handle, and is not to be freed.
+#[unsafe(no_mangle)]
+pub extern "C" fn bspn_model_schema(model: Option<&bspn_model>) -> Option<&bspn_schema> {
+    model?.schema.as_ref()
+}
+
+/// The same model with another schema, or with none for NULL. A column of labels needs a variable with a value for each,
+/// and may have one more for any other label. A boolean one needs two values.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn bspn_model_with_schema(
+    model: Option<&bspn_model>,
+    schema: Option<&bspn_schema>,
+    out: *mut Option<repr_c::Box<bspn_model>>,
+) -> Option<repr_c::Box<bspn_error>> {
+    // SAFETY: `out` is writable.
+    unsafe {
+        new_handle(out, || read_model(model)?.with_schema(schema.map(|own| &own.schema)).map(bspn_model::new))
+    }
 }
 
 /// A layer's parameters, in linear space, with the last index fastest and unequal blocks unpadded:
@@ -91,7 +122,7 @@ pub unsafe extern "C" fn bspn_model_with_parameters(
     // SAFETY: `values` has `len` elements, and `out` is writable.
     unsafe {
         new_handle(out, || {
-            read_model(model)?.with_parameters(layer, slice("values", values, len)?).map(bspn_model)
+            read_model(model)?.with_parameters(layer, slice("values", values, len)?).map(bspn_model::new)
         })
     }
 }
@@ -109,7 +140,7 @@ pub unsafe extern "C" fn bspn_model_load(
     out: *mut Option<repr_c::Box<bspn_model>>,
 ) -> Option<repr_c::Box<bspn_error>> {
     // SAFETY: `out` is writable.
-    unsafe { new_handle(out, || Model::load(utf8("path", path)?).map(bspn_model)) }
+    unsafe { new_handle(out, || Model::load(utf8("path", path)?).map(bspn_model::new)) }
 }
 
 /// The bytes that `bspn_model_save` would write.
@@ -132,7 +163,7 @@ pub unsafe extern "C" fn bspn_model_from_bytes(
     out: *mut Option<repr_c::Box<bspn_model>>,
 ) -> Option<repr_c::Box<bspn_error>> {
     // SAFETY: `bytes` has `len` elements, and `out` is writable.
-    unsafe { new_handle(out, || Model::from_bytes(slice("bytes", bytes, len)?).map(bspn_model)) }
+    unsafe { new_handle(out, || Model::from_bytes(slice("bytes", bytes, len)?).map(bspn_model::new)) }
 }
 
 /// Frees a handle. Its clones, evaluators and trainers keep what they need of the model.

@@ -1,7 +1,9 @@
 //! Checked reads and writes through the caller's pointers. `name` is the argument's, for messages.
 
+use std::ffi::CStr;
 use std::ops::Range;
 
+use libc::c_char;
 use safer_ffi::prelude::{char_p, repr_c};
 
 use super::error::{bspn_error, guard};
@@ -21,6 +23,33 @@ pub(super) fn required<T>(name: &str, pointer: Option<T>) -> Result<T> {
 pub(super) fn utf8<'a>(name: &str, text: Text<'a>) -> Result<&'a str> {
     // `char_p::Ref::to_str` would trust the bytes.
     str::from_utf8(required(name, text)?.to_bytes()).map_err(|_| error!(Argument, "{name} is not UTF-8"))
+}
+
+/// A string that a struct or an array points to.
+///
+/// # Safety
+/// The pointer is NULL, or leads to bytes that end in a NUL and stay unchanged for `'a`.
+pub(super) unsafe fn text_at<'a>(pointer: *const c_char) -> Text<'a> {
+    // SAFETY: the caller's promise is the same.
+    (!pointer.is_null()).then(|| unsafe { CStr::from_ptr(pointer) }.into())
+}
+
+/// # Safety
+/// As for [`slice`], and for [`text_at`] on each element.
+pub(super) unsafe fn texts<'a>(
+    name: &str,
+    pointers: *const *const c_char,
+    len: usize,
+) -> Result<Vec<&'a str>> {
+    // SAFETY: the caller's promise is the same.
+    let (pointers, mut texts) = (unsafe { slice(name, pointers, len) }?, Vec::new());
+    memory::grow(&mut texts, len, name)?;
+    for (place, &pointer) in pointers.iter().enumerate() {
+        // SAFETY: as above.
+        let text = utf8("it", unsafe { text_at(pointer) });
+        texts.push(text.map_err(|error| error.within(format_args!("{name}[{place}]")))?);
+    }
+    Ok(texts)
 }
 
 /// Checks all that can be checked of a pointer to `len` values.

@@ -6,8 +6,8 @@ use safer_ffi::prelude::repr_c;
 use super::data::{bspn_matrix, bspn_matrix_mut};
 use super::error::{bspn_error, guard};
 use super::evaluator::bspn_evaluator;
+use super::matrix::{Argument, Matrix, for_filling};
 use super::pointer::{Output, required, slice};
-use super::table::{Argument, Table, for_filling};
 use crate::base::error::{Result, ensure};
 use crate::base::memory;
 use crate::data::{DataMut, Input};
@@ -28,7 +28,7 @@ pub unsafe extern "C" fn bspn_log_conditional(
         let evaluator = &mut required("evaluator", evaluator)?.inner;
         // SAFETY: the matrices describe the only inputs, and `out` has room for `len` elements.
         unsafe {
-            let (query, given) = (Table::new("query", query)?, Table::new("given", given)?);
+            let (query, given) = (Matrix::new("query", query)?, Matrix::new("given", given)?);
             Output::new(out, len).fill(query.data.rows(), &[query.span, given.span], |out| {
                 evaluator.log_conditional(query.data, given.data, out)
             })
@@ -53,9 +53,9 @@ pub unsafe extern "C" fn bspn_log_interval(
         let evaluator = &mut required("evaluator", evaluator)?.inner;
         // SAFETY: the matrices describe the only inputs, and `out` has room for `len` elements.
         unsafe {
-            let (lower, upper) = (Table::new("lower", lower)?, Table::new("upper", upper)?);
+            let (lower, upper) = (Matrix::new("lower", lower)?, Matrix::new("upper", upper)?);
             let (weights, span) =
-                Table::optional("value_weights", value_weights)?.map(|own| (own.data, own.span)).unzip();
+                Matrix::optional("value_weights", value_weights)?.map(|own| (own.data, own.span)).unzip();
             Output::new(out, len).fill(
                 lower.data.rows(),
                 &[lower.span, upper.span, span.unwrap_or(0..0)],
@@ -82,9 +82,9 @@ pub unsafe extern "C" fn bspn_log_interval_given(
         // SAFETY: the matrices describe the only inputs, and `out` has room for `len` elements.
         unsafe {
             let (lower, upper, given) =
-                (Table::new("lower", lower)?, Table::new("upper", upper)?, Table::new("given", given)?);
+                (Matrix::new("lower", lower)?, Matrix::new("upper", upper)?, Matrix::new("given", given)?);
             let (weights, span) =
-                Table::optional("value_weights", value_weights)?.map(|own| (own.data, own.span)).unzip();
+                Matrix::optional("value_weights", value_weights)?.map(|own| (own.data, own.span)).unzip();
             Output::new(out, len).fill(
                 lower.data.rows(),
                 &[lower.span, upper.span, given.span, span.unwrap_or(0..0)],
@@ -166,8 +166,8 @@ pub unsafe extern "C" fn bspn_anomaly_scores(
         // SAFETY: the matrices describe their cells and are the only other memory used, and `rows` has room for `len`
         // elements.
         unsafe {
-            let (count, read) = Table::new("data", data).map(|table| (table.data.rows(), table.span))?;
-            let written = Table::optional("cells", cells.cast())?.map_or(0..0, |table| table.span);
+            let (count, read) = Matrix::new("data", data).map(|table| (table.data.rows(), table.span))?;
+            let written = Matrix::optional("cells", cells.cast())?.map_or(0..0, |table| table.span);
             let mut score = |rows: Option<&mut [f64]>| {
                 let (data, mut outputs) = for_filling(Argument { name: "data", matrix: data }, outputs)?;
                 evaluator.anomaly_scores(required("data", data)?, rows, outputs.pop())

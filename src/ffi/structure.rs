@@ -6,10 +6,10 @@ use safer_ffi::prelude::repr_c;
 use super::builder::{BSPN_PRODUCT_AUTO, read_product};
 use super::data::{bspn_matrix, bspn_variable, read_variables};
 use super::error::{bspn_error, unknown};
+use super::matrix::Matrix;
 use super::model::bspn_model;
 use super::options::{self, Options, column, nonzero};
 use super::pointer::new_handle;
-use super::table::Table;
 use crate::base::error::Result;
 use crate::model::Model;
 use crate::structure::{Image, Structure, StructureOptions};
@@ -122,11 +122,11 @@ pub unsafe extern "C" fn bspn_model_new(
         new_handle(out, || {
             let variables = read_variables(variables, count)?;
             let options = options::read("options", options)?.convert()?;
-            let model = match Table::optional("data", data)? {
+            let model = match Matrix::optional("data", data)? {
                 Some(table) => Model::for_data(&variables, table.data, &options),
                 None => Model::new(&variables, &options),
             };
-            model.map(bspn_model)
+            model.map(bspn_model::new)
         })
     }
 }

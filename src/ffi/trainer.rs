@@ -8,9 +8,9 @@ use super::data::bspn_matrix;
 use super::device::{bspn_device_options, read_device};
 use super::error::{bspn_error, guard, guard_or};
 use super::fit::bspn_fit_options;
+use super::matrix::Matrix;
 use super::model::{bspn_model, read_model};
 use super::pointer::{new_handle, new_handle_if, optional_slice, put_optional, required};
-use super::table::Table;
 use crate::train::Trainer;
 
 /// EM driven by the host, for data that streams or does not fit in memory: any number of accumulates, then
@@ -37,7 +37,7 @@ pub unsafe extern "C" fn bspn_trainer_new(
         new_handle_if(out, |can_begin| {
             let options = bspn_fit_options::read_for_team(options, can_begin)?;
             let ((model, sample, options, device), team) = options.with_team(|| {
-                let (model, sample) = (read_model(model)?, Table::optional("sample", sample)?);
+                let (model, sample) = (read_model(model)?, Matrix::optional("sample", sample)?);
                 Ok((model, sample.map(|table| table.data), options.em()?, read_device(device)?))
             })?;
             Ok(bspn_trainer { inner: Trainer::with_team(model, sample, &options, &device, team)?.into() })
@@ -58,7 +58,7 @@ pub unsafe extern "C" fn bspn_trainer_accumulate(
     guard(|| unsafe {
         put_optional("mean_log_likelihood", mean_log_likelihood, || {
             let trainer = required("trainer", trainer)?.inner.get_mut();
-            let data = Table::new("data", data)?.data;
+            let data = Matrix::new("data", data)?.data;
             trainer.accumulate(data, optional_slice("row_weights", row_weights, data.rows())?)
         })
     })
@@ -81,7 +81,9 @@ pub unsafe extern "C" fn bspn_trainer_model(
     out: *mut Option<repr_c::Box<bspn_model>>,
 ) -> Option<repr_c::Box<bspn_error>> {
     // SAFETY: `out` is writable.
-    unsafe { new_handle(out, || required("trainer", trainer)?.inner.borrow_mut().model().map(bspn_model)) }
+    unsafe {
+        new_handle(out, || required("trainer", trainer)?.inner.borrow_mut().model().map(bspn_model::new))
+    }
 }
 
 /// Frees a trainer. The models that it returned are unaffected.

@@ -25,7 +25,8 @@ impl Model {
         ensure!(
             variable == Variable::Histogram,
             Argument,
-            "column {column} is {variable:?}, and only a histogram has bins"
+            "{} is {variable:?}, and only a histogram has bins",
+            self.definition.column_title(column)
         );
         let bins = self.circuit().bins[column].as_ref();
         Ok(bins
@@ -67,8 +68,8 @@ impl Model {
                 (Storage::None, _) => {}
             }
         }
-        let Definition { drawn, profiles, pixels, .. } = self.definition.clone();
-        Ok(Definition { pixels, ..Definition::new(circuit, drawn.to_vec(), profiles.to_vec()) }
+        let Definition { drawn, profiles, pixels, schema, .. } = self.definition.clone();
+        Ok(Definition { pixels, schema, ..Definition::new(circuit, drawn.to_vec(), profiles.to_vec()) }
             .with(parameters))
     }
 }

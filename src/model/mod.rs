@@ -5,6 +5,7 @@ mod builder;
 mod cache;
 mod dummies;
 mod mixture;
+mod names;
 mod parameters;
 mod summaries;
 pub(crate) mod values;
@@ -24,6 +25,7 @@ use crate::base::memory;
 use crate::circuit::{Block, BlockId, Circuit, Graph, Grid, Kind, Layer, LayerId};
 use crate::leaf::{Leaves, Profile, Variable};
 use crate::plan::Plan;
+use crate::table::Schema;
 
 /// Variables, structure and parameters. It never changes, and a clone shares everything.
 #[derive(Clone, Debug)]
@@ -47,6 +49,7 @@ pub(crate) struct Definition {
     /// The Gaussian or histogram columns of an image, in order. Training measures them as one column, since a pixel
     /// that was dark in every training image need not stay so.
     pub pixels: Arc<[u32]>,
+    pub schema: Option<Arc<Schema>>,
 }
 
 impl Definition {
@@ -58,6 +61,7 @@ impl Definition {
             drawn: drawn.into(),
             profiles: profiles.into(),
             pixels: Arc::default(),
+            schema: None,
         }
     }
 

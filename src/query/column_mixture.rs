@@ -56,12 +56,13 @@ impl<'a> ColumnMixture<'a> {
         masses
     }
 
-    /// A label's likeliest value, or a number's median. `masses` are as [`Self::masses`] gave them.
+    /// The likeliest label other than "any other", or a number's median. `masses` are as [`Self::masses`] gave them.
     pub fn best_guess(self, masses: &[f64]) -> f64 {
         if self.variable().is_number() {
             self.quantile(masses, 0.5)
         } else {
-            random::greatest(masses.iter().copied()) as f64
+            let listed = self.model.other_code(self.column).map_or(masses.len(), |other| other.max(1));
+            random::greatest(masses[..listed].iter().copied()) as f64
         }
     }
 

@@ -1,7 +1,7 @@
 //! Distributions of some cells given the others.
 
 use super::evaluator::{Evaluator, derive, start_of};
-use super::evidence;
+use super::evidence::{self, Predicted};
 use super::runner::{NamedOutput, Outputs, QueryRunner};
 use crate::backend::request::{ConditionalMoments, Conditionals, Request};
 use crate::base::error::{Result, ensure};
@@ -25,13 +25,13 @@ impl Evaluator {
         let QueryRunner { engine, policy, evidence: conditions, events, numbers, .. } = &mut self.runner;
         ensure!(given.rows() == rows, Argument, "query has {rows} rows but given has {}", given.rows());
         let out = start_of(out, rows)?;
-        policy.check(query, variables, None).map_err(|error| error.within("query"))?;
-        policy.check(given, variables, None).map_err(|error| error.within("given"))?;
+        policy.check(query, &self.model, Predicted::Nothing).map_err(|error| error.within("query"))?;
+        policy.check(given, &self.model, Predicted::Nothing).map_err(|error| error.within("given"))?;
 
         let _headroom = self.model.graph().assume_headroom();
         for piece in evidence::pieces(rows, piece_rows) {
-            events.read(query, piece.clone(), variables, *policy, None)?;
-            conditions.read(given, piece.clone(), variables, *policy, None)?;
+            events.read(query, piece.clone(), &self.model, *policy, Predicted::Nothing)?;
+            conditions.read(given, piece.clone(), &self.model, *policy, Predicted::Nothing)?;
             let (out, len) = (&mut out[piece.clone()], 2 * piece.len());
             memory::reserve(numbers, len * (columns + 1), "working memory")?;
             let (pairs, logs) = numbers[..len * (columns + 1)].split_at_mut(len * columns);

@@ -1,7 +1,7 @@
 //! A model on a device, ready for queries.
 
 use super::anomaly::AnomalyScales;
-use super::evidence::{self, OutOfDomain};
+use super::evidence::{self, OutOfDomain, Predicted};
 use super::runner::QueryRunner;
 use crate::backend::DeviceOptions;
 use crate::backend::request::{LeafPosterior, Quantity};
@@ -97,11 +97,12 @@ impl Evaluator {
         let _headroom = self.model.graph().assume_headroom();
         let piece_rows = self.runner.rows_for(variables.len(), 0);
         let QueryRunner { engine, policy, evidence, .. } = &mut self.runner;
-        if *policy == OutOfDomain::Error {
+        if *policy == OutOfDomain::Error && self.model.gap_flags().is_empty() {
             return engine.log_likelihood(&batch, out);
         }
+        policy.check(batch.data, &self.model, Predicted::Nothing)?;
         for piece in evidence::pieces(batch.len(), piece_rows) {
-            evidence.read(batch.data, piece.clone(), variables, *policy, None)?;
+            evidence.read(batch.data, piece.clone(), &self.model, *policy, Predicted::Nothing)?;
             engine.log_likelihood(&evidence.batch(), &mut out[piece.clone()])?;
             let impossible = out[piece]
                 .iter_mut()

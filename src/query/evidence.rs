@@ -5,7 +5,8 @@ use std::ops::Range;
 use crate::base::error::Result;
 use crate::base::memory;
 use crate::data::{Batch, Data};
-use crate::leaf::Variable;
+use crate::model::Model;
+use crate::table::GapFlag;
 
 /// What a query makes of a cell that is not one of its variable's values, such as an unseen category.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -25,10 +26,30 @@ impl OutOfDomain {
         if self == Self::Impossible { 7 } else { 1 }
     }
 
-    /// Refuses a table before anything is written. `ignored` is a column whose cells are not read.
-    pub(super) fn check(self, data: Data, variables: &[Variable], ignored: Option<usize>) -> Result<()> {
-        data.check_columns(variables)?;
-        if self == Self::Error { data.check_cells(variables, ignored) } else { Ok(()) }
+    /// Refuses a table before anything is written.
+    pub(super) fn check(self, data: Data, model: &Model, predicted: Predicted) -> Result<()> {
+        data.check_columns(model.variables())?;
+        if self != Self::Error {
+            return Ok(());
+        }
+        data.check_cells(model.variables(), predicted.column())
+            .map_err(|error| model.definition().name_in(error))
+    }
+}
+
+/// The cells that a query predicts. Each is taken to exist, so its gap flag counts as 0.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Predicted {
+    Nothing,
+    /// One column's, whose cells are not read.
+    Column(usize),
+    /// All that are missing.
+    Gaps,
+}
+
+impl Predicted {
+    fn column(self) -> Option<usize> {
+        if let Self::Column(column) = self { Some(column) } else { None }
     }
 }
 
@@ -65,16 +86,23 @@ impl Evidence {
         &mut self,
         data: Data,
         rows: Range<usize>,
-        variables: &[Variable],
+        model: &Model,
         policy: OutOfDomain,
-        ignored: Option<usize>,
+        predicted: Predicted,
     ) -> Result<()> {
+        let variables = model.variables();
         (self.columns, self.len) = (variables.len(), rows.len() * variables.len());
         memory::reserve(&mut self.cells, self.len, "working memory")?;
         self.out_of_domain.clear();
         for (position, (row, cells)) in rows.zip(self.cells.chunks_mut(self.columns)).enumerate() {
             data.read_row(row, &mut *cells);
-            if let Some(column) = ignored {
+            for &GapFlag { flag, column } in model.gap_flags() {
+                let is_predicted = predicted == Predicted::Gaps || predicted == Predicted::Column(column);
+                if is_predicted || (cells[flag].is_nan() && !cells[column].is_nan()) {
+                    cells[flag] = 0.0;
+                }
+            }
+            if let Some(column) = predicted.column() {
                 cells[column] = f64::NAN;
             }
             if policy == OutOfDomain::Error {

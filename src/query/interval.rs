@@ -1,7 +1,7 @@
 //! Range queries.
 
 use super::evaluator::{Evaluator, start_of};
-use super::evidence;
+use super::evidence::{self, Predicted};
 use super::ranges::Bounds;
 use super::runner::QueryRunner;
 use crate::backend::request::Request;
@@ -21,7 +21,7 @@ impl Evaluator {
         out: &mut [f64],
     ) -> Result<()> {
         let (lower, upper) = (lower.into(), upper.into());
-        let bounds = Bounds::new(self.model.circuit(), &lower, &upper, value_weights.as_ref())?;
+        let bounds = Bounds::new(&self.model, &lower, &upper, value_weights.as_ref())?;
         let (out, layout) = (start_of(out, lower.rows())?, bounds.layout());
         let len = layout.len();
 
@@ -51,17 +51,20 @@ impl Evaluator {
     ) -> Result<()> {
         let (lower, upper, given, variables) =
             (lower.into(), upper.into(), given.into(), self.model.variables());
-        let bounds = Bounds::new(self.model.circuit(), &lower, &upper, value_weights.as_ref())?;
+        let bounds = Bounds::new(&self.model, &lower, &upper, value_weights.as_ref())?;
         let (rows, layout) = (lower.rows(), bounds.layout());
         ensure!(given.rows() == rows, Argument, "lower has {rows} rows but given has {}", given.rows());
         let (out, len) = (start_of(out, rows)?, layout.len());
-        self.runner.policy.check(given, variables, None).map_err(|error| error.within("given"))?;
+        self.runner
+            .policy
+            .check(given, &self.model, Predicted::Nothing)
+            .map_err(|error| error.within("given"))?;
 
         let _headroom = self.model.graph().assume_headroom();
         // Each of the caller's rows makes two for the engine: the ranges with the given cells, and those cells alone.
         for piece in evidence::pieces(rows, self.runner.rows_for(variables.len(), len + 1).div_ceil(2)) {
             let QueryRunner { engine, numbers, evidence, policy, .. } = &mut self.runner;
-            evidence.read(given, piece.clone(), variables, *policy, None)?;
+            evidence.read(given, piece.clone(), &self.model, *policy, Predicted::Nothing)?;
             let engine_rows = 2 * piece.len();
             memory::reserve(numbers, engine_rows * (len + 1), "working memory")?;
             let (pairs, logs) = numbers[..engine_rows * (len + 1)].split_at_mut(engine_rows * len);

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::column_mixture::ColumnMixture;
 use super::evaluator::{Evaluator, derive};
+use super::evidence::Predicted;
 use super::runner::{NamedOutput, Outputs};
 use crate::backend::request::LeafPosterior;
 use crate::base::error::{Result, error};
@@ -22,7 +23,8 @@ impl Evaluator {
         let values = variable.num_values().ok_or_else(|| {
             error!(
                 Argument,
-                "column {column} is {variable:?} and has no list of values; ask for its quantiles or moments"
+                "{} is {variable:?} and has no list of values; ask for its quantiles or moments",
+                self.model.definition().column_title(column)
             )
         })?;
         let out = NamedOutput { name: "out", table: out.into(), columns: values as usize };
@@ -55,7 +57,7 @@ impl Evaluator {
         let request = leaf_posterior(model, &mut self.derived.leaf_posterior, 0..columns)?;
         let tables = &mut [NamedOutput { name: "out", table: out.into(), columns }];
         let scratch = (0..columns).map(|column| ColumnMixture::num_masses(model, column)).max().unwrap_or(0);
-        let outputs = Outputs { scratch, ..Outputs::completing(tables) };
+        let outputs = Outputs { scratch, predicted: Predicted::Gaps, ..Outputs::completing(tables) };
         self.runner.fill(
             model,
             data.into(),
@@ -82,7 +84,7 @@ impl Evaluator {
         let request = leaf_posterior(model, &mut self.derived.leaf_posterior, column..column + 1)?;
         let outputs = Outputs {
             scratch: ColumnMixture::num_masses(model, column),
-            ignored: Some(column),
+            predicted: Predicted::Column(column),
             ..Outputs::new(tables)
         };
         self.runner.fill(

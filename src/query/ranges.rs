@@ -7,6 +7,8 @@ use crate::data::Data;
 use crate::leaf::Variable;
 use crate::leaf::histogram::CodedRange;
 use crate::leaf::range::RangeLayout;
+use crate::model::Model;
+use crate::table::GapFlag;
 
 /// A count's lower bound is cut off here, which keeps its factorial's logarithm finite.
 const FARTHEST_COUNT: f64 = 1e300;
@@ -14,6 +16,7 @@ const FARTHEST_COUNT: f64 = 1e300;
 /// The tables of a range query, whose shapes have been checked.
 pub(super) struct Bounds<'a> {
     circuit: &'a Circuit,
+    gap_flags: &'a [GapFlag],
     lower: Data<'a>,
     upper: Data<'a>,
     value_weights: Option<Data<'a>>,
@@ -22,17 +25,18 @@ pub(super) struct Bounds<'a> {
 
 impl<'a> Bounds<'a> {
     pub fn new(
-        circuit: &'a Circuit,
+        model: &'a Model,
         lower: &'a Data,
         upper: &'a Data,
         value_weights: Option<&'a Data>,
     ) -> Result<Self> {
-        let (rows, variables) = (lower.rows(), &circuit.variables);
+        let (rows, variables) = (lower.rows(), model.variables());
         lower.check_columns(variables).map_err(|error| error.within("lower"))?;
         upper.check_columns(variables).map_err(|error| error.within("upper"))?;
         ensure!(upper.rows() == rows, Argument, "lower has {rows} rows but upper has {}", upper.rows());
         let mut bounds = Self {
-            circuit,
+            circuit: model.circuit(),
+            gap_flags: model.gap_flags(),
             lower: lower.reborrow(),
             upper: upper.reborrow(),
             value_weights: value_weights.map(Data::reborrow),
@@ -80,6 +84,13 @@ impl<'a> Bounds<'a> {
             check_weights(weights, row)?;
         }
 
+        // A cell that is asked about exists.
+        for &GapFlag { flag, column } in self.gap_flags {
+            if !out[column].is_nan() || !out[layout.high(column)].is_nan() || self.is_weighted(column, out) {
+                out[layout.high(flag)] = out[layout.high(flag)].min(0.0);
+            }
+        }
+
         let mut log_factor = 0.0;
         for column in 0..layout.variables {
             log_factor += match given.map(|cells| cells[column]).filter(|cell| !cell.is_nan()) {
@@ -122,6 +133,10 @@ impl<'a> Bounds<'a> {
         if is_outside { f64::NEG_INFINITY } else { weight.ln() }
     }
 
+    fn is_weighted(&self, column: usize, ranges: &[f64]) -> bool {
+        self.layout().value_weights(column).is_some_and(|own| ranges[own].iter().any(|&weight| weight != 1.0))
+    }
+
     /// Brings a column's raw bounds into the form that passes read, and returns the log of the factor that is left
     /// over. `None` if the range holds nothing.
     fn normalize(&self, column: usize, out: &mut [f64]) -> Option<f64> {
@@ -132,8 +147,7 @@ impl<'a> Bounds<'a> {
         if variable.domain().whole {
             (low, high) = (low.ceil(), high.floor());
         }
-        let is_weighted =
-            layout.value_weights(column).is_some_and(|own| out[own].iter().any(|&weight| weight != 1.0));
+        let is_weighted = self.is_weighted(column, out);
         if low > high || low == f64::INFINITY || high == f64::NEG_INFINITY {
             return None;
         }

@@ -2,7 +2,7 @@
 
 use ndarray::s;
 
-use super::evidence::{self, Evidence, EvidenceRow, OutOfDomain};
+use super::evidence::{self, Evidence, EvidenceRow, OutOfDomain, Predicted};
 use crate::backend::request::TypedRequest;
 use crate::backend::{DeviceOptions, answer};
 use crate::base::error::{Result, error};
@@ -73,15 +73,14 @@ pub(super) struct Outputs<'a, 'd> {
     pub tables: &'a mut [NamedOutput<'d>],
     /// The f64s of working memory that finishing a row takes.
     pub scratch: usize,
-    /// A column of the input that is not read.
-    pub ignored: Option<usize>,
+    pub predicted: Predicted,
     /// Whether the first table gives the observed cells back.
     pub repeats_cells: bool,
 }
 
 impl<'a, 'd> Outputs<'a, 'd> {
     pub fn new(tables: &'a mut [NamedOutput<'d>]) -> Self {
-        Self { tables, scratch: 0, ignored: None, repeats_cells: false }
+        Self { tables, scratch: 0, predicted: Predicted::Nothing, repeats_cells: false }
     }
 
     /// For a query that completes the rows in its first table.
@@ -134,7 +133,7 @@ impl QueryRunner {
             .tables
             .iter()
             .try_for_each(|NamedOutput { name, table, columns }| table.check_shape(name, rows, *columns))?;
-        self.policy.check(data, variables, outputs.ignored)?;
+        self.policy.check(data, model, outputs.predicted)?;
 
         let _headroom = model.graph().assume_headroom();
         let answer_len = request(0).request().answer_len(model.circuit());
@@ -149,7 +148,7 @@ impl QueryRunner {
             + if has_integers { variables.len() } else { 0 };
         for piece in evidence::pieces(rows, self.rows_for(variables.len(), numbers)) {
             let data = outputs.source(&input)?;
-            self.evidence.read(data, piece.clone(), variables, self.policy, outputs.ignored)?;
+            self.evidence.read(data, piece.clone(), model, self.policy, outputs.predicted)?;
             // An f64 rounds the largest of these, which must come back unchanged.
             let integers = if let (Data::I64(cells), true) = (data, has_integers) {
                 Some(memory::collect(cells.slice(s![piece.clone(), ..]).iter().copied(), "working memory")?)

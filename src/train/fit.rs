@@ -2,11 +2,11 @@
 
 use std::time::Instant;
 
-use super::column_stats::{ColumnStats, Columns};
 use super::inputs::{Inputs, TeamRows};
 use super::options::checksums;
 use super::sampler::{HoldOut, Sampler};
 use super::schedule::{self, Schedule};
+use super::start::column_stats::{ColumnStats, Columns};
 use super::trainer::TableShare;
 use super::update_loop::{self, LoopControl};
 use super::{FitOptions, Progress, ProgressFn, State, Trainer};
@@ -33,7 +33,8 @@ pub fn fit<'a>(
     let (data, mut team) = (data.into(), std::mem::take(&mut options.team));
     let shared = (options.em, options.num_iter, options.batch, options.step_size);
     let inputs =
-        team.handshake(Inputs::new(model.variables(), &data, &options), || checksums(model, shared))?;
+        Inputs::new(model.variables(), &data, &options).map_err(|error| model.definition().name_in(error));
+    let inputs = team.handshake(inputs, || checksums(model, shared))?;
     let TeamRows { shard, has_validation } = inputs.count(&mut team)?;
     let _headroom = team.agree(model.graph().probe_headroom())?;
 
@@ -44,6 +45,8 @@ pub fn fit<'a>(
     let stats = ColumnStats::new(Some(&inputs.table), Columns::of(model.definition()), &mut team)?;
     let mut trainer = Trainer::start(model, &stats, &options.em, device, team)?;
     trainer.require_targets(&inputs.table)?;
+    trainer.unseen_others.note(&inputs.table);
+    trainer.unseen_others.agree(&mut trainer.team)?;
     trainer.smooth_for_table(TableShare::new(&sampler, &stats), schedule::PSEUDOCOUNT);
 
     let mut control = FitControl {

@@ -1,12 +1,13 @@
 //! EM, one step at a time.
 
-use super::column_stats::{self, ColumnStats, Columns};
 use super::discriminative::ConditionalObjective;
-use super::init::Started;
 use super::options::{check_fraction, checksums};
 use super::sampler::Sampler;
-use super::unsettled::Unsettled;
-use super::{EmOptions, init, schedule};
+use super::start::column_stats::{self, ColumnStats, Columns};
+use super::start::init::{self, Started};
+use super::start::other_labels::UnseenOthers;
+use super::start::unsettled::Unsettled;
+use super::{EmOptions, schedule};
 use crate::backend::DeviceOptions;
 use crate::base::error::{Result, ensure};
 use crate::base::team::Team;
@@ -39,6 +40,7 @@ pub struct Trainer {
     /// Of the whole table, if the trainer has been told of it.
     table: Option<TableShare>,
     unsettled: Unsettled,
+    pub(super) unseen_others: UnseenOthers,
     seed: u64,
     /// The rows since the last update.
     seen: SeenRows,
@@ -95,7 +97,7 @@ impl Trainer {
             let checked = sample
                 .filter(|rows| rows.rows() > 0)
                 .map(|rows| Batch::checked(rows, None, model.variables()));
-            checked.transpose().map_err(|error| error.within("sample"))
+            checked.transpose().map_err(|error| model.definition().name_in(error).within("sample"))
         });
         let sample = team.handshake(sample, || checksums(model, options))?;
         let _headroom = team.agree(model.graph().probe_headroom())?;
@@ -135,6 +137,7 @@ impl Trainer {
             sparsity: 1.0,
             table: None,
             unsettled: Unsettled::new(model.definition(), |column| is_unseen[column]),
+            unseen_others: UnseenOthers::before_training(model),
             seed: options.seed,
             seen: SeenRows::default(),
         })
@@ -145,11 +148,13 @@ impl Trainer {
     /// them, and makes the mean `-inf`. The discriminative method passes over rows without a target.
     pub fn accumulate<'a>(&mut self, data: impl Into<Data<'a>>, row_weights: Option<&[f64]>) -> Result<f64> {
         let data = data.into();
-        let batch = Batch::checked(data.reborrow(), row_weights, &self.definition.circuit.variables)?;
+        let batch = Batch::checked(data.reborrow(), row_weights, &self.definition.circuit.variables);
+        let batch = batch.map_err(|error| self.definition.name_in(error))?;
         let _headroom = self.definition.circuit.graph.probe_headroom()?;
         let mut scores = ScoreSum::default();
         self.unsettled.note(&batch)?;
         self.add(&batch, &mut scores)?;
+        self.unseen_others.note(&batch);
         Ok(scores.mean())
     }
 
@@ -159,6 +164,7 @@ impl Trainer {
             .and_then(|()| self.definition.circuit.graph.probe_headroom());
         let _headroom = self.team.agree(checked)?;
         self.team.require_equal("step_size", step_size)?;
+        self.unseen_others.agree(&mut self.team)?;
         self.step(step_size)?;
         if let Some(stats) = self.unsettled.measure(&self.definition, &mut self.team)? {
             let settled = self.settle(&stats);
@@ -181,7 +187,8 @@ impl Trainer {
 
     /// The model as the last update left it. Later updates do not change it.
     pub fn model(&mut self) -> Result<Model> {
-        Ok(self.definition.clone().with(self.engine.model()?.flat_parameters().clone()))
+        self.unseen_others
+            .make_rare(self.definition.clone().with(self.engine.model()?.flat_parameters().clone()))
     }
 
     /// Spreads a whole table's smoothing over its batches. `pseudocount` is per node and epoch, suits binary variables,
@@ -282,7 +289,8 @@ impl Trainer {
         };
         let has_target = |row| table.weight(row) > 0.0 && !table.data.cell(row, target).is_nan();
         let [has_any] = self.team.any([(0..table.len()).any(has_target)])?;
-        ensure!(has_any, Data, "target_column: column {target} is missing in every row that has weight");
+        let target = self.definition.column_title(target);
+        ensure!(has_any, Data, "target_column: {target} is missing in every row that has weight");
         Ok(())
     }
 }

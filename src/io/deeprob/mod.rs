@@ -10,7 +10,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::format::file;
+use super::file;
 use crate::base::error::{ErrorKind, Result, error};
 use crate::base::limits::MAX_DEEPROB_BYTES;
 use crate::base::memory;

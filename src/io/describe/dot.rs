@@ -2,13 +2,15 @@
 
 use std::collections::BTreeSet;
 use std::path::Path;
+use std::sync::Arc;
 
-use super::{counted, distinct_inputs, num_parameters, runs, widths};
+use super::{counted, distinct_inputs, grouped, num_parameters, printable, runs, widths};
 use crate::base::error::Result;
 use crate::circuit::{BlockId, Circuit, Kind, Layer};
-use crate::io::format::file;
+use crate::io::file;
 use crate::leaf::Leaf;
 use crate::model::Model;
+use crate::table::Schema;
 
 /// Beyond this many boxes a picture cannot be taken in, and Graphviz slows down.
 const MAX_BOXES: usize = 150;
@@ -27,8 +29,8 @@ impl Model {
         let circuit = self.circuit();
         let _headroom = circuit.graph.probe_headroom()?;
         let statements = match few_blocks(circuit) {
-            Some(blocks) => draw_blocks(circuit, &blocks)?,
-            None => draw_layers(circuit),
+            Some(blocks) => draw_blocks(circuit, self.schema(), &blocks)?,
+            None => draw_layers(circuit, self.schema()),
         };
         let text = format!(
             "digraph model {{\n  node [shape=box, style=\"rounded,filled\", fontname=Helvetica, fontsize=11];\n  \
@@ -55,7 +57,11 @@ fn few_blocks(circuit: &Circuit) -> Option<BTreeSet<BlockId>> {
     Some(blocks)
 }
 
-fn draw_blocks(circuit: &Circuit, blocks: &BTreeSet<BlockId>) -> Result<Vec<String>> {
+fn draw_blocks(
+    circuit: &Circuit,
+    schema: Option<&Arc<Schema>>,
+    blocks: &BTreeSet<BlockId>,
+) -> Result<Vec<String>> {
     let mut statements = Vec::new();
     for &id in blocks {
         let block = &circuit.graph[id];
@@ -68,7 +74,7 @@ fn draw_blocks(circuit: &Circuit, blocks: &BTreeSet<BlockId>) -> Result<Vec<Stri
             Kind::Concat => ("merge", PLAIN_COLOR),
             Kind::Sum { .. } => ("sum", SUM_COLOR),
         };
-        let scope = format!("{{{}}}", runs(&circuit.scope(id)?));
+        let scope = format!("{{{}}}", list_columns(schema, &circuit.scope(id)?));
         let size = format!("layer {}, {}", block.layer, counted(block.width, "node"));
         statements.push(draw_box(&format!("block{id}"), &[kind.into(), scope, size], color));
         statements.extend(block.children.iter().map(|child| format!("block{id} -> block{child}")));
@@ -77,7 +83,7 @@ fn draw_blocks(circuit: &Circuit, blocks: &BTreeSet<BlockId>) -> Result<Vec<Stri
 }
 
 /// The layers under the root. Of too many, the earliest go in one box.
-fn draw_layers(circuit: &Circuit) -> Vec<String> {
+fn draw_layers(circuit: &Circuit, schema: Option<&Arc<Schema>>) -> Vec<String> {
     let used: Vec<usize> = (0..circuit.layers.len()).filter(|&id| !circuit.grids[id].is_empty()).collect();
     let (earlier, shown) = used.split_at(used.len().saturating_sub(MAX_BOXES));
     let name = |id: usize| if id < shown[0] { "earlier".into() } else { format!("layer{id}") };
@@ -93,6 +99,9 @@ fn draw_layers(circuit: &Circuit) -> Vec<String> {
             format!("{id}: {}", layer.name()),
             format!("{}, width {}", grid.shape, widths(circuit, grid)),
         ];
+        if let (Layer::Leaves { columns, .. }, Some(_)) = (layer, schema) {
+            lines.push(list_columns(schema, columns));
+        }
         let parameters = num_parameters(circuit, grid);
         lines.extend((parameters > 0).then(|| counted(parameters, "parameter")));
         statements.push(draw_box(&name(id), &lines, layer_color(layer)));
@@ -118,6 +127,22 @@ fn layer_color(layer: &Layer) -> &'static str {
     }
 }
 
+/// The first few by name, or without a schema by number.
+fn list_columns(schema: Option<&Arc<Schema>>, columns: &[u32]) -> String {
+    const SHOWN: usize = 3;
+    let Some(schema) = schema else { return runs(columns) };
+    let mut names: Vec<_> = columns
+        .iter()
+        .take(SHOWN)
+        .map(|&column| printable(schema.columns()[column as usize].name()))
+        .collect();
+    names.extend((columns.len() > SHOWN).then(|| format!("{} more", grouped(columns.len() - SHOWN))));
+    names.join(", ")
+}
+
 fn draw_box(name: &str, lines: &[String], color: &str) -> String {
+    // In a label, Graphviz expands backslash sequences and HTML entities.
+    let escape = |line: &String| line.replace('\\', "\\\\").replace('"', "\\\"").replace('&', "&amp;");
+    let lines: Vec<_> = lines.iter().map(escape).collect();
     format!("{name} [label=\"{}\", fillcolor=\"{color}\"]", lines.join("\\n"))
 }

@@ -1,7 +1,9 @@
 //! A model described for people: as a table, and as a drawing for Graphviz.
 
+mod columns;
 mod dot;
 mod summary;
+mod text_table;
 
 use crate::circuit::{Circuit, Grid};
 
@@ -16,6 +18,16 @@ fn grouped(count: usize) -> String {
 /// Such as "1 node" or "2 nodes".
 fn counted(count: usize, noun: &str) -> String {
     format!("{} {noun}{}", grouped(count), if count == 1 { "" } else { "s" })
+}
+
+/// A user's text on one line, with control characters spelled out, and cut off if it is long.
+fn printable(text: &str) -> String {
+    const MAX_CHARACTERS: usize = 48;
+    let mut shown = String::new();
+    for character in text.chars().take(MAX_CHARACTERS) {
+        if character.is_control() { shown.extend(character.escape_default()) } else { shown.push(character) }
+    }
+    shown + if text.chars().nth(MAX_CHARACTERS).is_some() { "..." } else { "" }
 }
 
 /// Ascending numbers with runs shortened, such as "0-3, 7", and cut off after a few.

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::{counted, distinct_inputs, grouped, num_parameters, runs, widths};
+use super::text_table::{Align, table};
+use super::{columns, counted, distinct_inputs, grouped, num_parameters, runs, widths};
 use crate::circuit::Circuit;
 use crate::model::Model;
 
@@ -11,18 +12,14 @@ const MAX_LAYERS: usize = 60;
 /// How many are listed at each end of a longer model.
 const LAYERS_AT_EACH_END: usize = 15;
 
-enum Align {
-    Left,
-    Right,
-}
-
 impl Model {
-    /// A table of the layers with their shapes and parameter counts, for people to read. A long model shows
-    /// its first and last layers, and totals by kind.
+    /// Tables of the named columns, and of the layers with their shapes and parameter counts, for people to read. A
+    /// long model shows its first and last layers, and totals by kind.
     pub fn summary(&self) -> String {
         let circuit = self.circuit();
         let count = circuit.layers.len();
         let mut sections = vec![heading(circuit)];
+        sections.extend(self.schema().map(|schema| columns::describe(schema)));
         if count <= MAX_LAYERS {
             sections.push(layer_table((0..count).map(|id| layer_row(circuit, id))));
         } else {
@@ -95,18 +92,4 @@ fn totals_by_kind(circuit: &Circuit) -> String {
         [kind.into(), layers, nodes, parameters]
     });
     table(&[("kind", Left), ("layers", Right), ("nodes", Right), ("parameters", Right)], rows)
-}
-
-fn table<const N: usize>(columns: &[(&str, Align); N], rows: impl Iterator<Item = [String; N]>) -> String {
-    let titles = columns.each_ref().map(|(title, _)| title.to_string());
-    let rows: Vec<[String; N]> = [titles].into_iter().chain(rows).collect();
-    let widths: [usize; N] = std::array::from_fn(|i| rows.iter().map(|row| row[i].len()).max().unwrap_or(0));
-    let line = |row: &[String; N]| {
-        let cells = row.iter().zip(widths).zip(columns).map(|((cell, width), (_, align))| match align {
-            Align::Left => format!("{cell:<width$}"),
-            Align::Right => format!("{cell:>width$}"),
-        });
-        format!("{}\n", cells.collect::<Vec<_>>().join("  ").trim_end())
-    };
-    rows.iter().map(line).collect()
 }

@@ -1,6 +1,5 @@
 //! The model file: safetensors with a format version and a checksum. `docs/format.md` gives the layout.
 
-pub(crate) mod file;
 mod read;
 mod write;
 
@@ -11,11 +10,12 @@ use serde::{Deserialize, Serialize};
 use crate::circuit::{Layer, LayerId};
 use crate::leaf::Variable;
 use crate::leaf::histogram::BinLayout;
+use crate::table::{Column, LeftOut};
 
 const _: () = assert!(cfg!(target_endian = "little"), "tensors are copied as they lie in memory");
 
 /// The newest version. A file has the least that holds its model, so that older libraries open what they can.
-const VERSION: u32 = 2;
+const VERSION: u32 = 3;
 /// The only metadata entry: with two, their order and so the file's bytes would vary.
 const VERSION_KEY: &str = "blockspn_format_version";
 
@@ -42,6 +42,11 @@ struct Architecture<'a> {
     /// Since version 2.
     #[serde(default, skip_serializing_if = "<[u32]>::is_empty")]
     pixels: Cow<'a, [u32]>,
+    /// The schema, since version 3.
+    #[serde(default, skip_serializing_if = "<[Column]>::is_empty")]
+    columns: Cow<'a, [Column]>,
+    #[serde(default, skip_serializing_if = "<[LeftOut]>::is_empty")]
+    left_out: Cow<'a, [LeftOut]>,
 }
 
 /// Bins, and the columns that have them.

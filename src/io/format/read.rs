@@ -1,5 +1,6 @@
 //! From bytes to a model, trusting nothing in them.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use bytemuck::Pod;
@@ -9,11 +10,14 @@ use super::{
     ARCHITECTURE, Architecture, COMPONENTS, Histogram, PROFILES, VERSION, VERSION_KEY, WEIGHTS, checksum,
 };
 use crate::base::error::{Error, ErrorKind, Result, ensure, error};
+use crate::base::limits::MAX_FILE_BYTES;
 use crate::base::memory;
 use crate::circuit::{Block, Circuit, ColumnBins, ParametricColumn};
+use crate::io::file;
 use crate::leaf::histogram::Bins;
 use crate::leaf::{Profile, Variable};
 use crate::model::{Definition, Model, Parameters};
+use crate::table::Schema;
 
 /// How far from 1 a node's stored weights may sum. Rounding to f32 accounts for 6e-8.
 const NORMALIZATION_TOLERANCE: f64 = 1e-6;
@@ -21,9 +25,15 @@ const NORMALIZATION_TOLERANCE: f64 = 1e-6;
 /// may sum to more than 1 by as much as those up to this size do.
 const UNNORMALIZED_FLOOR: f32 = 1e-9;
 /// The most memory that the architecture's JSON takes once it is parsed.
-const BYTES_PER_CHARACTER: usize = 8;
+const BYTES_PER_CHARACTER: usize = 16;
 
 impl Model {
+    /// Reads a model file.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        Self::from_bytes(&file::read(path, MAX_FILE_BYTES)?).map_err(|error| error.within(path.display()))
+    }
+
     /// The model in a file's bytes.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
         let unreadable = |cause| error!(Format, "not a model file, or a truncated or damaged one: {cause}");
@@ -56,7 +66,7 @@ impl Model {
 fn decode(file: &SafeTensors) -> Result<Model> {
     let json = file.tensor(ARCHITECTURE).map_err(invalid)?;
     memory::ensure_room(json.data().len() * BYTES_PER_CHARACTER, "the layers")?;
-    let Architecture { variables, layers, root, drawn: drawn_layers, histograms, pixels } =
+    let Architecture { variables, layers, root, drawn: drawn_layers, histograms, pixels, columns, left_out } =
         serde_json::from_slice(json.data()).map_err(invalid)?;
     let is_pixel = |&column: &u32| {
         matches!(variables.get(column as usize), Some(Variable::Gaussian | Variable::Histogram))
@@ -98,8 +108,10 @@ fn decode(file: &SafeTensors) -> Result<Model> {
         circuit.grid(layer)?;
         drawn[layer as usize] = true;
     }
-    Ok(Definition { pixels: pixels.into(), ..Definition::new(circuit, drawn, profiles) }
-        .with(Parameters { weights, components }))
+    let schema = (!columns.is_empty()).then(|| Schema::new(columns.into_owned())).transpose()?;
+    let schema = schema.map(|schema| Arc::new(schema.with_left_out(left_out.into_owned())));
+    let definition = Definition { pixels: pixels.into(), ..Definition::new(circuit, drawn, profiles) };
+    definition.with(Parameters { weights, components }).with_schema(schema.as_ref())
 }
 
 /// Each column's bins.

@@ -2,23 +2,32 @@
 
 use std::borrow::Cow;
 use std::collections::HashMap;
+use std::path::Path;
 use std::sync::Arc;
 
 use safetensors::Dtype;
 use safetensors::tensor::{Metadata, TensorInfo};
 
 use super::{
-    ARCHITECTURE, Architecture, CHECKSUM, CHECKSUM_BYTES, COMPONENTS, Histogram, PROFILES, VERSION,
-    VERSION_KEY, WEIGHTS, checksum,
+    ARCHITECTURE, Architecture, CHECKSUM, CHECKSUM_BYTES, COMPONENTS, Histogram, PROFILES, VERSION_KEY,
+    WEIGHTS, checksum,
 };
 use crate::base::error::{Error, Result, error};
 use crate::base::memory;
+use crate::io::file;
 use crate::model::Model;
 
-/// The most memory that a histogram's piece takes while it is written as JSON.
+/// The most memory that a histogram's piece, or a column apart from its text, takes while it is written as JSON.
 const BYTES_PER_PIECE: usize = 200;
+/// The same for names and labels, which are quoted into a buffer that doubles.
+const BYTES_PER_TEXT_BYTE: usize = 8;
 
 impl Model {
+    /// Writes the model file. Whatever happens, `path` holds either its earlier contents or all the new.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        file::write(path.as_ref(), &self.to_bytes()?)
+    }
+
     /// The model file's bytes. Equal models give equal bytes.
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
         let mut bytes = self.serialize()?;
@@ -47,10 +56,27 @@ impl Model {
         histograms
     }
 
+    fn least_version(&self) -> u32 {
+        if self.schema().is_some() {
+            3
+        } else if self.circuit().has_histograms || !self.definition().pixels.is_empty() {
+            2
+        } else {
+            1
+        }
+    }
+
     fn serialize(&self) -> Result<Vec<u8>> {
         let _headroom = self.graph().probe_headroom()?;
         let pieces: usize = self.histograms().iter().map(|own| own.bins.num_pieces()).sum();
         memory::ensure_room_if_large(pieces * BYTES_PER_PIECE, "the bins")?;
+        let columns = self.schema().map_or(&[][..], |schema| schema.columns());
+        let text_bytes =
+            columns.iter().map(|column| column.name().len() + column.labels.bytes()).sum::<usize>();
+        memory::ensure_room_if_large(
+            columns.len() * BYTES_PER_PIECE + text_bytes * BYTES_PER_TEXT_BYTE,
+            "the schema",
+        )?;
         let architecture = serde_json::to_vec(&Architecture {
             variables: self.variables().into(),
             layers: self.layers().into(),
@@ -61,14 +87,15 @@ impl Model {
                 .collect(),
             histograms: self.histograms(),
             pixels: self.definition().pixels[..].into(),
+            columns: columns.into(),
+            left_out: self.schema().map_or(&[][..], |schema| schema.left_out()).into(),
         })
         .map_err(unencodable)?;
         let (weights, profiles) = (&self.flat_parameters().weights, self.profiles());
         let components = self.flat_parameters().components.iter().map(|leaf| leaf.parameters);
         let components: Vec<[f64; 2]> = memory::collect(components, "the leaves")?;
-        let is_new = self.circuit().has_histograms || !self.definition().pixels.is_empty();
         lay_out(
-            if is_new { VERSION } else { 1 },
+            self.least_version(),
             &[
                 Tensor {
                     name: COMPONENTS,

@@ -50,6 +50,7 @@ impl Samples<'_, '_> {
         for first in (0..SAMPLES as u64).step_by(rows) {
             (self.draw)(first, ArrayViewMut2::from_shape((rows, columns), &mut cells).expect("it fits"))?;
             for (row, cells) in (first..).zip(cells.chunks_mut(columns)) {
+                self.model.gap_flags().iter().for_each(|flag| flag.blank(cells));
                 let rate = if gaps == Gaps::Random { random::uniform(key, row, 0) } else { 0.0 };
                 for ((draw, cell), variable) in (1..).zip(cells).zip(variables) {
                     // A leaf at the limits can draw a value beyond them.

@@ -6,6 +6,9 @@
 mod member;
 mod monitor;
 mod search;
+mod table;
+
+pub use self::table::learn_table;
 
 use self::member::{MemberTrainer, Trial};
 use self::monitor::Monitor;

@@ -1,21 +1,21 @@
 //! The model that training starts from.
 
 use super::column_stats::ColumnStats;
-use super::{EmOptions, Init};
 use crate::base::error::{Result, ensure};
 use crate::base::random::{self, Purpose};
 use crate::circuit::{Block, BlockId, ParametricColumn};
 use crate::leaf::{MeanAndVariance, Profile, Variable};
 use crate::model::{Definition, Model};
+use crate::train::{EmOptions, Init};
 
-pub(super) struct Started {
+pub(in crate::train) struct Started {
     pub model: Model,
     /// Per column, whether it is Gaussian and neither cells nor given leaves have told its scale.
     pub is_unseen: Vec<bool>,
 }
 
 /// `model` with its columns measured and its parameters started as the options say.
-pub(super) fn start(model: &Model, stats: &ColumnStats, options: &EmOptions) -> Result<Started> {
+pub(in crate::train) fn start(model: &Model, stats: &ColumnStats, options: &EmOptions) -> Result<Started> {
     let is_measured = |column: usize| model.variables()[column].is_number();
     let restarts = |block: &Block| match options.init {
         Init::Auto => {
@@ -29,8 +29,9 @@ pub(super) fn start(model: &Model, stats: &ColumnStats, options: &EmOptions) -> 
         ensure!(
             stats.sample.rows() > 0 || variable.domain().whole,
             Argument,
-            "sample is needed: the {} leaves of column {column} start from typical rows",
-            variable.family_name()
+            "sample is needed: the {} leaves of {} start from typical rows",
+            variable.family_name(),
+            model.definition().column_title(column)
         );
     }
     let started = restart(model, stats, options.seed, restarts)?;
@@ -55,7 +56,7 @@ pub(super) fn start(model: &Model, stats: &ColumnStats, options: &EmOptions) -> 
 }
 
 /// `model` with the measured bins, and new parameters in the chosen blocks and in the leaves whose bins change.
-pub(super) fn restart(
+pub(in crate::train) fn restart(
     model: &Model,
     stats: &ColumnStats,
     seed: u64,

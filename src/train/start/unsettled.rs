@@ -12,7 +12,7 @@ use crate::leaf::{Profile, Variable};
 use crate::model::{Definition, Model};
 
 #[derive(Default)]
-pub(super) struct Unsettled {
+pub(in crate::train) struct Unsettled {
     columns: Vec<UnsettledColumn>,
     /// Whole rows, from the batches that had another value.
     cells: Vec<f64>,

@@ -11,9 +11,9 @@ use crate::leaf::histogram::WeightedValue;
 
 /// Cells in a sample, unless that leaves very few rows.
 const MAX_CELLS: usize = 4 << 20;
-pub(super) const MIN_ROWS: usize = 64;
+pub(in crate::train) const MIN_ROWS: usize = 64;
 
-pub(super) struct RowSample {
+pub(in crate::train) struct RowSample {
     /// Ascending.
     columns: Vec<usize>,
     /// For each row, how many rows it counts as, and then its cells.
@@ -21,7 +21,7 @@ pub(super) struct RowSample {
 }
 
 /// How many of the rows that are wanted a sample of so many columns has room for.
-pub(super) fn affordable_rows(wanted: usize, columns: usize) -> usize {
+pub(in crate::train) fn affordable_rows(wanted: usize, columns: usize) -> usize {
     (MAX_CELLS / columns.max(1)).clamp(MIN_ROWS, wanted)
 }
 

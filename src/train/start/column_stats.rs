@@ -16,13 +16,13 @@ use crate::leaf::{Profile, RunningMoments, SAMPLE_ROWS, Variable, ordinary_cells
 use crate::model::Definition;
 
 /// Rows from which bins are placed.
-pub(super) const BIN_ROWS: usize = 1 << 16;
+pub(in crate::train) const BIN_ROWS: usize = 1 << 16;
 /// What placing bins takes for each cell of the sample, generously.
 const BYTES_PER_CELL: usize = 128;
 
 /// A model's columns, as far as they are known before training.
 #[derive(Clone, Copy)]
-pub(super) struct Columns<'a> {
+pub(in crate::train) struct Columns<'a> {
     pub variables: &'a [Variable],
     pub bins: &'a [ColumnBins],
     pub pixels: &'a [u32],
@@ -54,7 +54,7 @@ impl<'a> Columns<'a> {
     }
 }
 
-pub(super) struct ColumnStats {
+pub(in crate::train) struct ColumnStats {
     /// Per variable. It is unknown for look-up families and for wholly missing columns.
     pub profiles: Vec<Profile>,
     /// Per variable, the bins that it had, or new ones.
@@ -154,7 +154,7 @@ impl ColumnStats {
 }
 
 /// See [`ColumnStats::unit_weight`]. `rows` are those that have weight.
-pub(super) fn unit_weight(weight: f64, rows: f64) -> f64 {
+pub(in crate::train) fn unit_weight(weight: f64, rows: f64) -> f64 {
     if weight > 0.0 { (weight / rows).min(1.0) } else { 1.0 }
 }
 

@@ -1,0 +1,148 @@
+//! Where a file's rows start, and what its fields are called.
+
+use super::escape::unescape;
+use super::header::{self, Verdict};
+use super::options::CsvOptions;
+use super::records::{Dialect, Record, Records, Source};
+use super::separator::Head;
+use super::survey::{Shape, shape_of};
+use crate::base::error::{Result, ensure, error};
+use crate::table::Schema;
+use crate::table::spelling::number::is_digits;
+
+pub(super) struct Layout {
+    dialect: Dialect,
+    /// The records of the title and the header.
+    skipped: usize,
+    /// One for each field. It is empty where the file gives none.
+    pub names: Vec<String>,
+    pub has_header: bool,
+    /// The fields that every row must have. Those after them may be no more than a trailing separator.
+    pub required: usize,
+}
+
+impl Layout {
+    pub fn detect(source: &mut dyn Source, schema: Option<&Schema>, options: &CsvOptions) -> Result<Self> {
+        let head = Head::read(source, options)?;
+        ensure!(!head.records.is_empty(), Data, "the file is empty");
+        let judge = |start| judge(&head, start, schema, options);
+        // Lines that are taken for a title are lost, so only a header below them makes them one.
+        let below_title = count_title_records(&head);
+        let start = if options.header != Some(false) && judge(below_title) != Verdict::Cells {
+            below_title
+        } else {
+            let is_lone_word =
+                |record: &&Record| record.len() == 1 && shape_of(record.cell(0)) == Shape::Word;
+            head.records[..below_title].iter().take_while(is_lone_word).count()
+        };
+
+        let (first, below) = (&head.records[start], &head.records[start + 1..]);
+        let has_header = match (options.header, judge(start)) {
+            (Some(has_header), _) => has_header,
+            (None, Verdict::Names) => true,
+            (None, Verdict::Cells) => false,
+            (None, Verdict::Unclear) => {
+                let line = first.line();
+                return Err(error!(
+                    Data,
+                    "line {line} has numbers that may be names or cells; set the option header to say which"
+                ));
+            }
+        };
+        let mut names = vec![String::new(); first.len()];
+        let mut required = first.used_len();
+        if has_header {
+            names = first.cells().map(|name| unescape(name).unwrap_or(name).into()).collect();
+            if lacks_index_name(&head, first, below) {
+                names.insert(0, String::new());
+                required += 1;
+            }
+        } else {
+            required = below.iter().map(Record::used_len).fold(required, usize::max).min(first.len());
+        }
+        Ok(Self {
+            dialect: head.dialect,
+            skipped: start + usize::from(has_header),
+            names,
+            has_header,
+            required,
+        })
+    }
+
+    /// Calls `visit` with each row, until it returns false. Returns whether the file ended.
+    pub fn for_each_row(
+        &self,
+        source: &mut dyn Source,
+        mut visit: impl FnMut(&Record) -> Result<bool>,
+    ) -> Result<bool> {
+        let mut records = Records::new(source, self.dialect)?;
+        for _ in 0..self.skipped {
+            records.next()?;
+        }
+        let mut row = 0;
+        while let Some(record) = records.next()? {
+            let (len, expected) = (record.len(), self.required);
+            if len < expected || (len > self.names.len() && record.used_len() > self.names.len()) {
+                let (line, first) = (record.line(), if self.has_header { "header" } else { "first row" });
+                let cells = if len == 1 { "cell" } else { "cells" };
+                return Err(error!(Data, "line {line} has {len} {cells}, but the {first} has {expected}")
+                    .located(row, None));
+            }
+            if !visit(record)? {
+                return Ok(false);
+            }
+            row += 1;
+        }
+        Ok(true)
+    }
+
+    pub fn separator(&self) -> u8 {
+        self.dialect.separator
+    }
+
+    /// The field's name, or one made from its number.
+    pub fn name(&self, field: usize) -> String {
+        if self.names[field].is_empty() { format!("column_{}", field + 1) } else { self.names[field].clone() }
+    }
+}
+
+fn judge(head: &Head, start: usize, schema: Option<&Schema>, options: &CsvOptions) -> Verdict {
+    let first = &head.records[start];
+    let is_quoted = |quotes: usize| quotes >= 2 * first.len();
+    let has_names_of = |schema: &Schema| {
+        let known = first.cells().filter(|name| schema.position(unescape(name).unwrap_or(name)).is_some());
+        2 * known.count() > schema.without_flags().count()
+    };
+    // R, and this library's writer, quote names and leave numbers bare.
+    if (start == 0 && is_quoted(head.quotes[0]) && !is_quoted(head.quotes[1]))
+        || schema.is_some_and(has_names_of)
+    {
+        return Verdict::Names;
+    }
+    header::judge(first, &head.records[start + 1..], options)
+}
+
+/// How many records at the start are too short or too sparse to be the header.
+fn count_title_records(head: &Head) -> usize {
+    if lacks_index_name(head, &head.records[0], &head.records[1..]) {
+        return 0;
+    }
+    let usual_len = head.usual_len();
+    let usual = head.records.iter().filter(|record| record.len() == usual_len);
+    let width = usual.map(Record::used_len).max().unwrap_or(0);
+    let filled = |record: &Record| record.cells().filter(|cell| !cell.is_empty()).count();
+    head.records.iter().position(|record| record.len() >= width && 2 * filled(record) > width).unwrap_or(0)
+}
+
+/// R's `write.table` has no cell in the header above its row names, which it quotes or counts from 1.
+fn lacks_index_name(head: &Head, header: &Record, below: &[Record]) -> bool {
+    let is_index = |(row, record): (usize, &Record)| {
+        let name = record.cell(0);
+        let is_quoted_text = head.quotes[0] >= 2 * header.len() && head.quotes[1] >= 2;
+        record.len() == header.len() + 1
+            && (is_quoted_text || (is_digits(name) && name.parse() == Ok(row + 1)))
+    };
+    below.len() >= 2
+        && below.iter().enumerate().all(is_index)
+        && below.iter().any(|record| record.used_len() > header.len())
+}

@@ -1,0 +1,250 @@
+//! From the surveys of a file's fields to the table's columns, and to how each field is read.
+
+use std::sync::Arc;
+
+use super::escape::unescape;
+use super::layout::Layout;
+use super::options::CsvOptions;
+use super::survey::{Example, Shape, Survey};
+use crate::base::error::{Result, ensure, error};
+use crate::table::spelling::number::{self, DecimalMark};
+use crate::table::spelling::time::{self, DateOrder};
+use crate::table::spelling::{self, quoted};
+use crate::table::{Column, ColumnKind, NewColumn, Schema, TableBuilder, Value, ValueType};
+
+/// How a field's text becomes a value. It refuses a cell that would have led the survey to another plan.
+#[derive(Clone, Copy)]
+pub(super) enum Reading {
+    /// Without a mark, only what reads the same under both.
+    Number {
+        mark: Option<DecimalMark>,
+        unit: Option<char>,
+        takes_padded_or_long: bool,
+    },
+    Time {
+        order: Option<DateOrder>,
+        takes_clock: bool,
+        has_zone: Option<bool>,
+    },
+    Boolean,
+    Text,
+    /// After a trailing separator.
+    Empty,
+}
+
+impl Reading {
+    #[inline]
+    pub fn read(self, text: &str) -> Option<Value<'_>> {
+        match self {
+            Self::Number { mark, unit, takes_padded_or_long } => {
+                let number = number::parse_with_unit(text, mark.unwrap_or(DecimalMark::Point), unit)?;
+                let is_clear = mark.is_some() || !text.bytes().any(|byte| matches!(byte, b'.' | b','));
+                (is_clear && (takes_padded_or_long || !number::is_padded_or_long(text)))
+                    .then_some(Value::Number(number))
+            }
+            Self::Time { order, takes_clock, has_zone } => time::parse(text, order)
+                .filter(|time| {
+                    (takes_clock || !time.has_clock) && has_zone.is_none_or(|all| all == time.has_zone)
+                })
+                .map(Value::Time),
+            Self::Boolean => spelling::boolean(text).map(Value::Boolean),
+            Self::Text => Some(Value::Text(unescape(text).unwrap_or(text))),
+            Self::Empty => None,
+        }
+    }
+
+    /// What the cells are, for a message about one that is not.
+    pub fn expectation(self) -> &'static str {
+        match self {
+            Self::Number { mark: Some(DecimalMark::Comma), .. } => "a number with a decimal comma",
+            Self::Number { .. } => "a number",
+            Self::Time { has_zone: Some(true), .. } => "a timestamp with an offset from UTC",
+            Self::Time { takes_clock: false, .. } => "a date",
+            Self::Time { .. } => "a date or timestamp like the column's others",
+            Self::Boolean => "true or false",
+            Self::Text => "text",
+            Self::Empty => "empty",
+        }
+    }
+}
+
+/// One field that is read.
+pub(super) struct Route {
+    pub field: usize,
+    pub reading: Reading,
+    /// Its place in the table, if it has one.
+    pub column: Option<usize>,
+}
+
+pub(super) struct Plan {
+    pub builder: TableBuilder,
+    pub routes: Vec<Route>,
+}
+
+pub(super) struct Planner<'a> {
+    layout: &'a Layout,
+    surveys: &'a [Survey],
+    options: &'a CsvOptions<'a>,
+    /// What the columns that show one have in common.
+    shared_mark: Option<DecimalMark>,
+    shared_order: Option<DateOrder>,
+}
+
+impl<'a> Planner<'a> {
+    pub fn new(layout: &'a Layout, surveys: &'a [Survey], options: &'a CsvOptions) -> Self {
+        let of_shape = |shape| surveys.iter().filter(move |survey| survey.shape() == shape);
+        let shared_mark = only(of_shape(Shape::Number).filter_map(Survey::decimal_mark));
+        let shared_order = only(of_shape(Shape::Time).filter_map(Survey::date_order));
+        Self { layout, surveys, options, shared_mark, shared_order }
+    }
+
+    /// The columns are those that the file shows.
+    pub fn infer(&self) -> Result<Plan> {
+        let (mut columns, mut routes) = (Vec::new(), Vec::new());
+        let (first, end) = (usize::from(self.has_index()), self.used_fields());
+        for field in first..end {
+            let (name, survey) = (self.layout.name(field), &self.surveys[field]);
+            let shape =
+                if self.options.labels.contains(&name.as_str()) { Shape::Word } else { survey.shape() };
+            let (column, reading) = self.infer_column(name, field, shape)?;
+            routes.push(Route { field, reading, column: Some(columns.len()) });
+            columns.push(NewColumn { column, is_inferred: true });
+        }
+        routes.extend((end..self.surveys.len()).map(|field| Route {
+            field,
+            reading: Reading::Empty,
+            column: None,
+        }));
+        let builder = TableBuilder::collecting(columns)?;
+        for name in self.options.labels {
+            builder.schema().find(name).map_err(|error| error.within("labels"))?;
+        }
+        Ok(Plan { builder, routes })
+    }
+
+    fn infer_column(&self, name: String, field: usize, shape: Shape) -> Result<(Column, Reading)> {
+        let survey = &self.surveys[field];
+        Ok(match shape {
+            Shape::Number => {
+                let value_type = if survey.has_fraction || survey.cells == 0 {
+                    ValueType::Float64
+                } else {
+                    ValueType::Int64
+                };
+                let (mark, unit) = (self.decimal_mark(field)?, survey.unit());
+                let column = Column { value_type, unit, ..Column::new(name, ColumnKind::Number) };
+                (column, Reading::Number { mark, unit, takes_padded_or_long: survey.has_padded_or_long() })
+            }
+            Shape::Time => {
+                let (takes_clock, has_zone) = (survey.has_clock, survey.has_zone());
+                let column =
+                    Column::new(name, if takes_clock { ColumnKind::Timestamp } else { ColumnKind::Date });
+                let column = if has_zone { column.with_time_zone("UTC") } else { column };
+                (
+                    column,
+                    Reading::Time { order: self.date_order(field)?, takes_clock, has_zone: Some(has_zone) },
+                )
+            }
+            Shape::Boolean => {
+                let seen = survey.boolean_spellings.iter().flatten().next().map_or("", |text| &**text);
+                let spelling = |is_true: bool| {
+                    let own = survey.boolean_spellings[usize::from(is_true)].as_deref();
+                    own.map_or_else(|| in_case_of(seen, is_true), String::from)
+                };
+                (
+                    Column::new(name, ColumnKind::Boolean).with_labels([false, true].map(spelling))?,
+                    Reading::Boolean,
+                )
+            }
+            Shape::Word => (Column::new(name, ColumnKind::Label), Reading::Text),
+        })
+    }
+
+    /// The columns are the schema's. A file without a header may also have just those, in their order.
+    pub fn conform(&self, schema: &Arc<Schema>) -> Result<Plan> {
+        let mut names: Vec<String> = (0..self.surveys.len()).map(|field| self.layout.name(field)).collect();
+        if !self.layout.has_header && self.used_fields() == schema.without_flags().count() {
+            names = schema.without_flags().map(|(_, column)| column.name.clone()).collect();
+        }
+        let fields = schema.locate_in(&names.iter().map(String::as_str).collect::<Vec<_>>())?;
+        let mut routes = Vec::new();
+        for (place, (column, field)) in schema.columns().iter().zip(fields).enumerate() {
+            let Some(field) = field else { continue };
+            let survey = &self.surveys[field];
+            let is_numbers = survey.cells > 0 && survey.usual_shape() == Shape::Number;
+            let reading = match column.kind {
+                ColumnKind::Boolean if !is_numbers => Reading::Text,
+                ColumnKind::Number | ColumnKind::Boolean => Reading::Number {
+                    mark: self.decimal_mark(field)?,
+                    unit: column.unit,
+                    takes_padded_or_long: true,
+                },
+                ColumnKind::Date | ColumnKind::Timestamp => {
+                    Reading::Time { order: self.date_order(field)?, takes_clock: true, has_zone: None }
+                }
+                ColumnKind::Label | ColumnKind::GapFlag => Reading::Text,
+            };
+            routes.push(Route { field, reading, column: Some(place) });
+        }
+        Ok(Plan { builder: TableBuilder::conforming(schema), routes })
+    }
+
+    /// Whether the first field is the row numbers that pandas and R write under no name.
+    fn has_index(&self) -> bool {
+        let first = &self.surveys[0];
+        let is_whole = first.cells == 0 || (first.shape() == Shape::Number && !first.has_fraction);
+        self.layout.has_header && self.layout.names[0].is_empty() && self.used_fields() > 1 && is_whole
+    }
+
+    /// Without the unnamed and empty ones at the end.
+    fn used_fields(&self) -> usize {
+        self.surveys
+            .iter()
+            .rposition(|survey| survey.cells > 0)
+            .map_or(0, |last| last + 1)
+            .max(self.layout.required)
+    }
+
+    fn decimal_mark(&self, field: usize) -> Result<Option<DecimalMark>> {
+        let survey = &self.surveys[field];
+        let mark = self.options.decimal.or(survey.decimal_mark()).or(self.shared_mark);
+        let (None, Some(example)) = (mark, &survey.numbers.ambiguous) else { return Ok(mark) };
+        // Files have semicolons where the comma is the decimal mark, and only there is 1.234 likely to be whole.
+        let is_fraction = example.text.contains('.') && self.layout.separator() != b';';
+        ensure!(
+            is_fraction,
+            Data,
+            "{} may have a decimal mark or separated thousands; set the option decimal to '.' or ','",
+            self.place_of(example, field)
+        );
+        Ok(Some(DecimalMark::Point))
+    }
+
+    fn date_order(&self, field: usize) -> Result<Option<DateOrder>> {
+        let survey = &self.surveys[field];
+        let order = self.options.date_order.or(survey.date_order()).or(self.shared_order);
+        let (None, Some(example)) = (order, &survey.times.ambiguous) else { return Ok(order) };
+        let place = self.place_of(example, field);
+        Err(error!(
+            Data,
+            "{place} may have the day or the month first; set the option date_order to say which"
+        ))
+    }
+
+    fn place_of(&self, Example { line, text }: &Example, field: usize) -> String {
+        format!("line {line}, column {}: {}", quoted(&self.layout.name(field)), quoted(text))
+    }
+}
+
+/// The one value that all are.
+fn only<T: PartialEq>(mut values: impl Iterator<Item = T>) -> Option<T> {
+    values.next().filter(|first| values.all(|other| other == *first))
+}
+
+/// `true` or `false`, with capitals where the other word has them.
+fn in_case_of(other: &str, is_true: bool) -> String {
+    let word = is_true.to_string();
+    let capitals = other.bytes().take_while(u8::is_ascii_uppercase).count();
+    let (upper, lower) = word.split_at(if capitals > 1 { word.len() } else { capitals });
+    upper.to_uppercase() + lower
+}

@@ -1,0 +1,107 @@
+//! A file's separator and line ends, from its first records.
+
+use std::collections::BTreeMap;
+use std::io::Read;
+
+use super::options::CsvOptions;
+use super::records::{self, Dialect, Record, Records, Source};
+use crate::base::error::{ErrorKind, Result, ensure};
+use crate::table::Schema;
+use crate::table::spelling::number::{DecimalMark, is_digits};
+
+/// In order of preference. The comma comes last because it also stands inside numbers.
+pub(super) const SEPARATORS: [u8; 4] = *b"\t;|,";
+const HEAD_RECORDS: usize = 200;
+/// Of a wide table, the head has only so many bytes, or else so many records.
+const HEAD_BYTES: usize = 1 << 16;
+const MIN_HEAD_RECORDS: usize = 4;
+
+/// The start of a file.
+pub(super) struct Head {
+    pub dialect: Dialect,
+    pub records: Vec<Record>,
+    /// The number of quote characters in each of the first two lines.
+    pub quotes: [usize; 2],
+}
+
+impl Head {
+    /// Takes the separator under which most records have one length.
+    pub fn read(source: &mut dyn Source, options: &CsvOptions) -> Result<Self> {
+        let mut start = Vec::new();
+        records::rewound(source)?
+            .take(HEAD_BYTES as u64)
+            .read_to_end(&mut start)
+            .map_err(records::unreadable)?;
+        let count = |text: &[u8], wanted: u8| text.iter().filter(|&&byte| byte == wanted).count();
+        let line_end = if count(&start, b'\r') > 2 * count(&start, b'\n') { b'\r' } else { b'\n' };
+        let mut lines = start.split(|&byte| byte == line_end);
+        let quotes = [(); 2].map(|()| lines.next().map_or(0, |line| count(line, b'"')));
+        let mut under = |separator| -> Result<Self> {
+            let dialect = Dialect { separator, line_end };
+            Ok(Self { dialect, records: first_records(source, dialect)?, quotes })
+        };
+        if let Some(separator) = options.separator {
+            return under(separator);
+        }
+
+        let mut best: Option<Self> = None;
+        for separator in SEPARATORS.into_iter().filter(|separator| start.contains(separator)) {
+            match under(separator) {
+                Ok(head) if head.agreement() > best.as_ref().map_or(0, Self::agreement) => best = Some(head),
+                // Under the wrong separator, a quote can seem unclosed.
+                Err(error) if error.kind() != ErrorKind::Data => return Err(error),
+                Ok(_) | Err(_) => {}
+            }
+        }
+        let head = best.map_or_else(|| under(b','), Ok)?;
+        let Some(pair) = head.pair_like_a_number(options) else { return Ok(head) };
+        ensure!(
+            options.decimal.is_some(),
+            Data,
+            "line {}: {},{} may be one number or two; set the option decimal to ',' for one, or separator to ',' for two",
+            pair.line(),
+            pair.cell(0),
+            pair.cell(1)
+        );
+        if options.decimal == Some(DecimalMark::Comma) { under(b';') } else { Ok(head) }
+    }
+
+    /// The commonest number of cells in a record, or the greatest of several.
+    pub fn usual_len(&self) -> usize {
+        let mut counts = BTreeMap::new();
+        self.records.iter().for_each(|record| *counts.entry(record.len()).or_insert(0) += 1);
+        counts.into_iter().max_by_key(|&(len, records)| (records, len)).map_or(0, |(len, _)| len)
+    }
+
+    /// How many records have the usual length, or 0 if the separator does not split them.
+    fn agreement(&self) -> usize {
+        let usual = self.usual_len();
+        self.records.iter().filter(|record| usual > 1 && record.len() == usual).count()
+    }
+
+    /// A record such as `1,5`, if the whole head reads as one column of numbers with decimal commas.
+    fn pair_like_a_number(&self, options: &CsvOptions) -> Option<&Record> {
+        let is_pair = |record: &Record| {
+            let whole = record.cell(0).trim_start_matches('-');
+            record.len() == 2 && is_digits(whole) && is_digits(record.untrimmed(1).trim_end())
+        };
+        let is_one_column =
+            self.dialect.separator == b',' && self.records.iter().all(|own| own.len() == 1 || is_pair(own));
+        // Nothing but 0,0 to 1,1 is two binary columns.
+        let is_not_binary = |record: &&Record| {
+            record.cells().any(|cell| !matches!(cell, "0" | "1") && !options.is_missing(cell))
+        };
+        self.records.iter().filter(|record| is_one_column && record.len() == 2).find(is_not_binary)
+    }
+}
+
+fn first_records(source: &mut dyn Source, dialect: Dialect) -> Result<Vec<Record>> {
+    let (mut records, mut head, mut bytes) = (Records::new(source, dialect)?, Vec::new(), 0);
+    while head.len() < HEAD_RECORDS && (bytes < HEAD_BYTES || head.len() < MIN_HEAD_RECORDS) {
+        let Some(record) = records.next()? else { break };
+        Schema::check_size(record.len())?;
+        bytes += record.bytes();
+        head.push(record.clone());
+    }
+    Ok(head)
+}

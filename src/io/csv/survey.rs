@@ -1,0 +1,224 @@
+//! How the cells of one column are spelled.
+
+use super::escape::unescape;
+use super::options::CsvOptions;
+use crate::table::spelling::number::{self, DecimalMark};
+use crate::table::spelling::time::{self, DateOrder};
+use crate::table::spelling::{self, OTHER_LABEL};
+
+/// So many distinct values are few, as a column of grades or sizes has.
+const FEW_VALUES: usize = 20;
+/// Words among numbers are labels only if there are so many, and they are this share of the cells.
+const MIN_LABEL_CELLS: usize = 10;
+const MIN_LABEL_SHARE: f64 = 0.05;
+/// Remarks such as "n.d." have at most so many wordings, where codes such as "PC 17599" have more.
+const MAX_REMARKS: usize = 5;
+
+/// What a cell looks like, taken alone.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Shape {
+    Number,
+    Time,
+    Boolean,
+    Word,
+}
+
+/// Counts the cells that fit each of two notations: point and comma, or day first and month first.
+#[derive(Clone, Default)]
+pub(super) struct Notations {
+    fitting: [usize; 2],
+    fitting_any: usize,
+    /// The first cell that fits both, with two meanings.
+    pub ambiguous: Option<Example>,
+}
+
+#[derive(Clone)]
+pub(super) struct Example {
+    pub line: u64,
+    pub text: Box<str>,
+}
+
+impl Notations {
+    fn add<T: PartialEq>(&mut self, readings: &[Option<T>; 2], example: impl FnOnce() -> Example) -> bool {
+        let fits = readings.each_ref().map(Option::is_some);
+        self.fitting.iter_mut().zip(fits).for_each(|(count, fits)| *count += usize::from(fits));
+        self.fitting_any += usize::from(fits[0] || fits[1]);
+        if fits == [true, true] && readings[0] != readings[1] {
+            self.ambiguous.get_or_insert_with(example);
+        }
+        fits[0] || fits[1]
+    }
+
+    /// The notation that more cells fit.
+    fn shown<T: Copy>(&self, notations: [T; 2]) -> Option<T> {
+        let [first, second] = self.fitting;
+        (first != second).then(|| notations[usize::from(second > first)])
+    }
+}
+
+/// Counts distinct texts, up to one more than [`FEW_VALUES`].
+#[derive(Clone, Default)]
+struct Distinct(Vec<u32>);
+
+impl Distinct {
+    fn add(&mut self, text: &str) {
+        if self.0.len() <= FEW_VALUES {
+            let hash = crc32fast::hash(text.as_bytes());
+            if !self.0.contains(&hash) {
+                self.0.push(hash);
+            }
+        }
+    }
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Survey {
+    /// Those that are not missing.
+    pub cells: usize,
+    pub numbers: Notations,
+    pub times: Notations,
+    booleans: usize,
+    /// The first spellings of false and of true.
+    pub boolean_spellings: [Option<Box<str>>; 2],
+    /// Whether a cell is escaped text or "any other label", which only columns of labels have.
+    has_label: bool,
+    /// Whether a number is spelled with more than digits, a sign and marks for thousands.
+    pub has_fraction: bool,
+    /// Those with a leading zero.
+    padded_numbers: usize,
+    has_long_integer: bool,
+    first_len: usize,
+    has_uneven_lens: bool,
+    first_unit: Option<char>,
+    cells_with_unit: usize,
+    pub has_clock: bool,
+    zoned_times: usize,
+    distinct_values: Distinct,
+    distinct_words: Distinct,
+}
+
+impl Survey {
+    /// Notes a cell that has been trimmed. `line` says where it stands.
+    pub fn add(&mut self, text: &str, options: &CsvOptions, line: impl Fn() -> u64) {
+        if options.is_missing(text) {
+            return;
+        }
+        self.cells += 1;
+        self.first_len = if self.cells == 1 { text.len() } else { self.first_len };
+        self.has_uneven_lens |= text.len() != self.first_len;
+
+        let example = || Example { line: line(), text: text.into() };
+        if self.add_number(text, example) || self.add_time(text, example) {
+            self.distinct_values.add(text);
+        } else if let Some(is_true) = spelling::boolean(text) {
+            self.booleans += 1;
+            self.boolean_spellings[usize::from(is_true)].get_or_insert_with(|| text.into());
+        } else {
+            self.has_label |= text == OTHER_LABEL || unescape(text).is_some();
+            self.distinct_words.add(text);
+        }
+    }
+
+    fn add_number(&mut self, text: &str, example: impl FnOnce() -> Example) -> bool {
+        let is_digits = number::is_digits(text);
+        let unit = if is_digits { None } else { number::unit_of(text) };
+        if unit.is_some() && self.first_unit.is_some_and(|first| Some(first) != unit) {
+            return false;
+        }
+        let marks = [DecimalMark::Point, DecimalMark::Comma];
+        // Digits alone read the same under both marks, whatever their value.
+        let readings = if is_digits {
+            [Some(0.0); 2]
+        } else {
+            marks.map(|mark| number::parse_with_unit(text, mark, unit))
+        };
+        if !self.numbers.add(&readings, example) {
+            return false;
+        }
+        self.has_fraction |= !is_digits && text.contains(['.', ',', 'e', 'E']);
+        self.padded_numbers += usize::from(number::is_padded(text));
+        self.has_long_integer |= number::is_long(text);
+        self.first_unit = self.first_unit.or(unit);
+        self.cells_with_unit += usize::from(unit.is_some());
+        true
+    }
+
+    fn add_time(&mut self, text: &str, example: impl FnOnce() -> Example) -> bool {
+        let readings =
+            [DateOrder::DayFirst, DateOrder::MonthFirst].map(|order| time::parse(text, Some(order)));
+        if let Some(time) = readings[0].or(readings[1]) {
+            self.has_clock |= time.has_clock;
+            self.zoned_times += usize::from(time.has_zone);
+        }
+        self.times.add(&readings, example)
+    }
+
+    /// The shape of at least half of the cells, or else `Word`.
+    pub fn usual_shape(&self) -> Shape {
+        let counts = [
+            (Shape::Number, self.numbers.fitting_any),
+            (Shape::Time, self.times.fitting_any),
+            (Shape::Boolean, self.booleans),
+        ];
+        let usual = counts.into_iter().find(|&(_, count)| count > 0 && 2 * count >= self.cells);
+        usual.map_or(Shape::Word, |(shape, _)| shape)
+    }
+
+    /// What the column is to be read as. A few words among numbers or times do not make it labels: reading it then
+    /// fails at the first of them, with its line.
+    pub fn shape(&self) -> Shape {
+        let (shape, values) = if self.times.fitting_any > self.numbers.fitting_any {
+            (Shape::Time, self.times.fitting_any)
+        } else {
+            (Shape::Number, self.numbers.fitting_any)
+        };
+        let words = self.cells - values;
+        let has_many_values = self.distinct_values.0.len() > FEW_VALUES;
+        let are_remarks = has_many_values && self.distinct_words.0.len() <= MAX_REMARKS;
+        let are_few = words <= values
+            && (words < MIN_LABEL_CELLS || (words as f64) < MIN_LABEL_SHARE * self.cells as f64);
+        if self.cells > 0 && self.booleans == self.cells {
+            Shape::Boolean
+        } else if self.has_label || self.holds_codes() || !(are_few || are_remarks) {
+            Shape::Word
+        } else {
+            shape
+        }
+    }
+
+    /// Whether its whole numbers are postcodes, long ids or the like, whose every digit counts. One `05` is not.
+    fn holds_codes(&self) -> bool {
+        let is_padded = self.padded_numbers > 0
+            && (!self.has_uneven_lens || self.padded_numbers as f64 >= MIN_LABEL_SHARE * self.cells as f64);
+        !self.has_fraction && (is_padded || self.has_long_integer)
+    }
+
+    pub fn has_padded_or_long(&self) -> bool {
+        self.padded_numbers > 0 || self.has_long_integer
+    }
+
+    pub fn decimal_mark(&self) -> Option<DecimalMark> {
+        self.numbers.shown([DecimalMark::Point, DecimalMark::Comma])
+    }
+
+    pub fn date_order(&self) -> Option<DateOrder> {
+        self.times.shown([DateOrder::DayFirst, DateOrder::MonthFirst])
+    }
+
+    /// The unit of at least half of the numbers.
+    pub fn unit(&self) -> Option<char> {
+        self.first_unit.filter(|_| 2 * self.cells_with_unit >= self.numbers.fitting_any)
+    }
+
+    /// Whether at least half of the times have an offset from UTC.
+    pub fn has_zone(&self) -> bool {
+        self.zoned_times > 0 && 2 * self.zoned_times >= self.times.fitting_any
+    }
+}
+
+/// What one cell looks like.
+pub(super) fn shape_of(text: &str) -> Shape {
+    let mut survey = Survey::default();
+    survey.add(text, &CsvOptions::default(), || 0);
+    survey.usual_shape()
+}

@@ -1,0 +1,151 @@
+//! A list of distinct texts, each known by its place in the list: its *code*.
+
+use std::cmp::Ordering;
+use std::hash::BuildHasher;
+
+use hashbrown::{DefaultHashBuilder, HashMap, HashTable};
+
+use super::spelling::number::{self, DecimalMark};
+use super::spelling::{self, quoted};
+use crate::base::error::{Result, ensure, error};
+use crate::base::limits::{MAX_LABELS, MAX_MODEL_LABELS};
+use crate::base::memory;
+
+/// A column of ids has a label for every row, so the texts share one buffer.
+#[derive(Debug, Default)]
+pub(crate) struct Labels {
+    /// Each label is followed by a NUL, so that C can read it in place.
+    text: String,
+    /// Where each label's NUL is.
+    ends: Vec<usize>,
+    codes: HashTable<u32>,
+    hasher: DefaultHashBuilder,
+    /// The codes of labels that spell numbers or booleans, by the number's bits.
+    numbers: HashMap<u64, u32>,
+}
+
+impl PartialEq for Labels {
+    fn eq(&self, other: &Self) -> bool {
+        self.text == other.text
+    }
+}
+
+impl Labels {
+    /// Refuses a label that comes twice.
+    pub fn from_distinct<T: AsRef<str>>(texts: impl IntoIterator<Item = T>) -> Result<Self> {
+        let mut labels = Self::default();
+        for (place, text) in texts.into_iter().enumerate() {
+            let text = text.as_ref();
+            ensure!(labels.add(text)? == place, Argument, "the label {} is listed twice", quoted(text));
+        }
+        Ok(labels)
+    }
+
+    pub fn len(&self) -> usize {
+        self.ends.len()
+    }
+
+    /// Of all the texts together.
+    pub fn bytes(&self) -> usize {
+        self.text.len()
+    }
+
+    #[inline]
+    pub fn get(&self, code: usize) -> &str {
+        label_at(&self.text, &self.ends, code)
+    }
+
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = &str> + Clone {
+        (0..self.len()).map(|code| self.get(code))
+    }
+
+    /// Where each label starts, for a reader that goes on to its NUL.
+    pub fn pointers(&self) -> impl ExactSizeIterator<Item = *const u8> {
+        (0..self.len()).map(|code| self.text[start_of(&self.ends, code)..].as_ptr())
+    }
+
+    #[inline]
+    pub fn find_exactly(&self, text: &str) -> Option<usize> {
+        let code = self.codes.find(self.hasher.hash_one(text), |&code| self.get(code as usize) == text);
+        code.map(|&code| code as usize)
+    }
+
+    /// Also finds another spelling of a label: `2.0` for `2`, `TRUE` for `true`, or a separate accent.
+    #[inline]
+    pub fn find(&self, text: &str) -> Option<usize> {
+        let by_number = || Some(*self.numbers.get(&number_in(text)?.to_bits())? as usize);
+        self.find_exactly(text).or_else(by_number).or_else(|| self.find_exactly(&spelling::composed(text)))
+    }
+
+    /// The label's code, which is the next one if it is new.
+    #[inline]
+    pub fn add(&mut self, text: &str) -> Result<usize> {
+        self.find_exactly(text).map_or_else(|| self.push(text), Ok)
+    }
+
+    fn push(&mut self, label: &str) -> Result<usize> {
+        let code = self.len();
+        ensure!(code < MAX_LABELS, Data, "there are more labels than the limit of {MAX_LABELS}");
+        ensure!(!label.contains('\0'), Data, "{} holds a NUL character", quoted(label));
+        memory::grow(&mut self.ends, 1, "the labels")?;
+        let Self { text, ends, codes, hasher, numbers } = self;
+        let hash = |&code: &u32| hasher.hash_one(label_at(text, ends, code as usize));
+        let has_room = codes.try_reserve(1, hash).is_ok() && text.try_reserve(label.len() + 1).is_ok();
+        // No model has a longer list, and only a model's labels are looked up in other spellings.
+        let number = (code < MAX_MODEL_LABELS).then(|| number_in(label)).flatten();
+        if !has_room || numbers.try_reserve(number.is_some().into()).is_err() {
+            return Err(error!(Memory, "cannot allocate memory for more than {code} labels"));
+        }
+
+        codes.insert_unique(hasher.hash_one(label), code as u32, |_| unreachable!("there is room"));
+        text.push_str(label);
+        ends.push(text.len());
+        text.push('\0');
+        if let Some(number) = number {
+            numbers.entry(number.to_bits()).or_insert(code as u32);
+        }
+        Ok(code)
+    }
+
+    /// The same labels in ascending order, with numbers first and by their values.
+    pub fn sorted(&self) -> Result<Self> {
+        let mut labels = memory::collect(self.iter().map(|text| (number_in(text), text)), "the labels")?;
+        labels.sort_unstable_by(|left, right| {
+            let by_number = match (left.0, right.0) {
+                (Some(left), Some(right)) => left.total_cmp(&right),
+                (Some(_), None) => Ordering::Less,
+                (None, Some(_)) => Ordering::Greater,
+                (None, None) => Ordering::Equal,
+            };
+            by_number.then(left.1.cmp(right.1))
+        });
+        Self::from_distinct(labels.into_iter().map(|(_, text)| text))
+    }
+}
+
+#[inline]
+fn label_at<'a>(text: &'a str, ends: &[usize], code: usize) -> &'a str {
+    &text[start_of(ends, code)..ends[code]]
+}
+
+#[inline]
+fn start_of(ends: &[usize], code: usize) -> usize {
+    code.checked_sub(1).map_or(0, |previous| ends[previous] + 1)
+}
+
+fn number_in(text: &str) -> Option<f64> {
+    let number = number::parse(text, DecimalMark::Point).filter(|_| !number::is_long(text));
+    number.or_else(|| spelling::boolean(text).map(f64::from))
+}
+
+impl serde::Serialize for Labels {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.iter())
+    }
+}
+
+impl<'de> serde::Deserialize<'de> for Labels {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
+        Self::from_distinct(Vec::<String>::deserialize(deserializer)?).map_err(serde::de::Error::custom)
+    }
+}
