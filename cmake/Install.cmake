@@ -5,6 +5,7 @@ include(CMakePackageConfigHelpers)
 install(TARGETS blockspn blockspn_static blockspn_cpp EXPORT blockspn)
 install(FILES "${archive}" TYPE LIB)
 install(FILES include/blockspn.h bindings/cpp/blockspn.hpp TYPE INCLUDE)
+install(DIRECTORY bindings/cpp/blockspn TYPE INCLUDE)
 install(FILES LICENSE DESTINATION "${CMAKE_INSTALL_DATADIR}/doc/blockspn")
 
 set(package_dir "${CMAKE_INSTALL_LIBDIR}/cmake/blockspn")

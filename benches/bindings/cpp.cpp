@@ -88,6 +88,34 @@ void time_queries(const Timer &timer, Evaluator &evaluator, const float *cells) 
     });
 }
 
+// From a record's names and text to its score. C looks each name up too.
+void time_record(const Timer &timer, const Model &unnamed, const DeviceOptions &device) {
+    std::vector<Column> columns;
+    for (size_t i = 0; i < COLUMNS; i++)
+        columns.push_back({"column " + std::to_string(i), BSPN_COLUMN_LABEL, {"no", "yes"}});
+    const Model model = unnamed.with_schema(Schema(columns));
+    Evaluator evaluator(model, device);
+    const auto text_of = [&](size_t i) -> const std::string & { return columns[i].labels[i % 2]; };
+
+    const auto score_in_c = [&] {
+        const bspn_schema *schema = bspn_model_schema(model.get());
+        double cells[COLUMNS], score = 0;
+        for (size_t i = 0; i < COLUMNS; i++) {
+            uint32_t place = 0;
+            check(bspn_schema_find(schema, columns[i].name.c_str(), &place));
+            check(bspn_schema_encode(schema, place, text_of(i).data(), text_of(i).size(), &cells[place]));
+        }
+        const bspn_matrix data = bspn_row_major(cells, BSPN_F64, 1, COLUMNS);
+        check(bspn_log_likelihood(evaluator.get(), &data, &score, 1));
+        return score;
+    };
+    Record record(model.schema());
+    timer.compare("log_likelihood, record", score_in_c, [&] {
+        for (size_t i = 0; i < COLUMNS; i++) record.set(columns[i].name, text_of(i));
+        return evaluator.log_likelihood(record);
+    });
+}
+
 void time_fit(const Timer &timer, const Model &model, const View &data, const DeviceOptions &device) {
     FitOptions options;
     options.num_iter = 4;
@@ -135,6 +163,7 @@ int main(int argc, char **argv) try {
 
     std::printf("%-24s %5s %12s %12s %9s\n", "call", "rows", "C, ns", "C++ adds, ns", "fraction");
     time_queries({seconds, 1}, evaluator, cells.data());
+    time_record({seconds, 1}, model, device);
     time_queries({seconds, BATCH}, evaluator, cells.data());
     time_fit({seconds, BATCH}, model, {cells, COLUMNS}, device);
 } catch (const std::exception &error) {

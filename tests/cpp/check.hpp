@@ -64,9 +64,39 @@ inline Model two_bits() {
         .build();
 }
 
+// A pet's kind, weight, birthday, postcode and whether it is chipped, and an id. Cats weigh 3 to 5 and dogs
+// 20 to 22, a quarter of the weights are missing, and row 7 is the only newt.
+inline Table pets() {
+    std::FILE *file = std::fopen("pets.csv", "w");
+    CHECK(file != nullptr);
+    std::fputs("id,kind,weight,born,postcode,is chipped at the vet\n", file);
+    for (int row = 0; row < 240; row++) {
+        const std::string weight = row % 8 < 2 ? "NA" : std::to_string(3 + row % 2 * 17 + row % 3);
+        std::fprintf(file, "p%d,%s,%s,2020-01-%02d,%d,%s\n", row,
+                     row == 7  ? "newt"
+                     : row % 2 ? "dog"
+                               : "cat",
+                     weight.c_str(), 1 + row / 24, row % 5 ? 75001 : 10115, row % 7 ? "TRUE" : "FALSE");
+    }
+    std::fclose(file);
+    CsvOptions options;
+    options.labels = {"postcode"};
+    return Table::read_csv("pets.csv", options);
+}
+
+// Small, so that it trains quickly. It has gap flags.
+inline Model model_of_pets() {
+    StructureOptions hints;
+    hints.width = 8;
+    hints.repetitions = 1;
+    return learn(pets().flag_gaps(), hints);
+}
+
+void test_fields();
 void test_histograms();
 void test_layers();
 void test_models();
 void test_queries();
+void test_tables();
 void test_training();
 void test_views();

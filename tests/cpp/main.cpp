@@ -7,4 +7,6 @@ int main() {
     test_queries();
     test_training();
     test_histograms();
+    test_tables();
+    test_fields();
 }
