@@ -5,12 +5,6 @@
 
 enum { KNOWN = 10000, NEW = 1000, SPOILED = 617 };
 
-static size_t highest_of(const double *values, size_t count) {
-    size_t highest = 0;
-    for (size_t i = 1; i < count; i++) highest = values[i] > values[highest] ? i : highest;
-    return highest;
-}
-
 int main(void) {
     static double known[KNOWN][COLUMNS], fresh[NEW][COLUMNS], row_scores[NEW], cell_scores[NEW][COLUMNS];
     generate_flats(known, KNOWN);

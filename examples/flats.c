@@ -1,16 +1,8 @@
 #include "flats.h"
 
 #include <math.h>
-#include <stdio.h>
-#include <stdlib.h>
 
 const char *const COLUMN_NAMES[COLUMNS] = {"district", "bedrooms", "area", "rent"};
-
-void check(bspn_error *error) {
-    if (!error) return;
-    fprintf(stderr, "error: %s\n", bspn_error_message(error));
-    exit(EXIT_FAILURE);
-}
 
 // Unlike rand(), this gives the same table on every platform.
 static double uniform(void) {

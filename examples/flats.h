@@ -2,7 +2,7 @@
 #ifndef FLATS_H
 #define FLATS_H
 
-#include <blockspn.h>
+#include "support.h"
 
 enum { DISTRICT, BEDROOMS, AREA, RENT, COLUMNS };
 extern const char *const COLUMN_NAMES[COLUMNS];
@@ -13,8 +13,5 @@ void generate_flats(double (*flats)[COLUMNS], size_t rows);
 
 // Trains a ready-made structure with the defaults. The caller frees the evaluator.
 bspn_evaluator *learn_flats(const bspn_matrix *flats);
-
-// Exits with the error's message, if there is one.
-void check(bspn_error *error);
 
 #endif

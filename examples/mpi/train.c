@@ -1,7 +1,6 @@
 // Trains one model on files of comma-separated numbers: mpirun -n N train MODEL_FILE SHARD...
 // Rank r reads only the rth shard. Ranks beyond the last shard have no rows.
 #include "../progress.h"
-#include "../table.h"
 #include "team.h"
 
 #include <mpi.h>
@@ -22,17 +21,34 @@ static bspn_model *make_structure(const bspn_matrix *shard, uint32_t rank) {
     return model;
 }
 
-static table read_shard(int count, char **paths, uint32_t rank) {
-    table shard = (int)rank < count ? table_read(paths[rank]) : (table){NULL, 0, 0, NULL};
-    size_t cols = shard.cols;
+// A file's labels are coded in its own order, so only numbers mean the same on every rank.
+static bspn_table *read_numbers(const char *path) {
+    bspn_csv_options options;
+    bspn_csv_options_init(&options, sizeof options);
+    options.separator = ',';
+    bspn_table *table;
+    team_check(bspn_table_read_csv(path, NULL, &options, &table));
+    for (uint32_t place = 0; place < bspn_table_cells(table).cols; place++) {
+        bspn_column column;
+        team_check(bspn_schema_column(bspn_table_schema(table), place, &column));
+        if (column.kind != BSPN_COLUMN_LABEL) continue;
+        fprintf(stderr, "error: column %s of %s holds labels, not numbers\n", column.name, path);
+        MPI_Abort(MPI_COMM_WORLD, EXIT_FAILURE);
+    }
+    return table;
+}
+
+// A rank without a shard gets no rows, of as many columns as rank 0 has.
+static bspn_matrix cells_of(const bspn_table *shard, char **paths, uint32_t rank) {
+    bspn_matrix cells = bspn_table_cells(shard);
+    size_t cols = cells.cols;
     MPI_Bcast(&cols, sizeof cols, MPI_BYTE, 0, MPI_COMM_WORLD);
-    if (shard.rows > 0 && shard.cols != cols) {
-        fprintf(stderr, "error: %s has %zu columns, but %s has %zu\n", paths[rank], shard.cols, paths[0],
+    if (shard && cells.cols != cols) {
+        fprintf(stderr, "error: %s has %zu columns, but %s has %zu\n", paths[rank], cells.cols, paths[0],
                 cols);
         MPI_Abort(MPI_COMM_WORLD, EXIT_FAILURE);
     }
-    shard.cols = cols;
-    return shard;
+    return bspn_row_major(cells.data, BSPN_F64, cells.rows, cols);
 }
 
 int main(int argc, char **argv) {
@@ -47,8 +63,8 @@ int main(int argc, char **argv) {
         return 2;
     }
 
-    table shard = read_shard(argc - 2, argv + 2, options.rank);
-    bspn_matrix data = bspn_row_major(shard.cells, BSPN_F64, shard.rows, shard.cols);
+    bspn_table *shard = (int)options.rank < argc - 2 ? read_numbers(argv[2 + options.rank]) : NULL;
+    bspn_matrix data = cells_of(shard, argv + 2, options.rank);
     bspn_model *untrained = make_structure(&data, options.rank), *trained;
     bspn_progress shown = {0};
     options.progress = options.rank == 0 ? show_progress : NULL;
@@ -61,7 +77,7 @@ int main(int argc, char **argv) {
 
     bspn_model_free(trained);
     bspn_model_free(untrained);
-    table_free(&shard);
+    bspn_table_free(shard);
     MPI_Finalize();
     return EXIT_SUCCESS;
 }
