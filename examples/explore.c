@@ -18,6 +18,8 @@ typedef struct {
     const bspn_table *file;
     // The model's columns: no ids or free text, rare labels pooled, and gap flags at the end.
     const bspn_schema *schema;
+    // How many of those are not flags.
+    size_t columns;
     // The file's rows in those columns, as queries take them.
     bspn_matrix rows;
     bspn_evaluator *evaluator;
@@ -122,10 +124,10 @@ static void fill_gaps(const study *s) {
     free(cells);
 }
 
-// What the model would fill in if the cell were missing.
-static double expected_cell(const study *s, size_t row, size_t place) {
-    double *cells = allocate(s->rows.cols, sizeof *cells);
-    for (size_t i = 0; i < s->rows.cols; i++) cells[i] = i == place ? NAN : cell_at(s->rows, row, i);
+// What the model would fill in if one cell of the row were missing.
+static double expected_cell(const study *s, const double *row, size_t place) {
+    double *cells = memcpy(allocate(s->rows.cols, sizeof *cells), row, s->rows.cols * sizeof *cells);
+    cells[place] = NAN;
     bspn_matrix given = bspn_row_major(cells, BSPN_F64, 1, s->rows.cols);
     bspn_matrix_mut itself = bspn_row_major_mut(cells, BSPN_F64, 1, s->rows.cols);
     check(bspn_impute(s->evaluator, &given, &itself));
@@ -134,44 +136,51 @@ static double expected_cell(const study *s, size_t row, size_t place) {
     return expected;
 }
 
-static void print_guilty_cell(const study *s, size_t row, size_t place) {
-    bspn_column column = column_of(s->schema, place);
-    const bspn_schema *own = bspn_table_schema(s->file);
-    uint32_t in_file;
-    print_text(column.name, 0);
-    if (!locate(own, column.name, &in_file)) {
-        // Only gap flags are not in the file.
-        printf("%s", cell_at(s->rows, row, place) == 1 ? "" : " is false");
+// The cell with the highest score, of those that are not just what the rest of the row suggests.
+static void print_guilty_cell(const study *s, size_t row, const double *cells) {
+    size_t cols = s->rows.cols, place;
+    double *scores = allocate(cols, sizeof *scores), expected = NAN;
+    bspn_matrix one = bspn_row_major(cells, BSPN_F64, 1, cols);
+    bspn_matrix_mut out = bspn_row_major_mut(scores, BSPN_F64, 1, cols);
+    check(bspn_anomaly_scores(s->evaluator, &one, NULL, 0, &out));
+    while ((place = highest_of(scores, s->columns)) < s->columns &&
+           (expected = expected_cell(s, cells, place)) == cells[place])
+        scores[place] = NAN;
+    free(scores);
+    if (place == s->columns) {
+        printf("no single cell");
         return;
     }
+    // The file has the labels that the model pools.
+    const char *name = column_of(s->schema, place).name;
+    uint32_t in_file;
+    check(bspn_schema_find(bspn_table_schema(s->file), name, &in_file));
+    print_text(name, 0);
     printf(" = ");
-    print_cell(own, in_file, cell_at(bspn_table_cells(s->file), row, in_file), 0);
-    double expected = expected_cell(s, row, place);
-    if (expected == cell_at(s->rows, row, place)) return;
+    print_cell(bspn_table_schema(s->file), in_file, cell_at(bspn_table_cells(s->file), row, in_file), 0);
     printf(", expected ");
     print_cell(s->schema, place, expected, 0);
 }
 
 static void show_oddest_rows(const study *s) {
     size_t rows = s->rows.rows, cols = s->rows.cols;
-    double *row_scores = allocate(rows, sizeof *row_scores),
-           *cell_scores = allocate(cols, sizeof *cell_scores);
-    check(bspn_anomaly_scores(s->evaluator, &s->rows, row_scores, rows, NULL));
+    double *cells = allocate(rows * cols, sizeof *cells), *scores = allocate(rows, sizeof *scores);
+    // With the flags unknown, a row is odd for its values and not for its gaps.
+    for (size_t row = 0; row < rows; row++)
+        for (size_t place = 0; place < cols; place++)
+            cells[row * cols + place] = place < s->columns ? cell_at(s->rows, row, place) : NAN;
+    bspn_matrix values = bspn_row_major(cells, BSPN_F64, rows, cols);
+    check(bspn_anomaly_scores(s->evaluator, &values, scores, rows, NULL));
+
     printf("\nOddest rows, and the cell that is most to blame\n");
-    for (size_t shown = 0, row; shown < SHOWN_ODD_ROWS && (row = highest_of(row_scores, rows)) < rows;
-         shown++) {
-        // Scores of cells cost far more than those of rows, so only these rows get them.
-        bspn_matrix one = bspn_row_major((const double *)s->rows.data + row * cols, BSPN_F64, 1, cols);
-        bspn_matrix_mut out = bspn_row_major_mut(cell_scores, BSPN_F64, 1, cols);
-        check(bspn_anomaly_scores(s->evaluator, &one, NULL, 0, &out));
-        printf("  row %-6zu  score %5.1f  ", row + 1, row_scores[row]);
-        size_t guilty = highest_of(cell_scores, cols);
-        if (guilty < cols) print_guilty_cell(s, row, guilty);
+    for (size_t shown = 0, row; shown < SHOWN_ODD_ROWS && (row = highest_of(scores, rows)) < rows; shown++) {
+        printf("  row %-6zu  score %5.1f  ", row + 1, scores[row]);
+        print_guilty_cell(s, row, cells + row * cols);
         printf("\n");
-        row_scores[row] = NAN;
+        scores[row] = NAN;
     }
-    free(cell_scores);
-    free(row_scores);
+    free(scores);
+    free(cells);
 }
 
 // A column equals a value, or is at least that.
@@ -214,27 +223,23 @@ static void show_count(const study *s, const condition *conditions, size_t count
     printf("\n");
 }
 
-// A condition that a fair part of the rows meet: the column's likeliest label, or at least its median.
+// A condition that a fair part of the rows meet: the column's likeliest label, or at least its median. A
+// median that is also the least value must be met exactly.
 static condition typical_condition(const study *s, size_t place) {
     double *cells = allocate(s->rows.cols, sizeof *cells);
     for (size_t i = 0; i < s->rows.cols; i++) cells[i] = NAN;
-    study unknown = *s;
-    unknown.rows = bspn_row_major(cells, BSPN_F64, 1, s->rows.cols);
-    uint32_t kind = column_of(s->schema, place).kind;
-    condition typical = {place, expected_cell(&unknown, 0, place),
-                         kind == BSPN_COLUMN_LABEL || kind == BSPN_COLUMN_BOOLEAN};
+    double value = expected_cell(s, cells, place);
     free(cells);
-    return typical;
+    bool is_least = true;
+    for (size_t row = 0; row < s->rows.rows; row++) is_least &= !(cell_at(s->rows, row, place) < value);
+    uint32_t kind = column_of(s->schema, place).kind;
+    return (condition){place, value, is_least || kind == BSPN_COLUMN_LABEL || kind == BSPN_COLUMN_BOOLEAN};
 }
 
 // Asks about the first and the last column, and about the one with the most gaps.
 static void show_counts(const study *s) {
-    size_t last = 0, most_gaps = 0, its_flag = 0;
-    for (size_t place = 0; place < s->rows.cols; place++) {
-        if (column_of(s->schema, place).kind != BSPN_COLUMN_GAP_FLAG) {
-            last = place;
-            continue;
-        }
+    size_t last = s->columns - 1, most_gaps = 0, its_flag = 0;
+    for (size_t place = s->columns; place < s->rows.cols; place++) {
         size_t gaps = 0;
         for (size_t row = 0; row < s->rows.rows; row++) gaps += cell_at(s->rows, row, place) == 1;
         if (gaps > most_gaps) most_gaps = gaps, its_flag = place;
@@ -258,10 +263,8 @@ static void synthesise(const study *s) {
     // A line for each column, since most tables are wider than a terminal.
     printf("\nSynthetic rows, the first ones side by side\n");
     bspn_matrix rows = bspn_table_cells(table);
-    size_t columns = 0;
-    while (columns < rows.cols && column_of(s->schema, columns).kind != BSPN_COLUMN_GAP_FLAG) columns++;
     int width = width_of_names(s->schema);
-    for (size_t place = 0; place < columns && place < SHOWN_COLUMNS; place++) {
+    for (size_t place = 0; place < s->columns && place < SHOWN_COLUMNS; place++) {
         printf("  ");
         print_text(column_of(s->schema, place).name, width);
         for (size_t row = 0; row < rows.rows && row < SHOWN_SAMPLES; row++) {
@@ -270,7 +273,7 @@ static void synthesise(const study *s) {
         }
         printf("\n");
     }
-    print_rest(columns);
+    print_rest(s->columns);
     write_table(s, table, "synthetic.csv");
     bspn_table_free(table);
 }
@@ -292,7 +295,10 @@ int main(int argc, char **argv) {
     bspn_table_free(flagged);
 
     check(bspn_table_conform(file, bspn_model_schema(model), &rows));
-    study s = {file, bspn_model_schema(model), bspn_table_cells(rows), NULL, argv[1]};
+    study s = {
+        .file = file, .schema = bspn_model_schema(model), .rows = bspn_table_cells(rows), .folder = argv[1]};
+    while (s.columns < s.rows.cols && column_of(s.schema, s.columns).kind != BSPN_COLUMN_GAP_FLAG)
+        s.columns++;
     check(bspn_evaluator_new(model, NULL, &s.evaluator));
     char *path = path_of(&s, "model.bspn");
     check(bspn_model_save(model, path));

@@ -63,3 +63,19 @@ double score_row(const bspn_model *model, const double *row) {
     bspn_evaluator_free(evaluator);
     return score;
 }
+
+bool cell_is(const bspn_table *table, size_t row, const char *name, const char *text) {
+    bspn_matrix cells = bspn_table_cells(table);
+    uint32_t place;
+    char own[128];
+    OK(bspn_schema_find(bspn_table_schema(table), name, &place));
+    CHECK(row < cells.rows);
+    double cell = ((const double *)cells.data)[row * cells.cols + place];
+    OK(bspn_schema_decode(bspn_table_schema(table), place, cell, own, sizeof own, NULL));
+    return strcmp(own, text) == 0;
+}
+
+void write_text(const char *path, const char *text) {
+    FILE *file = fopen(path, "wb");
+    CHECK(file != NULL && fputs(text, file) >= 0 && fclose(file) == 0);
+}

@@ -42,6 +42,11 @@ double pair_log_probability(int first, int second);
 bspn_evaluator *evaluator_of(const bspn_model *model);
 double score_row(const bspn_model *model, const double *row);
 
+// Whether a cell of the named column reads as this text.
+bool cell_is(const bspn_table *table, size_t row, const char *name, const char *text);
+void write_text(const char *path, const char *text);
+
+void test_arrow(void);
 void test_bad_input(void);
 void test_exchange(void);
 void test_files(void);
@@ -51,6 +56,8 @@ void test_log_matmul(void);
 void test_matrices(void);
 void test_options(void);
 void test_queries(void);
+void test_schemas(void);
+void test_tables(void);
 void test_training(void);
 
 #endif

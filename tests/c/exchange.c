@@ -9,12 +9,6 @@ static FILE *open_path(const char *mode) {
     return file;
 }
 
-static void write_text(const char *text) {
-    FILE *file = open_path("wb");
-    CHECK(fputs(text, file) >= 0);
-    fclose(file);
-}
-
 static void an_exported_model_comes_back(void) {
     bspn_model *model = pair_model(), *imported;
     OK(bspn_model_export_deeprob(model, PATH));
@@ -32,7 +26,7 @@ static void leaves_that_one_side_lacks_are_refused(void) {
     REFUSED(bspn_model_export_deeprob(counts, PATH), STRUCTURE, "variable 0 is Poisson");
 
     bspn_model *imported = counts;
-    write_text("{\"nodes\": [{\"class\": \"Uniform\", \"scope\": [0], \"id\": 0}], \"links\": []}");
+    write_text(PATH, "{\"nodes\": [{\"class\": \"Uniform\", \"scope\": [0], \"id\": 0}], \"links\": []}");
     REFUSED(bspn_model_import_deeprob(PATH, &imported), FORMAT, "node 0: the class Uniform");
     CHECK(imported == NULL);
     REFUSED(bspn_model_import_deeprob("absent.json", &imported), IO, "absent.json");

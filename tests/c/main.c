@@ -43,6 +43,9 @@ int main(int argc, char **argv) {
     test_options();
     test_bad_input();
     test_histograms();
+    test_schemas();
+    test_tables();
+    test_arrow();
     printf("all C tests passed on %s\n", device_name);
     return EXIT_SUCCESS;
 }

@@ -81,9 +81,13 @@ static void queries_take_and_return_tables() {
     CHECK(filled.cell(0, "weight") <= 5 && filled.cell(1, "weight") >= 20);
     CHECK(filled.text(7, "id") == "p7" && filled.text(7, "kind") == "newt");
 
-    const std::vector<Anomaly> odd = evaluator.oddest(table, 2);
+    // A weight that no other cell could explain.
+    const auto *first = static_cast<const double *>(table.cells().get()->data);
+    std::vector<double> cells(first, first + 240 * 6);
+    cells[11 * 6 + 2] = 5000;
+    const std::vector<Anomaly> odd = evaluator.oddest(Table(table.schema(), {cells, 6}), 2);
     CHECK(odd.size() == 2 && odd[0].score > odd[1].score);
-    CHECK(odd[0].row == 7 && odd[0].column == "kind" && odd[0].cell == "newt");
+    CHECK(odd[0].row == 11 && odd[0].column == "weight" && odd[0].cell == "5000");
     CHECK(evaluator.oddest(table, 1000).size() == 240 && evaluator.oddest(table, 0).empty());
 
     const Table samples = evaluator.sample(1000, 1);
@@ -95,18 +99,19 @@ static void queries_take_and_return_tables() {
     REFUSED(MEMORY, "too many rows", evaluator.sample(SIZE_MAX / 2, 1));
 }
 
-static void a_gap_can_be_the_guilty_cell() {
-    const Schema schema({{"size", BSPN_COLUMN_BOOLEAN}, {"size IS NULL", BSPN_COLUMN_GAP_FLAG}});
+static void a_guilty_cell_keeps_its_own_label() {
+    const Schema known({{"kind", BSPN_COLUMN_LABEL, {"cat"}}, {"chipped", BSPN_COLUMN_BOOLEAN}});
     const Model model = Builder({indicator(2), indicator(2)})
                             .leaves()
                             .permute_product(2)
                             .root_sum()
-                            .set_parameters({99, 1, 99, 1})
+                            .set_parameters({999, 999, 1, 1})
                             .build();
-    const double cells[][1] = {{1}, {MISSING}};
-    const Table table(Schema({{"size", BSPN_COLUMN_BOOLEAN}}), cells);
-    const Anomaly odd = Evaluator(model.with_schema(schema)).oddest(table, 1).at(0);
-    CHECK(odd.row == 1 && odd.column == "size IS NULL" && odd.cell == "true");
+    const double cells[][2] = {{1, 1}, {0, 0}, {MISSING, MISSING}};
+    const Table table(
+        Schema({{"chipped", BSPN_COLUMN_BOOLEAN}, {"kind", BSPN_COLUMN_LABEL, {"newt", "cat"}}}), cells);
+    const std::vector<Anomaly> odd = Evaluator(model.with_schema(known)).oddest(table, 3);
+    CHECK(odd.size() == 2 && odd[0].row == 1 && odd[0].column == "kind" && odd[0].cell == "newt");
 }
 
 static void learning_a_table_takes_the_options() {
@@ -124,6 +129,6 @@ void test_tables() {
     RUN(files_take_options_and_a_schema);
     RUN(arrow_gives_the_table_back);
     RUN(queries_take_and_return_tables);
-    RUN(a_gap_can_be_the_guilty_cell);
+    RUN(a_guilty_cell_keeps_its_own_label);
     RUN(learning_a_table_takes_the_options);
 }

@@ -1,6 +1,5 @@
-// DeeProb-kit's JSON and the example's tables, as different editors save them.
+// DeeProb-kit's JSON and CSV files, as different editors save them.
 #include "support.h"
-#include "table.h"
 
 static const char PATH[] = "text";
 
@@ -79,45 +78,21 @@ static void tables_read_the_same_in_every_style(void) {
     for (int number = 0; number < 2 * STYLES; number++) {
         bool has_header = number >= STYLES;
         write_in(style_numbered(number % STYLES), has_header ? "_\"kind\"_,_size in cm_\n" : "", TABLE);
-        table read = table_read(PATH);
-        CHECK(read.rows == 4 && read.cols == 2);
-        CHECK(has_header ? strcmp(read.header, "kind,size in cm,") == 0 : read.header == NULL);
+        bspn_table *table;
+        uint32_t place;
+        OK(bspn_table_read_csv(PATH, NULL, NULL, &table));
+        OK(bspn_schema_find(bspn_table_schema(table), has_header ? "size in cm" : "column_2", &place));
+        bspn_matrix read = bspn_table_cells(table);
+        const double *cells = read.data;
+        CHECK(read.rows == 4 && read.cols == 2 && place == 1);
         for (size_t i = 0; i < LEN(CELLS); i++)
-            CHECK(isnan(CELLS[i]) ? isnan(read.cells[i]) : read.cells[i] == CELLS[i]);
-        table_free(&read);
+            CHECK(isnan(CELLS[i]) ? isnan(cells[i]) : cells[i] == CELLS[i]);
+        bspn_table_free(table);
     }
-}
-
-static void read_table_with_messages_kept(void) {
-    CHECK(freopen("messages", "w", stderr) != NULL);
-    table read = table_read(PATH);
-    table_free(&read);
-}
-
-static void check_table_refused(const char *text, const char *words) {
-    // One style for each kind of line end.
-    for (int number = 0; number < 24; number += 9) {
-        write_in(style_numbered(number), "", text);
-        CHECK(in_child(read_table_with_messages_kept) == EXIT_FAILURE);
-        contents message = read_file("messages");
-        check_true(strstr((char *)message.bytes, words) != NULL, (char *)message.bytes, __FILE__, __LINE__);
-    }
-}
-
-static void faulty_tables_are_refused_with_the_line(void) {
-    check_table_refused("0 1\n1 0", "text:2: \"1 0\" is not a number such as -1.5; cells need commas");
-    check_table_refused("0\t1\n1\t0", "text:2: \"1\t0\" is not a number");
-    check_table_refused("0,5;1,5\n", "text:1: \"5;1\" is not a number");
-    check_table_refused("0,1\n\n1,0\xC2\xA0", "text:3: \"0\xC2\xA0\" is not a number");
-    check_table_refused("0,1\n1,0\n1", "text:3: this row has 1 cells");
-    check_table_refused("0,1\n\"1,0\n1,1", "text:2: a quote is never closed");
-    check_table_refused("\"size\nin cm\",kind\n0,1\n1,?", "text:4: \"?\" is not a number");
-    check_table_refused("\n", "text: the file has no rows");
 }
 
 void test_text(void) {
     RUN(json_reads_the_same_in_every_style);
     RUN(faulty_json_is_refused_with_the_place);
     RUN(tables_read_the_same_in_every_style);
-    RUN(faulty_tables_are_refused_with_the_line);
 }

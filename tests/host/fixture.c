@@ -1,5 +1,6 @@
 #include "fixture.h"
 #include "process.h"
+#include "table_tasks.h"
 
 const Shape USUAL = {8, 600, BSPN_STRUCTURE_RANDOM_TREES, BSPN_PRODUCT_PERMUTE, 12, 2};
 
@@ -46,6 +47,8 @@ Fixture fixture_of(Shape shape) {
 
 void fixture_free(Fixture *fixture) {
     bspn_model_free(fixture->model);
+    bspn_model_free(fixture->named);
+    bspn_table_free(fixture->table);
     bspn_evaluator_free(fixture->evaluator);
     bspn_trainer_free(fixture->trainer);
     free(fixture->variables);
@@ -300,6 +303,20 @@ const Task TASKS[] = {
     TASK(infer_variables, LEARNING),
     TASK(learn, LEARNING),
     TASK(multiply_logs, LEARNING),
+    TASK(read_csv, TABLES),
+    TASK(read_csv_for_model, TABLES),
+    TASK(write_csv, TABLES),
+    TASK(copy_by_cells, TABLES),
+    TASK(copy_by_arrow, TABLES),
+    TASK(conform, TABLES),
+    TASK(select_as_labels, TABLES),
+    TASK(flag_gaps, TABLES),
+    TASK(fill, TABLES),
+    TASK(learn_table, TABLES),
+    TASK(attach_schema, TABLES),
+    TASK(summarise_named, TABLES),
+    TASK(draw_named, TABLES),
+    TASK(save_and_load_named, TABLES),
     {NULL, NULL, 0},
 };
 
@@ -314,6 +331,8 @@ uint64_t take_result(Fixture *fixture) {
         free(bytes);
         bspn_model_free(fixture->made);
     }
+    if (fixture->made_table) digest = digest_of_table(digest, fixture->made_table);
+    bspn_table_free(fixture->made_table);
     if (fixture->path) {
         FILE *file = fopen(fixture->path, "rb");
         CHECK(file);
@@ -321,7 +340,7 @@ uint64_t take_result(Fixture *fixture) {
         for (size_t len; (len = fread(bytes, 1, sizeof bytes, file));) digest = digest_of(digest, bytes, len);
         fclose(file);
     }
-    fixture->written = 0, fixture->made = NULL, fixture->path = NULL;
+    fixture->written = 0, fixture->made = NULL, fixture->made_table = NULL, fixture->path = NULL;
     return digest;
 }
 

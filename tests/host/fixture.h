@@ -20,18 +20,33 @@ typedef struct {
     bspn_model *model;
     bspn_evaluator *evaluator;
     bspn_trainer *trainer;
-    // What the latest task produced: so many bytes of `out`, a model, a file.
+    // NULL, or a table with names and a model of it.
+    bspn_table *table;
+    bspn_model *named;
+    // What the latest task produced: so many bytes of `out`, a model, a table, a file.
     double *out;
     size_t room, written;
     bspn_model *made;
+    bspn_table *made_table;
     const char *path;
 } Fixture;
 
 // Its handles are on `device`.
 Fixture fixture_of(Shape shape);
+// Tasks of kind TABLES need this. The table has the shape's rows, and its columns, which are at least six.
+void fixture_add_table(Fixture *fixture);
 void fixture_free(Fixture *fixture);
 
-enum { MAKING = 1, FILES = 2, EXCHANGE = 4, QUERIES = 8, TRAINING = 16, LEARNING = 32, EVERYTHING = 63 };
+enum {
+    MAKING = 1,
+    FILES = 2,
+    EXCHANGE = 4,
+    QUERIES = 8,
+    TRAINING = 16,
+    LEARNING = 32,
+    TABLES = 64,
+    EVERYTHING = 127
+};
 
 // Tasks do no floating-point arithmetic of their own. One that reads a file follows the one that writes it.
 typedef struct {

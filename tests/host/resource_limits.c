@@ -50,6 +50,7 @@ static void run_with_rising_cap(Attempt *attempt, Shape shape, unsigned kinds) {
     struct sigaction usual;
     sigaction(SIGABRT, &(struct sigaction){.sa_handler = name_the_task}, &usual);
     Fixture uncapped = fixture_of(shape), fixture = fixture_of(shape);
+    if (kinds & TABLES) fixture_add_table(&uncapped), fixture_add_table(&fixture);
     size_t refusals = 0;
     for (const Task *task = TASKS; task->name; task++) {
         if (!(task->kind & kinds)) continue;
@@ -59,7 +60,7 @@ static void run_with_rising_cap(Attempt *attempt, Shape shape, unsigned kinds) {
         size_t room = LEAST_ROOM;
         for (bspn_error *error; (error = attempt(task, &fixture, &room)); refusals++) {
             check_refused(error, BSPN_ERROR_MEMORY, "", -1, -1, running, 0);
-            CHECK(fixture.made == NULL);
+            CHECK(fixture.made == NULL && fixture.made_table == NULL);
             fixture.written = 0;
         }
         check_true(take_result(&fixture) == expected, "the result differs after a refusal", running, 0);
@@ -89,6 +90,14 @@ void many_blocks_under_a_cap(void) {
 
 void many_rows_under_a_cap(void) {
     run_with_rising_cap(under_a_heap_cap, TREES(4, 70000, REDUCE, 2, 1), QUERIES | TRAINING | LEARNING);
+}
+
+void a_long_table_under_a_cap(void) {
+    run_with_rising_cap(under_a_heap_cap, TREES(6, 30000, REDUCE, 2, 1), TABLES);
+}
+
+void a_wide_table_under_a_cap(void) {
+    run_with_rising_cap(under_a_heap_cap, TREES(1500, 8, REDUCE, 2, 1), TABLES);
 }
 
 void json_under_a_cap(void) {
@@ -125,6 +134,41 @@ void memory_limit_is_kept(void) {
         }
         fixture_free(&fixture);
     }
+}
+
+void tables_leave_nothing_on_the_heap(void) {
+    size_t live[2];
+    // The first round also makes what the library and libc keep for good.
+    for (size_t round = 0; round < LEN(live); round++) {
+        device.threads = 1;
+        Fixture fixture = fixture_of(USUAL);
+        fixture_add_table(&fixture);
+        run_tasks(&fixture, TABLES);
+        fixture_free(&fixture);
+        live[round] = heap.live;
+    }
+    CHECK(live[1] == live[0]);
+}
+
+void fields_need_no_heap(void) {
+    Fixture fixture = fixture_of(USUAL);
+    fixture_add_table(&fixture);
+    bspn_matrix cells = bspn_table_cells(fixture.table);
+    const double *row = (const double *)cells.data + cells.cols;
+    heap.cap = 0;
+    for (uint32_t place = 0; place < cells.cols; place++) {
+        char text[128];
+        size_t needed;
+        double cell;
+        OK(bspn_schema_decode(bspn_table_schema(fixture.table), place, row[place], text, sizeof text,
+                              &needed));
+        OK(bspn_schema_encode(bspn_table_schema(fixture.table), place, text, needed - 1, &cell));
+        // Text has a timestamp's microseconds.
+        CHECK(fabs(cell - row[place]) < 1e-6);
+    }
+    heap.cap = SIZE_MAX;
+    CHECK(heap.least_wanted == SIZE_MAX);
+    fixture_free(&fixture);
 }
 
 void the_limit_that_a_refusal_names_is_enough(void) {

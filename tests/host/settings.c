@@ -56,6 +56,7 @@ static void *run_workload(void *user) {
 
 static uint64_t digest_in(void (*host)(Workload *workload), bool is_deep) {
     Workload workload = {.usual = fixture_of(USUAL), .small = fixture_of(SMALL)};
+    fixture_add_table(&workload.small);
     if (is_deep) workload.deep = fixture_of(DEEP);
     host(&workload);
     fesetenv(FE_DFL_ENV);

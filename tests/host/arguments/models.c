@@ -120,11 +120,6 @@ static void to_bytes(void) {
         check_and_free_pair();
 }
 
-static const char *path(const char *usual) {
-    const char *const paths[] = {usual, NULL, "", ".", "absent/file", "\xff"};
-    return paths[1 + turn_of("path", LEN(paths) - 1)];
-}
-
 static void save_and_load(void) {
     remove("pair.bspn");
     if (!accepted(bspn_model_save(POINTER(model), path("pair.bspn")))) return;

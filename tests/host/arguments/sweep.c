@@ -62,6 +62,11 @@ double real(const char *name, double value) {
     return values[1 + turn_of(name, LEN(values) - 1)];
 }
 
+const char *path(const char *usual) {
+    const char *const paths[] = {usual, NULL, "", ".", "absent/file", "\xff"};
+    return paths[1 + turn_of("path", LEN(paths) - 1)];
+}
+
 static ptrdiff_t stride(const char *name, ptrdiff_t value) {
     // The last two overflow only once they are counted in bytes.
     const ptrdiff_t values[] = {value,          0, 1, -1, -value, PTRDIFF_MAX, PTRDIFF_MIN, PTRDIFF_MAX / 4,

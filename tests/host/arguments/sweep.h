@@ -27,6 +27,8 @@ bool accepted(bspn_error *error);
 #define REAL(value) real(#value, value)
 uint64_t integer(const char *name, uint64_t value, uint64_t maximum);
 double real(const char *name, double value);
+// NULL, and paths that no file can have.
+const char *path(const char *usual);
 
 enum { ROWS = 2, MOST_COLUMNS = 6 };
 

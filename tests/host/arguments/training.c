@@ -88,6 +88,31 @@ static void learn(void) {
     }
 }
 
+// Two labels and any other make the three values of PAIR_VARIABLES. Each is frequent enough to be kept.
+static void learn_table(void) {
+    const char *const labels[] = {"cat", "dog"};
+    const bspn_column columns[] = {{"kind", BSPN_COLUMN_LABEL, 2, labels, NULL},
+                                   {"rival", BSPN_COLUMN_LABEL, 2, labels, NULL}};
+    const uint8_t cells[][2] = {{0, 0}, {0, 0}, {0, 1}, {1, 0}, {1, 1}, {1, 1}};
+    bspn_matrix rows = bspn_row_major(cells, BSPN_U8, LEN(cells), 2);
+    bspn_schema *schema;
+    bspn_table *table;
+    OK(bspn_schema_new(columns, LEN(columns), &schema));
+    OK(bspn_table_new(schema, &rows, &table));
+    const bspn_fit_options *given = fit_options(false, true);
+    // The usual weights are for two rows.
+    bspn_fit_options options = given ? *given : (bspn_fit_options){0};
+    const double weights[LEN(cells)] = {REAL(1), 3, 3, 3, 3, 3};
+    if (options.row_weights) options.row_weights = weights;
+    if (accepted(bspn_learn_table(POINTER(table), structure_options(), given ? &options : NULL,
+                                  device_options(), POINTER(&made)))) {
+        CHECK(bspn_schema_num_columns(bspn_model_schema(made)) == 2);
+        check_and_free_model(made);
+    }
+    bspn_table_free(table);
+    bspn_schema_free(schema);
+}
+
 static void trainer_new(void) {
     const bspn_matrix *rows = input(&data, "sample", 2, CELLS);
     bspn_matrix batch = bspn_row_major(CELLS, BSPN_F64, ROWS, 2);
@@ -156,6 +181,7 @@ static void options_init(void) {
     CHECK_INIT(bspn_structure_options);
     CHECK_INIT(bspn_fit_options);
     CHECK_INIT(bspn_device_options);
+    CHECK_INIT(bspn_csv_options);
 }
 
 void awkward_arguments_to_training(void) {
@@ -165,6 +191,7 @@ void awkward_arguments_to_training(void) {
     for (method = BSPN_METHOD_EM; method <= BSPN_METHOD_DISCRIMINATIVE; method++) SWEEP(fit);
     structure = BSPN_STRUCTURE_AUTO, method = BSPN_METHOD_EM;
     SWEEP(learn);
+    SWEEP(learn_table);
     SWEEP(trainer_new);
     SWEEP(trainer_steps);
     SWEEP(infer_variables);
