@@ -38,6 +38,9 @@ static void columns_are_found_and_their_strings_stay(void) {
               (columns[i].time_zone != NULL) == (i == SEEN));
     }
     CHECK(strcmp(columns[SEEN].time_zone, "UTC") == 0 && strcmp(columns[CHIPPED].labels[1], "true") == 0);
+    bspn_schema *again;
+    OK(bspn_schema_new(columns, LEN(columns), &again));
+    bspn_schema_free(again);
     REFUSED(bspn_schema_find(schema, "size", &place), ARGUMENT, "\"size\"");
     REFUSED(bspn_schema_column(schema, LEN(COLUMNS), columns), ARGUMENT, "column 6 does not exist");
     bspn_schema_free(schema);

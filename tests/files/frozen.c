@@ -29,7 +29,7 @@ static void check_schema_of_format_3(const bspn_model *model) {
         {"due", BSPN_COLUMN_DATE, 0, NULL, NULL},
         {"sent", BSPN_COLUMN_TIMESTAMP, 0, NULL, "Europe/Oslo"},
         {"amount", BSPN_COLUMN_NUMBER, 0, NULL, NULL},
-        {"amount IS NULL", BSPN_COLUMN_GAP_FLAG, 0, NULL, NULL},
+        {"amount IS NULL", BSPN_COLUMN_GAP_FLAG, 2, (const char *[]){"false", "true"}, NULL},
     };
     CHECK(bspn_schema_num_columns(bspn_model_schema(model)) == VARIABLES);
     for (uint32_t place = 0; place < VARIABLES; place++) {

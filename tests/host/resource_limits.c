@@ -59,7 +59,10 @@ static void run_with_rising_cap(Attempt *attempt, Shape shape, unsigned kinds) {
         uint64_t expected = take_result(&uncapped);
         size_t room = LEAST_ROOM;
         for (bspn_error *error; (error = attempt(task, &fixture, &room)); refusals++) {
-            check_refused(error, BSPN_ERROR_MEMORY, "", -1, -1, running, 0);
+            // A table's reader tells how far it got.
+            bool is_table = task->kind == TABLES;
+            check_refused(error, BSPN_ERROR_MEMORY, "", is_table ? bspn_error_row(error) : -1,
+                          is_table ? bspn_error_column(error) : -1, running, 0);
             CHECK(fixture.made == NULL && fixture.made_table == NULL);
             fixture.written = 0;
         }
