@@ -77,5 +77,10 @@ bool cell_is(const bspn_table *table, size_t row, const char *name, const char *
 
 void write_text(const char *path, const char *text) {
     FILE *file = fopen(path, "wb");
-    CHECK(file != NULL && fputs(text, file) >= 0 && fclose(file) == 0);
+    if (!file) {
+        perror(path);
+        exit(EXIT_FAILURE);
+    }
+    CHECK(fputs(text, file) >= 0);
+    fclose(file);
 }

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <cstdio>
 #include <cstdlib>
+#include <fstream>
 #include <limits>
 
 using namespace blockspn;
@@ -67,18 +68,16 @@ inline Model two_bits() {
 // A pet's kind, weight, birthday, postcode and whether it is chipped, and an id. Cats weigh 3 to 5 and dogs
 // 20 to 22, a quarter of the weights are missing, and row 7 is the only newt.
 inline Table pets() {
-    std::FILE *file = std::fopen("pets.csv", "w");
-    CHECK(file != nullptr);
-    std::fputs("id,kind,weight,born,postcode,is chipped at the vet\n", file);
+    std::ofstream file("pets.csv");
+    file << "id,kind,weight,born,postcode,is chipped at the vet\n";
     for (int row = 0; row < 240; row++) {
+        const char *kind = row == 7 ? "newt" : row % 2 ? "dog" : "cat";
         const std::string weight = row % 8 < 2 ? "NA" : std::to_string(3 + row % 2 * 17 + row % 3);
-        std::fprintf(file, "p%d,%s,%s,2020-01-%02d,%d,%s\n", row,
-                     row == 7  ? "newt"
-                     : row % 2 ? "dog"
-                               : "cat",
-                     weight.c_str(), 1 + row / 24, row % 5 ? 75001 : 10115, row % 7 ? "TRUE" : "FALSE");
+        file << 'p' << row << ',' << kind << ',' << weight << ",2020-01-" << (row < 216 ? "0" : "")
+             << 1 + row / 24 << ',' << (row % 5 ? 75001 : 10115) << ',' << (row % 7 ? "TRUE" : "FALSE")
+             << '\n';
     }
-    std::fclose(file);
+    file.close();
     CsvOptions options;
     options.labels = {"postcode"};
     return Table::read_csv("pets.csv", options);

@@ -312,7 +312,7 @@ const Task TASKS[] = {
     TASK(select_as_labels, TABLES),
     TASK(flag_gaps, TABLES),
     TASK(fill, TABLES),
-    TASK(learn_table, TABLES),
+    TASK(learn_table, TABLE_LEARNING),
     TASK(attach_schema, TABLES),
     TASK(summarise_named, TABLES),
     TASK(draw_named, TABLES),

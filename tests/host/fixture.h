@@ -33,7 +33,7 @@ typedef struct {
 
 // Its handles are on `device`.
 Fixture fixture_of(Shape shape);
-// Tasks of kind TABLES need this. The table has the shape's rows, and its columns, which are at least six.
+// Tasks on tables need this. The table has the shape's rows, and its columns, which are at least six.
 void fixture_add_table(Fixture *fixture);
 void fixture_free(Fixture *fixture);
 
@@ -45,7 +45,8 @@ enum {
     TRAINING = 16,
     LEARNING = 32,
     TABLES = 64,
-    EVERYTHING = 127
+    TABLE_LEARNING = 128,
+    EVERYTHING = 255
 };
 
 // Tasks do no floating-point arithmetic of their own. One that reads a file follows the one that writes it.

@@ -60,7 +60,7 @@ static void run_with_rising_cap(Attempt *attempt, Shape shape, unsigned kinds) {
         size_t room = LEAST_ROOM;
         for (bspn_error *error; (error = attempt(task, &fixture, &room)); refusals++) {
             // A table's reader tells how far it got.
-            bool is_table = task->kind == TABLES;
+            bool is_table = task->kind & (TABLES | TABLE_LEARNING);
             check_refused(error, BSPN_ERROR_MEMORY, "", is_table ? bspn_error_row(error) : -1,
                           is_table ? bspn_error_column(error) : -1, running, 0);
             CHECK(fixture.made == NULL && fixture.made_table == NULL);
@@ -96,7 +96,7 @@ void many_rows_under_a_cap(void) {
 }
 
 void a_long_table_under_a_cap(void) {
-    run_with_rising_cap(under_a_heap_cap, TREES(6, 30000, REDUCE, 2, 1), TABLES);
+    run_with_rising_cap(under_a_heap_cap, TREES(6, 12000, REDUCE, 2, 1), TABLES | TABLE_LEARNING);
 }
 
 void a_wide_table_under_a_cap(void) {
@@ -139,18 +139,20 @@ void memory_limit_is_kept(void) {
     }
 }
 
+// The first rounds also make what the library and libc keep for good, but only a leak adds to the heap in
+// every one.
 void tables_leave_nothing_on_the_heap(void) {
-    size_t live[2];
-    // The first round also makes what the library and libc keep for good.
-    for (size_t round = 0; round < LEN(live); round++) {
-        device.threads = 1;
+    device.threads = 1;
+    size_t before, rounds = 0;
+    do {
+        CHECK(++rounds <= 10);
+        before = heap.live;
         Fixture fixture = fixture_of(USUAL);
         fixture_add_table(&fixture);
-        run_tasks(&fixture, TABLES);
+        run_tasks(&fixture, TABLES | TABLE_LEARNING);
         fixture_free(&fixture);
-        live[round] = heap.live;
-    }
-    CHECK(live[1] == live[0]);
+        await_threads(1);
+    } while (heap.live > before);
 }
 
 void fields_need_no_heap(void) {

@@ -1,4 +1,4 @@
-// The tasks of kind TABLES, which fixture.c lists.
+// The tasks on tables, which fixture.c lists.
 #ifndef TABLE_TASKS_H
 #define TABLE_TASKS_H
 

@@ -4,7 +4,14 @@ project(example C RC)
 
 find_package(blockspn REQUIRED)
 
-set(sources train.c split.c flags.c learn.c progress.c support.c)
+set(sources
+    train.c
+    split.c
+    flags.c
+    learn.c
+    progress.c
+    support.c
+)
 list(TRANSFORM sources PREPEND "${EXAMPLES_DIR}/")
 
 add_executable(train ${sources} utf8.rc)
