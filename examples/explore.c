@@ -163,6 +163,8 @@ static void print_guilty_cell(const study *s, size_t row, const double *cells) {
 }
 
 static void show_oddest_rows(const study *s) {
+    printf("\nOddest rows, and the cell that is most to blame\n");
+    fflush(stdout);
     size_t rows = s->rows.rows, cols = s->rows.cols;
     double *cells = allocate(rows * cols, sizeof *cells), *scores = allocate(rows, sizeof *scores);
     // With the flags unknown, a row is odd for its values and not for its gaps.
@@ -172,7 +174,6 @@ static void show_oddest_rows(const study *s) {
     bspn_matrix values = bspn_row_major(cells, BSPN_F64, rows, cols);
     check(bspn_anomaly_scores(s->evaluator, &values, scores, rows, NULL));
 
-    printf("\nOddest rows, and the cell that is most to blame\n");
     for (size_t shown = 0, row; shown < SHOWN_ODD_ROWS && (row = highest_of(scores, rows)) < rows; shown++) {
         printf("  row %-6zu  score %5.1f  ", row + 1, scores[row]);
         print_guilty_cell(s, row, cells + row * cols);
