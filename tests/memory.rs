@@ -7,12 +7,13 @@
 mod device;
 
 use std::alloc::{GlobalAlloc, Layout, System};
+use std::io::{Cursor, Write};
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
 use blockspn::{
-    BatchSize, Device, DeviceOptions, EmOptions, Evaluator, FitOptions, Init, Method, Model, Product,
-    StructureOptions, Trainer, Variable, fit,
+    BatchSize, CsvOptions, Device, DeviceOptions, EmOptions, Evaluator, FitOptions, Init, Method, Model,
+    Product, StructureOptions, Table, Trainer, Variable, fit,
 };
 use ndarray::{Array2, s};
 
@@ -32,6 +33,15 @@ unsafe impl GlobalAlloc for Counting {
         PEAK.fetch_max(LIVE.fetch_add(layout.size(), Relaxed) + layout.size(), Relaxed);
         // SAFETY: the caller's guarantees are the ones that `System` needs.
         unsafe { System.alloc(layout) }
+    }
+
+    /// A large block moves without being held twice.
+    unsafe fn realloc(&self, pointer: *mut u8, layout: Layout, size: usize) -> *mut u8 {
+        REQUESTS.fetch_add(1, Relaxed);
+        LIVE.fetch_sub(layout.size(), Relaxed);
+        PEAK.fetch_max(LIVE.fetch_add(size, Relaxed) + size, Relaxed);
+        // SAFETY: the caller's guarantees are the ones that `System` needs.
+        unsafe { System.realloc(pointer, layout, size) }
     }
 
     unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
@@ -169,11 +179,38 @@ fn check_single_rows(device: &DeviceOptions) {
     }
 }
 
+/// The file's text is three times the size of its cells, and its last line makes the reader start again.
+fn check_tables() {
+    const ROWS: usize = 150_000;
+    let line = |row: usize| {
+        let (number, last) = ((row as f64).sin(), if row + 1 < ROWS { "" } else { "a word" });
+        format!(
+            "{number:.17},2020-01-31 10:{:02}:00.25+01:00,one of a few labels that are long {},{last}\n",
+            row % 60,
+            row % 9
+        )
+    };
+    let text: String = ["a,b,c,d\n".into()].into_iter().chain((0..ROWS).map(line)).collect();
+    let mut table = None;
+    let peak = peak_of(|| table = Table::from_csv(Cursor::new(&text), None, &CsvOptions::default()).ok());
+    assert!(peak < 2 * 4 * ROWS * size_of::<f64>(), "{peak} bytes");
+
+    let (table, mut decoded) = (table.unwrap(), [0; 64]);
+    let before = REQUESTS.load(Relaxed);
+    for (column, field) in
+        table.schema().columns().iter().zip(["-1.5", "2020-01-31 10:00Z", "unseen", "a word"])
+    {
+        write!(&mut decoded[..], "{}", column.decode(column.encode(field).unwrap()).unwrap()).unwrap();
+    }
+    assert_eq!(REQUESTS.load(Relaxed), before, "encoding or decoding a field allocates");
+}
+
 #[test]
 fn heavy_work_takes_bounded_memory() {
     let device = DeviceOptions { threads: Some(2), ..device::device() };
     check_single_rows(&DeviceOptions { device: Device::Auto, ..device });
     check_queries(&device);
+    check_tables();
 
     // Bins are placed from a sample of the rows, and another sample gives them more or fewer pieces.
     let batches = [BatchSize::Auto, BatchSize::Fraction(0.5), BatchSize::Fraction(1.0)];

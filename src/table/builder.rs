@@ -79,7 +79,7 @@ impl TableBuilder {
     }
 
     /// The cell that stands for a value. It must be stored in the same column.
-    #[inline]
+    #[inline(always)]
     pub fn encode(&mut self, column: usize, value: Value) -> Result<f64> {
         let own = &self.schema.columns()[column];
         let Some(Collected { labels, .. }) = self.collected.get_mut(column) else {
@@ -99,7 +99,7 @@ impl TableBuilder {
         self.cells[row * self.nanoseconds.len() + column] = cell;
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn set(&mut self, row: usize, column: usize, value: Value) -> Result<()> {
         let cell = self.encode(column, value)?;
         self.store(row, column, cell);

@@ -18,10 +18,22 @@ pub(crate) struct Labels {
     text: String,
     /// Where each label's NUL is.
     ends: Vec<usize>,
-    codes: HashTable<u32>,
+    codes: HashTable<Entry>,
     hasher: DefaultHashBuilder,
     /// The codes of labels that spell numbers or booleans, by the number's bits.
     numbers: HashMap<u64, u32>,
+}
+
+/// With the hash at hand, growing the table reads no text.
+#[derive(Clone, Copy, Debug)]
+struct Entry {
+    code: u32,
+    hash: u32,
+}
+
+/// The table takes its buckets from a hash's low bits, and its tags from the high ones.
+fn widen(hash: u32) -> u64 {
+    u64::from(hash) << 32 | u64::from(hash)
 }
 
 impl PartialEq for Labels {
@@ -52,7 +64,12 @@ impl Labels {
 
     #[inline]
     pub fn get(&self, code: usize) -> &str {
-        label_at(&self.text, &self.ends, code)
+        &self.text[self.start_of(code)..self.ends[code]]
+    }
+
+    #[inline]
+    fn start_of(&self, code: usize) -> usize {
+        code.checked_sub(1).map_or(0, |previous| self.ends[previous] + 1)
     }
 
     pub fn iter(&self) -> impl ExactSizeIterator<Item = &str> + Clone {
@@ -61,13 +78,15 @@ impl Labels {
 
     /// Where each label starts, for a reader that goes on to its NUL.
     pub fn pointers(&self) -> impl ExactSizeIterator<Item = *const u8> {
-        (0..self.len()).map(|code| self.text[start_of(&self.ends, code)..].as_ptr())
+        (0..self.len()).map(|code| self.text[self.start_of(code)..].as_ptr())
     }
 
     #[inline]
     pub fn find_exactly(&self, text: &str) -> Option<usize> {
-        let code = self.codes.find(self.hasher.hash_one(text), |&code| self.get(code as usize) == text);
-        code.map(|&code| code as usize)
+        let hash = self.hasher.hash_one(text) as u32;
+        let entry =
+            self.codes.find(widen(hash), |own| own.hash == hash && self.get(own.code as usize) == text);
+        entry.map(|own| own.code as usize)
     }
 
     /// Also finds another spelling of a label: `2.0` for `2`, `TRUE` for `true`, or a separate accent.
@@ -89,7 +108,7 @@ impl Labels {
         ensure!(!label.contains('\0'), Data, "{} holds a NUL character", quoted(label));
         memory::grow(&mut self.ends, 1, "the labels")?;
         let Self { text, ends, codes, hasher, numbers } = self;
-        let hash = |&code: &u32| hasher.hash_one(label_at(text, ends, code as usize));
+        let hash = |own: &Entry| widen(own.hash);
         let has_room = codes.try_reserve(1, hash).is_ok() && text.try_reserve(label.len() + 1).is_ok();
         // No model has a longer list, and only a model's labels are looked up in other spellings.
         let number = (code < MAX_MODEL_LABELS).then(|| number_in(label)).flatten();
@@ -97,7 +116,8 @@ impl Labels {
             return Err(error!(Memory, "cannot allocate memory for more than {code} labels"));
         }
 
-        codes.insert_unique(hasher.hash_one(label), code as u32, |_| unreachable!("there is room"));
+        let entry = Entry { code: code as u32, hash: hasher.hash_one(label) as u32 };
+        codes.insert_unique(hash(&entry), entry, hash);
         text.push_str(label);
         ends.push(text.len());
         text.push('\0');
@@ -121,16 +141,6 @@ impl Labels {
         });
         Self::from_distinct(labels.into_iter().map(|(_, text)| text))
     }
-}
-
-#[inline]
-fn label_at<'a>(text: &'a str, ends: &[usize], code: usize) -> &'a str {
-    &text[start_of(ends, code)..ends[code]]
-}
-
-#[inline]
-fn start_of(ends: &[usize], code: usize) -> usize {
-    code.checked_sub(1).map_or(0, |previous| ends[previous] + 1)
 }
 
 fn number_in(text: &str) -> Option<f64> {

@@ -20,6 +20,7 @@ mod inputs;
 mod layers;
 mod log_matmul;
 mod lookup_and_skipping;
+mod named_tables;
 mod parameters;
 mod queries;
 mod refusals;

@@ -55,7 +55,7 @@ fn whole(text: &str) -> Option<i64> {
     text.parse().ok().filter(|_| is_digits(text))
 }
 
-fn year(text: &str) -> Option<i64> {
+pub(super) fn year(text: &str) -> Option<i64> {
     whole(text).filter(|number| YEARS.contains(number))
 }
 

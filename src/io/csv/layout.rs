@@ -69,31 +69,28 @@ impl Layout {
         })
     }
 
-    /// Calls `visit` with each row, until it returns false. Returns whether the file ended.
-    pub fn for_each_row(
-        &self,
-        source: &mut dyn Source,
-        mut visit: impl FnMut(&Record) -> Result<bool>,
-    ) -> Result<bool> {
+    /// The file's records from its first row on.
+    pub fn records<'a>(&self, source: &'a mut dyn Source) -> Result<Records<'a>> {
         let mut records = Records::new(source, self.dialect)?;
         for _ in 0..self.skipped {
-            records.next()?;
+            records.next(Record::default())?;
         }
-        let mut row = 0;
-        while let Some(record) = records.next()? {
-            let (len, expected) = (record.len(), self.required);
-            if len < expected || (len > self.names.len() && record.used_len() > self.names.len()) {
-                let (line, first) = (record.line(), if self.has_header { "header" } else { "first row" });
-                let cells = if len == 1 { "cell" } else { "cells" };
-                return Err(error!(Data, "line {line} has {len} {cells}, but the {first} has {expected}")
-                    .located(row, None));
-            }
-            if !visit(record)? {
-                return Ok(false);
-            }
-            row += 1;
-        }
-        Ok(true)
+        Ok(records)
+    }
+
+    /// Refuses a row with too few cells, or with more that are not empty.
+    #[inline]
+    pub fn check_len(&self, record: &Record) -> Result<()> {
+        let (len, expected) = (record.len(), self.required);
+        ensure!(
+            len >= expected && (len <= self.names.len() || record.used_len() <= self.names.len()),
+            Data,
+            "line {} has {len} {}, but the {} has {expected}",
+            record.line(),
+            if len == 1 { "cell" } else { "cells" },
+            if self.has_header { "header" } else { "first row" }
+        );
+        Ok(())
     }
 
     pub fn separator(&self) -> u8 {

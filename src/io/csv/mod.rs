@@ -4,6 +4,7 @@
 //! spelled, and the file is read on that plan. If a later cell does not fit it, the whole file is surveyed and read
 //! again, so most files take one pass and none is held in memory as text.
 
+mod batches;
 mod escape;
 mod header;
 mod layout;
@@ -11,6 +12,7 @@ mod options;
 mod plan;
 mod read;
 mod records;
+mod rows;
 mod separator;
 mod survey;
 mod write;

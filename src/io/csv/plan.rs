@@ -1,84 +1,74 @@
 //! From the surveys of a file's fields to the table's columns, and to how each field is read.
 
+use std::ops::Range;
 use std::sync::Arc;
 
-use super::escape::unescape;
 use super::layout::Layout;
 use super::options::CsvOptions;
 use super::survey::{Example, Shape, Survey};
 use crate::base::error::{Result, ensure, error};
 use crate::table::spelling::number::{self, DecimalMark};
-use crate::table::spelling::time::{self, DateOrder};
-use crate::table::spelling::{self, quoted};
-use crate::table::{Column, ColumnKind, NewColumn, Schema, TableBuilder, Value, ValueType};
+use crate::table::spelling::quoted;
+use crate::table::spelling::time::{self, DateOrder, Time};
+use crate::table::{Column, ColumnKind, NewColumn, Schema, TableBuilder, ValueType};
 
 /// How a field's text becomes a value. It refuses a cell that would have led the survey to another plan.
 #[derive(Clone, Copy)]
 pub(super) enum Reading {
-    /// Without a mark, only what reads the same under both.
-    Number {
-        mark: Option<DecimalMark>,
-        unit: Option<char>,
-        takes_padded_or_long: bool,
-    },
-    Time {
-        order: Option<DateOrder>,
-        takes_clock: bool,
-        has_zone: Option<bool>,
-    },
+    Number(NumberReading),
+    Time(TimeReading),
     Boolean,
     Text,
-    /// After a trailing separator.
-    Empty,
 }
 
-impl Reading {
+#[derive(Clone, Copy)]
+pub(super) struct NumberReading {
+    /// Without one, a number has neither a point nor a comma.
+    pub mark: Option<DecimalMark>,
+    unit: Option<char>,
+    takes_padded_or_long: bool,
+}
+
+impl NumberReading {
     #[inline]
-    pub fn read(self, text: &str) -> Option<Value<'_>> {
-        match self {
-            Self::Number { mark, unit, takes_padded_or_long } => {
-                let number = number::parse_with_unit(text, mark.unwrap_or(DecimalMark::Point), unit)?;
-                let is_clear = mark.is_some() || !text.bytes().any(|byte| matches!(byte, b'.' | b','));
-                (is_clear && (takes_padded_or_long || !number::is_padded_or_long(text)))
-                    .then_some(Value::Number(number))
-            }
-            Self::Time { order, takes_clock, has_zone } => time::parse(text, order)
-                .filter(|time| {
-                    (takes_clock || !time.has_clock) && has_zone.is_none_or(|all| all == time.has_zone)
-                })
-                .map(Value::Time),
-            Self::Boolean => spelling::boolean(text).map(Value::Boolean),
-            Self::Text => Some(Value::Text(unescape(text).unwrap_or(text))),
-            Self::Empty => None,
-        }
-    }
-
-    /// What the cells are, for a message about one that is not.
-    pub fn expectation(self) -> &'static str {
-        match self {
-            Self::Number { mark: Some(DecimalMark::Comma), .. } => "a number with a decimal comma",
-            Self::Number { .. } => "a number",
-            Self::Time { has_zone: Some(true), .. } => "a timestamp with an offset from UTC",
-            Self::Time { takes_clock: false, .. } => "a date",
-            Self::Time { .. } => "a date or timestamp like the column's others",
-            Self::Boolean => "true or false",
-            Self::Text => "text",
-            Self::Empty => "empty",
-        }
+    pub fn read(self, text: &str) -> Option<f64> {
+        let number = number::parse_with_unit(text, self.mark.unwrap_or(DecimalMark::Point), self.unit)?;
+        let is_clear = self.mark.is_some() || !text.bytes().any(|byte| matches!(byte, b'.' | b','));
+        (is_clear && (self.takes_padded_or_long || !number::is_padded_or_long(text))).then_some(number)
     }
 }
 
-/// One field that is read.
+#[derive(Clone, Copy)]
+pub(super) struct TimeReading {
+    order: Option<DateOrder>,
+    pub takes_clock: bool,
+    /// Whether every time has an offset from UTC, or none has. Without a choice, any may.
+    pub has_zone: Option<bool>,
+}
+
+impl TimeReading {
+    #[inline]
+    pub fn read(self, text: &str) -> Option<Time> {
+        let fits = |time: &Time| {
+            (self.takes_clock || !time.has_clock) && self.has_zone.is_none_or(|all| all == time.has_zone)
+        };
+        time::parse(text, self.order).filter(fits)
+    }
+}
+
+/// One field that is read, and its place in the table.
+#[derive(Clone, Copy)]
 pub(super) struct Route {
     pub field: usize,
     pub reading: Reading,
-    /// Its place in the table, if it has one.
-    pub column: Option<usize>,
+    pub column: usize,
 }
 
 pub(super) struct Plan {
     pub builder: TableBuilder,
     pub routes: Vec<Route>,
+    /// The fields after a trailing separator, which must stay empty.
+    pub empty_fields: Range<usize>,
 }
 
 pub(super) struct Planner<'a> {
@@ -107,19 +97,14 @@ impl<'a> Planner<'a> {
             let shape =
                 if self.options.labels.contains(&name.as_str()) { Shape::Word } else { survey.shape() };
             let (column, reading) = self.infer_column(name, field, shape)?;
-            routes.push(Route { field, reading, column: Some(columns.len()) });
+            routes.push(Route { field, reading, column: columns.len() });
             columns.push(NewColumn { column, is_inferred: true });
         }
-        routes.extend((end..self.surveys.len()).map(|field| Route {
-            field,
-            reading: Reading::Empty,
-            column: None,
-        }));
         let builder = TableBuilder::collecting(columns)?;
         for name in self.options.labels {
             builder.schema().find(name).map_err(|error| error.within("labels"))?;
         }
-        Ok(Plan { builder, routes })
+        Ok(Plan { builder, routes, empty_fields: end..self.surveys.len() })
     }
 
     fn infer_column(&self, name: String, field: usize, shape: Shape) -> Result<(Column, Reading)> {
@@ -133,7 +118,14 @@ impl<'a> Planner<'a> {
                 };
                 let (mark, unit) = (self.decimal_mark(field)?, survey.unit());
                 let column = Column { value_type, unit, ..Column::new(name, ColumnKind::Number) };
-                (column, Reading::Number { mark, unit, takes_padded_or_long: survey.has_padded_or_long() })
+                (
+                    column,
+                    Reading::Number(NumberReading {
+                        mark,
+                        unit,
+                        takes_padded_or_long: survey.has_padded_or_long(),
+                    }),
+                )
             }
             Shape::Time => {
                 let (takes_clock, has_zone) = (survey.has_clock, survey.has_zone());
@@ -142,7 +134,11 @@ impl<'a> Planner<'a> {
                 let column = if has_zone { column.with_time_zone("UTC") } else { column };
                 (
                     column,
-                    Reading::Time { order: self.date_order(field)?, takes_clock, has_zone: Some(has_zone) },
+                    Reading::Time(TimeReading {
+                        order: self.date_order(field)?,
+                        takes_clock,
+                        has_zone: Some(has_zone),
+                    }),
                 )
             }
             Shape::Boolean => {
@@ -174,19 +170,21 @@ impl<'a> Planner<'a> {
             let is_numbers = survey.cells > 0 && survey.usual_shape() == Shape::Number;
             let reading = match column.kind {
                 ColumnKind::Boolean if !is_numbers => Reading::Text,
-                ColumnKind::Number | ColumnKind::Boolean => Reading::Number {
+                ColumnKind::Number | ColumnKind::Boolean => Reading::Number(NumberReading {
                     mark: self.decimal_mark(field)?,
                     unit: column.unit,
                     takes_padded_or_long: true,
-                },
-                ColumnKind::Date | ColumnKind::Timestamp => {
-                    Reading::Time { order: self.date_order(field)?, takes_clock: true, has_zone: None }
-                }
+                }),
+                ColumnKind::Date | ColumnKind::Timestamp => Reading::Time(TimeReading {
+                    order: self.date_order(field)?,
+                    takes_clock: true,
+                    has_zone: None,
+                }),
                 ColumnKind::Label | ColumnKind::GapFlag => Reading::Text,
             };
-            routes.push(Route { field, reading, column: Some(place) });
+            routes.push(Route { field, reading, column: place });
         }
-        Ok(Plan { builder: TableBuilder::conforming(schema), routes })
+        Ok(Plan { builder: TableBuilder::conforming(schema), routes, empty_fields: 0..0 })
     }
 
     /// Whether the first field is the row numbers that pandas and R write under no name.

@@ -5,6 +5,7 @@ use std::io::{self, Read, Seek};
 use csv::{ByteRecord, ReaderBuilder, StringRecord, Terminator};
 use encoding_rs::WINDOWS_1252;
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use memchr::memchr;
 
 use crate::base::error::{Error, Result, ensure, error};
 use crate::base::limits::{MAX_RECORD_BYTES, MAX_VARIABLES};
@@ -16,12 +17,12 @@ const MEMORY_PER_BYTE: usize = 32;
 /// A record of its own that is added after the file. It ends up inside a cell if a quote is never closed.
 const END: &str = "\0end";
 
-pub(super) trait Source: Read + Seek {}
+pub(super) trait Source: Read + Seek + Send {}
 
-impl<T: Read + Seek> Source for T {}
+impl<T: Read + Seek + Send> Source for T {}
 
 /// The file from its start, without a byte order mark, and as UTF-8 if that mark says UTF-16.
-pub(super) fn rewound(source: &mut dyn Source) -> Result<impl Read> {
+pub(super) fn rewound(source: &mut dyn Source) -> Result<impl Read + Send> {
     source.rewind().map_err(unreadable)?;
     Ok(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(source))
 }
@@ -91,8 +92,6 @@ fn trimmed(text: &str) -> &str {
 pub(super) struct Records<'a> {
     reader: csv::Reader<Guarded<'a>>,
     dialect: Dialect,
-    /// Taken out while its buffers are filled again.
-    current: Option<Record>,
 }
 
 impl<'a> Records<'a> {
@@ -111,22 +110,23 @@ impl<'a> Records<'a> {
             .delimiter(dialect.separator)
             .terminator(Terminator::Any(dialect.line_end))
             .from_reader(text);
-        Ok(Self { reader, dialect, current: None })
+        Ok(Self { reader, dialect })
     }
 
+    /// The next record, in the buffers of one that is no longer needed.
     #[inline]
-    pub fn next(&mut self) -> Result<Option<&Record>> {
+    pub fn next(&mut self, mut reused: Record) -> Result<Option<Record>> {
         loop {
-            let Some(record) = self.read()? else { return Ok(None) };
-            if !self.current.insert(record).cells().all(str::is_empty) {
-                return Ok(self.current.as_ref());
+            match self.read(reused)? {
+                Some(record) if record.cells().all(str::is_empty) => reused = record,
+                record => return Ok(record),
             }
         }
     }
 
     #[inline]
-    fn read(&mut self) -> Result<Option<Record>> {
-        let mut bytes = self.current.take().unwrap_or_default().fields.into_byte_record();
+    fn read(&mut self, reused: Record) -> Result<Option<Record>> {
+        let mut bytes = reused.fields.into_byte_record();
         let line_before = self.line();
         let has_record = self.reader.read_byte_record(&mut bytes).map_err(|cause| {
             let cause = if let csv::ErrorKind::Io(cause) = cause.into_kind() {
@@ -154,7 +154,7 @@ impl<'a> Records<'a> {
             record.last_line += 1;
             return Err(error!(Data, "line {}: a quote is never closed", record.line()));
         }
-        if self.reader.get_ref().has_quotes && record.fields.as_slice().contains(" \"") {
+        if self.reader.get_ref().has_quotes && has_quote(record.fields.as_slice().as_bytes()) {
             record.fields = unquote_after_spaces(&record.fields, self.dialect.separator);
         }
         Ok(Some(record))
@@ -165,6 +165,10 @@ impl<'a> Records<'a> {
         let position = self.reader.position();
         if self.dialect.line_end == b'\n' { position.line() - 1 } else { position.record() }
     }
+}
+
+fn has_quote(text: &[u8]) -> bool {
+    memchr(b'"', text).is_some()
 }
 
 /// What is not UTF-8 is Windows-1252, as spreadsheets in western languages save it.
@@ -199,7 +203,7 @@ fn unquote_after_spaces(split: &StringRecord, separator: u8) -> StringRecord {
 
 /// The text and then [`END`]. It refuses binary files, and a record beyond the limit before the parser has buffered it.
 struct Guarded<'a> {
-    text: Box<dyn Read + 'a>,
+    text: Box<dyn Read + Send + 'a>,
     end: io::Cursor<Vec<u8>>,
     /// The bytes read since the last record ended.
     pending: usize,
@@ -214,7 +218,7 @@ impl Guarded<'_> {
 
     fn check(&mut self, bytes: &[u8]) -> Result<()> {
         ensure!(
-            !bytes.contains(&0),
+            memchr(0, bytes).is_none(),
             Format,
             "there is a NUL byte: the file is binary, compressed, or UTF-16 without a byte order mark"
         );
@@ -227,7 +231,7 @@ impl Guarded<'_> {
             memory::ensure_room(2 * MEMORY_PER_BYTE * self.pending, "a record")?;
         }
         self.pending += bytes.len();
-        self.has_quotes = self.has_quotes || bytes.contains(&b'"');
+        self.has_quotes = self.has_quotes || has_quote(bytes);
         Ok(())
     }
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::io::Read;
 
+use super::header::year;
 use super::options::CsvOptions;
 use super::records::{self, Dialect, Record, Records, Source};
 use crate::base::error::{ErrorKind, Result, ensure};
@@ -85,8 +86,12 @@ impl Head {
             let whole = record.cell(0).trim_start_matches('-');
             record.len() == 2 && is_digits(whole) && is_digits(record.untrimmed(1).trim_end())
         };
-        let is_one_column =
-            self.dialect.separator == b',' && self.records.iter().all(|own| own.len() == 1 || is_pair(own));
+        let first = self.records.first()?;
+        let is_header = first.len() == 2
+            && options.header.unwrap_or_else(|| first.cells().all(|cell| year(cell).is_some()));
+        let is_one_column = !is_header
+            && self.dialect.separator == b','
+            && self.records.iter().all(|own| own.len() == 1 || is_pair(own));
         // Nothing but 0,0 to 1,1 is two binary columns.
         let is_not_binary = |record: &&Record| {
             record.cells().any(|cell| !matches!(cell, "0" | "1") && !options.is_missing(cell))
@@ -98,10 +103,10 @@ impl Head {
 fn first_records(source: &mut dyn Source, dialect: Dialect) -> Result<Vec<Record>> {
     let (mut records, mut head, mut bytes) = (Records::new(source, dialect)?, Vec::new(), 0);
     while head.len() < HEAD_RECORDS && (bytes < HEAD_BYTES || head.len() < MIN_HEAD_RECORDS) {
-        let Some(record) = records.next()? else { break };
+        let Some(record) = records.next(Record::default())? else { break };
         Schema::check_size(record.len())?;
         bytes += record.bytes();
-        head.push(record.clone());
+        head.push(record);
     }
     Ok(head)
 }

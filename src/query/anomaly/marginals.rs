@@ -16,6 +16,8 @@ use std::f64::consts::LN_2;
 pub(super) struct CellAlone {
     /// Of its value as backends see it, which for a histogram is its code.
     pub log_probability: f64,
+    /// Whether that is a Gaussian's density.
+    pub is_density: bool,
     /// In a histogram, `ln` of the length that this probability is spread over; otherwise 0.
     pub log_extent: f64,
     /// `-ln` of the probability of a cell at least as rare: as far out on either side or, of a label, no likelier.
@@ -57,6 +59,7 @@ impl Marginals {
             };
             let entry = |(mass, as_rare): (&f64, f64)| CellAlone {
                 log_probability: mass.ln(),
+                is_density: false,
                 log_extent: 0.0,
                 rarity: -as_rare.min(1.0).ln(),
             };
@@ -83,6 +86,7 @@ impl Marginals {
             let log_tail = mixture.log_mass(least, cell).min(mixture.log_mass(cell, most));
             CellAlone {
                 log_probability: mixture.log_density(cell),
+                is_density: !model.variables()[column].domain().whole,
                 log_extent: 0.0,
                 rarity: (-LN_2 - log_tail).max(0.0),
             }

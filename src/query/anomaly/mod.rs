@@ -16,13 +16,19 @@ use crate::numeric::math::log_add;
 /// A cell's rarity starts to count where fewer than 1 in 200 of its column's cells are as rare: `ln 200`.
 const RARE: f64 = 5.298_317_366_548_036;
 
-/// `ln(q(cell) / p(cell | the rest))`, where `q` is what an error would put there: one of the column's own values, or
-/// now and then a wild one. That is the column's distribution times `1 + exp(rarity - RARE)`.
+/// Added to `1 - p`, which rounding decides where `p` is near 1.
+const MIN_DOUBT: f64 = 1e-3;
+
+/// `ln(q(cell) (1 - p) / p)`, where `p = p(cell | the rest)` and `q` is what an error would put there: one of the
+/// column's own values, or now and then a wild one. That is the column's distribution times `1 + exp(rarity - RARE)`.
+/// An error needs the true value to be another, so without `1 - p` a constant column would get the blame.
 fn cell_score(alone: CellAlone, conditional: CellConditional) -> f64 {
     if alone.log_probability == f64::NEG_INFINITY {
         return f64::INFINITY;
     }
-    alone.log_probability - conditional.log_probability() + log_add(0.0, alone.rarity - RARE)
+    let log_conditional = conditional.log_probability();
+    let log_doubt = if alone.is_density { 0.0 } else { (MIN_DOUBT - log_conditional.min(0.0).exp_m1()).ln() };
+    alone.log_probability + log_doubt - log_conditional + log_add(0.0, alone.rarity - RARE)
 }
 
 /// What a model's anomaly scores are measured against.

@@ -8,6 +8,8 @@ pub(crate) const MAX_EXACT_INTEGER: u64 = 1 << f64::MANTISSA_DIGITS;
 const MAX_SEPARATED_BYTES: usize = 64;
 /// A `+` before so many digits makes a telephone number.
 const TELEPHONE_DIGITS: usize = 8;
+const POWERS_OF_TEN: [f64; f64::DIGITS as usize] =
+    [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14];
 const UNITS: [char; 6] = ['%', '$', '€', '£', '¥', '₹'];
 /// These separate thousands under either decimal mark.
 const THOUSANDS_MARKS: [char; 5] = [' ', '\u{a0}', '\u{202f}', '\'', '’'];
@@ -24,21 +26,32 @@ pub enum DecimalMark {
 /// A number without a unit. It is never NaN, and is infinite only if it is spelled so.
 #[inline]
 pub(crate) fn parse(text: &str, mark: DecimalMark) -> Option<f64> {
-    if let Some(whole) = short_integer(text) {
-        return Some(whole);
-    }
-    let plain = if mark == DecimalMark::Point { plain(text) } else { None };
-    plain.or_else(|| separated(text, mark))
+    short(text.as_bytes(), mark).or_else(|| long(text, mark))
 }
 
-/// The commonest cell, which needs no rounding.
+/// The commonest cells: digits, with at most a minus and the mark. Up to 15 digits and their power of ten are exact in
+/// an f64, so one division rounds correctly.
 #[inline]
-fn short_integer(text: &str) -> Option<f64> {
-    if !(1..=f64::DIGITS as usize).contains(&text.len()) {
+fn short(text: &[u8], mark: DecimalMark) -> Option<f64> {
+    let (sign, unsigned) = if let [b'-', rest @ ..] = text { (-1.0, rest) } else { (1.0, text) };
+    if unsigned.len() > f64::DIGITS as usize || !unsigned.last()?.is_ascii_digit() {
         return None;
     }
-    let add = |whole: i64, byte: u8| byte.is_ascii_digit().then(|| 10 * whole + i64::from(byte - b'0'));
-    text.bytes().try_fold(0, add).map(|whole| whole as f64)
+    let mark = if mark == DecimalMark::Point { b'.' } else { b',' };
+    let (mut digits, mut decimals) = (0_i64, 0);
+    for (index, &byte) in unsigned.iter().enumerate() {
+        match byte {
+            b'0'..=b'9' => digits = 10 * digits + i64::from(byte - b'0'),
+            _ if byte == mark && decimals == 0 => decimals = unsigned.len() - 1 - index,
+            _ => return None,
+        }
+    }
+    Some(sign * digits as f64 / POWERS_OF_TEN[decimals])
+}
+
+fn long(text: &str, mark: DecimalMark) -> Option<f64> {
+    let plain = if mark == DecimalMark::Point { plain(text) } else { None };
+    plain.or_else(|| separated(text, mark))
 }
 
 #[inline]
@@ -116,7 +129,11 @@ pub(crate) fn unit_of(text: &str) -> Option<char> {
 /// A number that may have this unit before or after it. A percentage is not divided by 100.
 #[inline]
 pub(crate) fn parse_with_unit(text: &str, mark: DecimalMark, unit: Option<char>) -> Option<f64> {
-    match unit.and_then(|unit| text.split_once(unit)) {
+    unit.map_or_else(|| parse(text, mark), |unit| beside_unit(text, mark, unit))
+}
+
+fn beside_unit(text: &str, mark: DecimalMark, unit: char) -> Option<f64> {
+    match text.split_once(unit) {
         None => parse(text, mark),
         Some((number, "") | ("", number)) => parse(number.trim(), mark),
         Some(("-", number)) => {

@@ -24,6 +24,10 @@ fn as_rare(reference: &Reference, variables: &[Variable], column: usize, cell: f
     }
 }
 
+fn log_doubt(log_probability: f64) -> f64 {
+    (1.001 - log_probability.exp()).ln()
+}
+
 #[test]
 fn a_cells_score_is_its_contradiction_plus_its_rarity() {
     let (rng, variables) = (&mut rng(1), &[&EVERY_FAMILY[..], &[Variable::Histogram]].concat());
@@ -38,14 +42,16 @@ fn a_cells_score_is_its_contradiction_plus_its_rarity() {
     for ((i, column), &cell) in data.indexed_iter() {
         let (row, found, what) = (data.row(i), found[(i, column)], format!("row {i}, column {column}"));
         let log = |row, cell| reference.log_likelihood(with_cell(row, column, cell).view());
-        let contradiction = log(nothing.view(), cell) - (log(row, cell) - log(row, MISSING));
+        let conditional = log(row, cell) - log(row, MISSING);
+        let contradiction = log(nothing.view(), cell) - conditional;
         if cell.is_nan() {
             assert!(found.is_nan(), "{what}");
         } else if variables[column] == Variable::Histogram {
-            assert!(found.is_finite() && found > contradiction, "{what}");
+            assert!(found.is_finite() && found > contradiction + log_doubt(0.0), "{what}");
         } else {
             let rarity = (1.0 / (200.0 * as_rare(&reference, variables, column, cell))).ln_1p();
-            close(found, contradiction + rarity, 1e-3, what);
+            let doubt = if variables[column] == Variable::Gaussian { 0.0 } else { log_doubt(conditional) };
+            close(found, contradiction + doubt + rarity, 1e-3, what);
         }
     }
 }
@@ -61,7 +67,9 @@ fn a_histogram_cell_is_as_rare_as_the_bins_beyond_it() {
     for (&cell, &found) in cells.iter().zip(&found) {
         let [below, above] = [[f64::NAN, cell], [cell, f64::NAN]]
             .map(|[low, high]| log_mass_of(&reference, nothing.view(), 0, low, high).exp());
-        close(found, (1.0 / (200.0 * (2.0 * below.min(above)).min(1.0))).ln_1p(), 1e-3, cell);
+        let bin = if cell > 9.0 { [10.0, f64::NAN] } else { [cell; 2] };
+        let doubt = log_doubt(log_mass_of(&reference, nothing.view(), 0, bin[0], bin[1]));
+        close(found, doubt + (1.0 / (200.0 * (2.0 * below.min(above)).min(1.0))).ln_1p(), 1e-3, cell);
     }
 }
 

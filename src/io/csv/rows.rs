@@ -1,0 +1,155 @@
+//! A file's rows into a table, by a plan.
+
+use std::ops::ControlFlow;
+
+use super::batches;
+use super::escape::unescape;
+use super::layout::Layout;
+use super::options::CsvOptions;
+use super::plan::{NumberReading, Plan, Reading, Route, TimeReading};
+use super::records::{Record, Source};
+use crate::base::error::{Error, Result, ensure, error};
+use crate::table::spelling::number::DecimalMark;
+use crate::table::spelling::{self, quoted};
+use crate::table::{ColumnKind, Table, TableBuilder, Value};
+
+/// What a spreadsheet's last row starts with if it adds up the others.
+const TOTAL_WORDS: [&str; 4] = ["total", "totals", "grand total", "sum"];
+
+pub(super) fn read(
+    source: &mut dyn Source,
+    layout: &Layout,
+    plan: Plan,
+    options: &CsvOptions,
+) -> Result<Table> {
+    let Plan { mut builder, routes, empty_fields } = plan;
+    let mut total_line = None;
+    batches::for_each(source, layout, |batch| {
+        let first_row = builder.rows();
+        builder.add_rows(batch.len())?;
+        // A column at a time, so that each loop does one thing. Of the faults, the one in the first row is reported.
+        let faults = routes.iter().filter_map(|route| {
+            ColumnReader { route, batch, first_row, options, builder: &mut builder }.read().err()
+        });
+        if let Some(Fault { route, position, error }) = faults.min_by_key(|fault| fault.position) {
+            let place =
+                format!("line {}, column {}", batch[position].line(), quoted(&layout.name(route.field)));
+            return Err(error.within(place).located(first_row + position, Some(route.column)));
+        }
+        for record in batch {
+            let is_empty = empty_fields.clone().all(|field| options.is_missing(record.cell(field)));
+            ensure!(is_empty, Data, "line {} has a cell after the last column", record.line());
+        }
+        if let Some(last) = batch.last() {
+            let is_total =
+                TOTAL_WORDS.iter().any(|word| word.eq_ignore_ascii_case(last.cell(0).trim_end_matches(':')));
+            total_line = is_total.then(|| last.line());
+        }
+        Ok(ControlFlow::Continue(()))
+    })?;
+    let table = builder.finish()?;
+    match total_line.filter(|_| ends_in_sums(&table)) {
+        Some(line) => {
+            Err(error!(Data, "line {line} adds up the rows above it and is not one of them; remove it"))
+        }
+        None => Ok(table),
+    }
+}
+
+/// Whether a column's last number is the sum of several above it, within rounding.
+fn ends_in_sums(table: &Table) -> bool {
+    let (cells, last) = (table.cells(), table.rows() - 1);
+    let mut numbers = cells.columns().into_iter().zip(table.schema().columns());
+    numbers.any(|(cells, column)| {
+        let above = cells.iter().take(last).filter(|cell| cell.abs() > 0.0);
+        let is_sum = (above.clone().sum::<f64>() / cells[last] - 1.0).abs() < 1e-3;
+        column.kind() == ColumnKind::Number && above.count() > 1 && is_sum
+    })
+}
+
+struct Fault<'a> {
+    route: &'a Route,
+    /// In the batch.
+    position: usize,
+    error: Error,
+}
+
+/// Reads one field of a batch's rows.
+struct ColumnReader<'a, 'b> {
+    route: &'a Route,
+    batch: &'b [Record],
+    first_row: usize,
+    options: &'b CsvOptions<'b>,
+    builder: &'b mut TableBuilder,
+}
+
+impl<'a> ColumnReader<'a, '_> {
+    fn read(self) -> std::result::Result<(), Fault<'a>> {
+        let (Route { reading, column, .. }, is_inferred) = (*self.route, self.builder.has_new_columns());
+        let is_number = self.builder.schema().columns()[column].kind() == ColumnKind::Number;
+        let misfit = |text: &str| misfit(text, reading, is_inferred);
+        match reading {
+            Reading::Number(numbers) if is_number => self.for_each_cell(|builder, row, text| {
+                builder.store(row, column, numbers.read(text).ok_or_else(|| misfit(text))?);
+                Ok(())
+            }),
+            Reading::Number(numbers) => self.for_each_cell(|builder, row, text| {
+                builder.set(row, column, Value::Number(numbers.read(text).ok_or_else(|| misfit(text))?))
+            }),
+            Reading::Time(times) => self.for_each_cell(|builder, row, text| {
+                builder.set(row, column, Value::Time(times.read(text).ok_or_else(|| misfit(text))?))
+            }),
+            Reading::Boolean => self.for_each_cell(|builder, row, text| {
+                builder.set(row, column, Value::Boolean(spelling::boolean(text).ok_or_else(|| misfit(text))?))
+            }),
+            Reading::Text => self.for_each_cell(|builder, row, text| {
+                builder.set(row, column, Value::Text(unescape(text).unwrap_or(text)))
+            }),
+        }
+    }
+
+    /// Visits the cells that are not missing, with their rows in the table.
+    #[inline]
+    fn for_each_cell(
+        self,
+        mut visit: impl FnMut(&mut TableBuilder, usize, &str) -> Result<()>,
+    ) -> std::result::Result<(), Fault<'a>> {
+        let Self { route, batch, first_row, options, builder } = self;
+        // A word such as NA is not missing where the schema has it as a label.
+        let labels = builder.schema().columns()[route.column].labels.clone();
+        let is_label =
+            |text: &str| !text.is_empty() && options.missing.is_none() && labels.find_exactly(text).is_some();
+        for (position, record) in batch.iter().enumerate() {
+            let text = record.cell(route.field);
+            if !options.is_missing(text) || is_label(text) {
+                visit(builder, first_row + position, text).map_err(|error| Fault {
+                    route,
+                    position,
+                    error,
+                })?;
+            }
+        }
+        Ok(())
+    }
+}
+
+#[cold]
+fn misfit(text: &str, reading: Reading, is_inferred: bool) -> Error {
+    let expected = match reading {
+        Reading::Number(NumberReading { mark: Some(DecimalMark::Comma), .. }) => {
+            "a number with a decimal comma"
+        }
+        Reading::Number(_) => "a number",
+        Reading::Time(TimeReading { has_zone: Some(true), .. }) => "a timestamp with an offset from UTC",
+        Reading::Time(TimeReading { takes_clock: false, .. }) => "a date like the column's others",
+        Reading::Time(_) => "a date or timestamp like the column's others",
+        Reading::Boolean => "true or false",
+        Reading::Text => "text",
+    };
+    let as_labels = if is_inferred { ", or name the column in the option labels" } else { "" };
+    let text = quoted(text);
+    error!(
+        Data,
+        "{text} is not {expected}; correct it, or set the option missing if it means that{as_labels}"
+    )
+}
