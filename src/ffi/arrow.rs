@@ -32,7 +32,7 @@ pub unsafe extern "C" fn bspn_table_from_arrow(
     }
 }
 
-/// The table as one batch, with each column in the Arrow type that it was read in. The stream and its arrays outlive
+/// The table as one batch, with numbers, dictionaries and timestamps in the Arrow types that they were read in. The stream and its arrays outlive
 /// the table, and the caller releases them.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn bspn_table_to_arrow(

@@ -92,7 +92,7 @@ pub unsafe extern "C" fn bspn_table_read_csv(
                     given.decimal,
                     [('.'.into(), DecimalMark::Point), (','.into(), DecimalMark::Comma)],
                 )?,
-                missing: text_at(given.missing).map(|text| utf8("missing", Some(text))).transpose()?,
+                missing: text_at("missing", given.missing)?,
                 labels: &texts("labels", given.labels, given.num_labels)?,
             };
             Table::read_csv(utf8("path", path)?, schema.map(|own| &own.schema), &options).map(bspn_table::new)

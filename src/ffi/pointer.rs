@@ -25,13 +25,14 @@ pub(super) fn utf8<'a>(name: &str, text: Text<'a>) -> Result<&'a str> {
     str::from_utf8(required(name, text)?.to_bytes()).map_err(|_| error!(Argument, "{name} is not UTF-8"))
 }
 
-/// A string that a struct or an array points to.
+/// A string that a struct or an array points to, if any.
 ///
 /// # Safety
 /// The pointer is NULL, or leads to bytes that end in a NUL and stay unchanged for `'a`.
-pub(super) unsafe fn text_at<'a>(pointer: *const c_char) -> Text<'a> {
+pub(super) unsafe fn text_at<'a>(name: &str, pointer: *const c_char) -> Result<Option<&'a str>> {
     // SAFETY: the caller's promise is the same.
-    (!pointer.is_null()).then(|| unsafe { CStr::from_ptr(pointer) }.into())
+    let text = (!pointer.is_null()).then(|| unsafe { CStr::from_ptr(pointer) }.to_str());
+    text.transpose().map_err(|_| error!(Argument, "{name} is not UTF-8"))
 }
 
 /// # Safety
@@ -46,7 +47,7 @@ pub(super) unsafe fn texts<'a>(
     memory::grow(&mut texts, len, name)?;
     for (place, &pointer) in pointers.iter().enumerate() {
         // SAFETY: as above.
-        let text = utf8("it", unsafe { text_at(pointer) });
+        let text = unsafe { text_at("it", pointer) }.and_then(|text| required("it", text));
         texts.push(text.map_err(|error| error.within(format_args!("{name}[{place}]")))?);
     }
     Ok(texts)

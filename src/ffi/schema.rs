@@ -37,7 +37,7 @@ pub struct bspn_column {
     /// One of `BSPN_COLUMN_*`.
     pub kind: u32,
     pub num_labels: u32,
-    /// Distinct. A boolean column has two, its spellings of false and true, which may be left out when it is made.
+    /// Distinct. A boolean or a gap flag has two, its spellings of false and true, which may be left out when it is made.
     pub labels: *const *const c_char,
     /// Of a timestamp, or NULL.
     pub time_zone: *const c_char,
@@ -112,12 +112,12 @@ fn kind_code(kind: ColumnKind) -> u32 {
 unsafe fn read_column(own: &bspn_column) -> Result<Column> {
     // SAFETY: the caller's promise is the same.
     unsafe {
-        let mut column = Column::new(utf8("name", text_at(own.name))?, read_kind(own.kind)?);
+        let mut column = Column::new(required("name", text_at("name", own.name)?)?, read_kind(own.kind)?);
         if own.num_labels > 0 {
             column = column.with_labels(texts("labels", own.labels, own.num_labels as usize)?)?;
         }
-        if !own.time_zone.is_null() {
-            column = column.with_time_zone(utf8("time_zone", text_at(own.time_zone))?);
+        if let Some(zone) = text_at("time_zone", own.time_zone)? {
+            column = column.with_time_zone(zone);
         }
         Ok(column)
     }

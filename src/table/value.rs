@@ -61,6 +61,7 @@ impl Column {
             (Date | Timestamp, Value::Time(time)) => self.time_cell(time),
             (Label, Value::Text(text)) => Ok(self.labels.find(text).unwrap_or(self.labels.len()) as f64),
             (Label, value) => self.cell(Value::Text(&self.spell(value).to_string())),
+            (_, Value::Text(text)) if text.is_empty() || spelling::is_missing_word(text) => Ok(f64::NAN),
             (_, Value::Text(text)) => self.cell(self.parse(text).ok_or_else(|| self.misfit(value))?),
             _ => Err(self.misfit(value)),
         }

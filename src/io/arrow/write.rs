@@ -14,17 +14,21 @@ use arrow_array::{
 use arrow_schema::Field;
 
 use crate::base::error::{Result, error};
-use crate::base::memory;
+use crate::base::memory::{self, Headroom};
 use crate::table::spelling::OTHER_LABEL;
 use crate::table::{Column, ColumnKind, Dictionary, Table, Value, ValueType};
 
 /// The most that a cell takes in an array, with its validity and apart from any text.
 const BYTES_PER_CELL: usize = 9;
+const BYTES_PER_COLUMN: usize = 4096;
+const NANOSECONDS_PER_DAY: i64 = 86_400_000_000_000;
 
 impl Table {
     /// The columns in the Arrow types that they were read in, without the gap flags. A column whose cells no longer fit
     /// its type gets `Float64` if they are numbers, and strings otherwise.
     pub fn to_arrow(&self) -> Result<RecordBatch> {
+        // Each column takes several small allocations here, and as many again when a C stream hands it out.
+        let _headroom = Headroom::probe(self.schema().columns().len() * BYTES_PER_COLUMN)?;
         let (mut fields, mut arrays) = (Vec::new(), Vec::new());
         for (place, column) in self.schema().without_flags() {
             let array = match column.dictionary.filter(|_| column.kind == ColumnKind::Label) {
@@ -190,8 +194,6 @@ impl<'a> Values<'a> {
         Arc::new(builder.finish())
     }
 }
-
-const NANOSECONDS_PER_DAY: i64 = 86_400_000_000_000;
 
 fn number(value: Value) -> Option<f64> {
     match value {

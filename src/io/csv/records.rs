@@ -187,7 +187,7 @@ fn unquote_after_spaces(split: &StringRecord, separator: u8) -> StringRecord {
             quotes += piece.matches('"').count();
             quotes % 2 == 0
         };
-        let is_opened = first.starts_with(' ') && first.trim_start().starts_with('"');
+        let is_opened = first.starts_with([' ', '\t']) && first.trim_start().starts_with('"');
         let last =
             is_opened.then(|| (field..split.len()).map(|own| &split[own]).position(is_closed)).flatten();
         let pieces: Vec<&str> = (field..=field + last.unwrap_or(0)).map(|own| &split[own]).collect();

@@ -8,8 +8,8 @@ use std::borrow::Cow;
 use unicode_normalization::{UnicodeNormalization, is_nfc};
 
 /// The words that stand for a missing cell, besides the empty text. "None", "Na" and "Nan" are often labels.
-pub(crate) const MISSING_WORDS: [&str; 12] =
-    ["NA", "N/A", "NULL", "?", "n/a", "null", "NaN", "nan", "NaT", "#N/A", "<NA>", "\\N"];
+pub(crate) const MISSING_WORDS: [&str; 14] =
+    ["NA", "N/A", "NULL", "?", "n/a", "null", "NaN", "nan", "-nan", "NAN", "NaT", "#N/A", "<NA>", "\\N"];
 
 /// Stands for any label that is not in its column's list.
 pub(crate) const OTHER_LABEL: &str = "(other)";

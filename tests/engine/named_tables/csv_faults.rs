@@ -17,6 +17,7 @@ fn refused(text: &str, parts: &[&str]) {
 fn what_is_ambiguous_names_the_option_that_settles_it() {
     refused("2019,2020,2021\n5,6,7\n8,9,10\n", &["line 1", "option header"]);
     refused("2019,2020,2021\n2000,2010,2005\n", &["option header"]);
+    refused("country,2019,2020\nPeru,5,6\n", &["option header"]);
     refused("2019,2020\n5,6\n", &["option header"]);
     refused("0,1,2\n5,6,7\n", &["option header"]);
     refused("oops,5,6\n1,2,3\n4,5,6\n", &["option header"]);

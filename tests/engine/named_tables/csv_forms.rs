@@ -116,7 +116,7 @@ fn a_file_without_a_header_keeps_its_first_row() {
         assert_eq!(read(rows).rows(), 2, "{rows}");
     }
     assert_eq!(read("name,city\nAda,Paris\nBo,Rome\n").rows(), 2);
-    assert_eq!(names(read("country,2019,2020\nPeru,5,6\nChad,7,8\n").schema()), ["country", "2019", "2020"]);
+    assert_eq!(names(read("id,2019,2020\n1,5,6\n2,7,8\n").schema()), ["id", "2019", "2020"]);
 }
 
 #[test]
