@@ -1,6 +1,7 @@
 """Time an EM step and scoring in blockspn, PyJuice and plain PyTorch, beside the device's ceilings.
 
-    cargo build --release && LD_LIBRARY_PATH=target/release python benches/gpu/bench.py DATA
+    pip install ./bindings/python
+    python benches/gpu/bench.py DATA
 
 DATA has mnist/train-images-idx3-ubyte.gz and debd/plants.train.data.gz. Set-up and compilation are not timed.
 blockspn scores from host memory to host memory, while the peers' rows and results stay on the device. The exit

@@ -1,8 +1,7 @@
-"""Time blockspn, through its C API, and compiled cirkit on the same circuits, and chart the ratios.
+"""Time blockspn, through its Python package, and compiled cirkit on the same circuits, and chart the ratios.
 
-    pip install libcirkit==0.3.1 torch matplotlib
-    cargo build --release
-    LD_LIBRARY_PATH=target/release python benches/peers/beside_cirkit.py [CHART.svg]
+    pip install ./bindings/python libcirkit==0.3.1 torch matplotlib
+    python benches/peers/beside_cirkit.py [CHART.svg]
 
 Both get random complete rows and two threads, or one thread for a single row. Run it on an idle machine.
 """
@@ -11,21 +10,15 @@ import json
 import os
 import subprocess
 import sys
-from ctypes import byref, c_double, c_size_t, c_uint32, c_void_p
 from dataclasses import dataclass
 from itertools import cycle
 from pathlib import Path
 
+import blockspn
 import numpy as np
+from cirkit_bench import median_seconds
 from matplotlib.figure import Figure
 
-sys.path.append(str(Path(__file__).resolve().parents[1] / "gpu"))
-
-from cirkit_bench import median_seconds
-
-import with_blockspn as c
-
-F32, GAUSSIAN = 0, 4
 # Batches that the calls take turns on, so that none finds its rows in cache.
 BATCHES = 8
 TASKS = {"score": "Scoring", "train": "EM step", "one_row": "One row"}
@@ -81,47 +74,28 @@ def time_blockspn(circuit: Circuit) -> dict[str, float]:
     rows = (rng.standard_normal(shape) if is_real else rng.integers(int(circuit.leaf), size=shape)).astype(
         "f"
     )
-    variable = (GAUSSIAN, 0) if is_real else (c.CATEGORICAL, int(circuit.leaf))
-    variables = (c_uint32 * (2 * circuit.variables))(*variable * circuit.variables)
-
-    def pieces(count: int) -> list[object]:
-        starts = [piece.ctypes.data for piece in np.split(rows, len(rows) // count)]
-        return [byref(c.Matrix(start, F32, 0, count, shape[1], shape[1], 1)) for start in starts]
-
-    structure = c.filled(
-        c.StructureOptions(),
-        "bspn_structure_options_init",
-        product=c.PRODUCTS["reduce" if circuit.is_image else "permute"],
+    variable = (
+        blockspn.Variable("gaussian") if is_real else blockspn.Variable("categorical", int(circuit.leaf))
+    )
+    untrained = blockspn.Model(
+        [variable] * circuit.variables,
+        product="reduce" if circuit.is_image else "permute",
         width=circuit.width,
         repetitions=circuit.repetitions,
-        image_shape=(28, 28, 1) if circuit.is_image else (0, 0, 0),
+        image=(28, 28) if circuit.is_image else None,
     )
-    device = byref(
-        c.filled(c.DeviceOptions(), "bspn_device_options_init", device=c.DEVICES["cpu"], threads=2)
-    )
-    batches, singles = cycle(pieces(circuit.batch)), cycle(pieces(1))
-    untrained, trainer, model, evaluator = c_void_p(), c_void_p(), c_void_p(), c_void_p()
-    c.call("bspn_model_new", variables, c_size_t(shape[1]), None, byref(structure), byref(untrained))
-    c.call("bspn_trainer_new", untrained, next(batches), None, device, byref(trainer))
+    batches, singles = cycle(np.split(rows, BATCHES)), cycle(np.split(rows, len(rows)))
+    with blockspn.Trainer(untrained, next(batches), device="cpu", threads=2) as trainer:
 
-    def train() -> None:
-        c.call("bspn_trainer_accumulate", trainer, next(batches), None, None)
-        c.call("bspn_trainer_update", trainer, c_double(0.5))
+        def train() -> None:
+            trainer.accumulate(next(batches))
+            trainer.update(0.5)
 
-    rates = {"train": circuit.batch / median_seconds(train)}
-    c.call("bspn_trainer_model", trainer, byref(model))
-    c.library.bspn_trainer_free(trainer)
-    c.call("bspn_evaluator_new", model, device, byref(evaluator))
-    out = (c_double * circuit.batch)(), c_size_t(circuit.batch)
-    rates["score"] = circuit.batch / median_seconds(
-        lambda: c.call("bspn_log_likelihood", evaluator, next(batches), *out)
-    )
-    rates["one_row"] = 1 / median_seconds(
-        lambda: c.call("bspn_log_likelihood", evaluator, next(singles), *out)
-    )
-    c.library.bspn_evaluator_free(evaluator)
-    for own in (untrained, model):
-        c.library.bspn_model_free(own)
+        rates = {"train": circuit.batch / median_seconds(train)}
+        model = trainer.model()
+    with blockspn.Evaluator(model, device="cpu", threads=2) as evaluator:
+        rates["score"] = circuit.batch / median_seconds(lambda: evaluator.log_likelihood(next(batches)))
+        rates["one_row"] = 1 / median_seconds(lambda: evaluator.log_likelihood(next(singles)))
     return rates
 
 

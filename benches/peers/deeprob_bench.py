@@ -1,8 +1,7 @@
 """Time one node-level model in DeeProb-kit and, imported, in blockspn. Prints seconds and ratios as JSON.
 
-    pip install deeprob-kit==1.1.0
-    cargo build --release
-    LD_LIBRARY_PATH=target/release python benches/peers/deeprob_bench.py [rows.csv]
+    pip install ./bindings/python deeprob-kit==1.1.0
+    python benches/peers/deeprob_bench.py [rows.csv]
 
 DeeProb-kit's LearnSPN learns the model from the rows: numbers between commas, with no header, gzipped or not.
 Without a file they are generated. "score" is the log-likelihood of every row in one call. "train" is a whole
@@ -18,10 +17,10 @@ import os
 import sys
 import tempfile
 from collections.abc import Callable
-from ctypes import byref, c_size_t, c_void_p
 from pathlib import Path
 from typing import TypeAlias
 
+import blockspn
 import numpy as np
 from deeprob.spn.algorithms.inference import log_likelihood
 from deeprob.spn.learning.em import expectation_maximization
@@ -33,12 +32,10 @@ from deeprob.spn.utils.filter import collect_nodes
 from numpy.typing import NDArray
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "gpu"))
-from with_blockspn import DEVICES, INIT_KEEP, DeviceOptions, FitOptions, Matrix, call, filled, library
 from workload import median_seconds
 
 Rows: TypeAlias = NDArray[np.float32]
 
-F32, METHOD_EM_BLEND = 0, 1
 BATCH_FRACTION, STEP_SIZE = 0.1, 0.5
 # What DeeProb-kit adds to a Bernoulli leaf's two counts.
 PSEUDOCOUNT = 2 * 2.0**-10
@@ -97,51 +94,28 @@ def deeprob_jobs(root: Node, rows: Rows, updates: int, threads: int) -> dict[str
     }
 
 
-class Imported:
-    """The model in blockspn. The end of the process frees it and its evaluator."""
-
-    def __init__(self, root: Node, rows: Rows, updates: int, threads: int) -> None:
-        self.model, self.evaluator = c_void_p(), c_void_p()
-        with tempfile.TemporaryDirectory() as folder:
-            path = Path(folder, "model.json")
-            save_spn_json(root, path)
-            call("bspn_model_import_deeprob", bytes(path), byref(self.model))
-        self.device = filled(
-            DeviceOptions(), "bspn_device_options_init", device=DEVICES["cpu"], threads=threads
-        )
-        call("bspn_evaluator_new", self.model, byref(self.device), byref(self.evaluator))
-        self.rows = rows
-        self.matrix = Matrix(
-            rows.ctypes.data, F32, 0, *rows.shape, *(s // rows.itemsize for s in rows.strides)
-        )
-        self.options = filled(
-            FitOptions(),
-            "bspn_fit_options_init",
-            method=METHOD_EM_BLEND,
-            init=INIT_KEEP,
+def blockspn_jobs(root: Node, rows: Rows, updates: int, threads: int) -> dict[str, Callable[[], object]]:
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "model.json")
+        save_spn_json(root, path)
+        model = blockspn.import_deeprob(path)
+    evaluator = blockspn.Evaluator(model, device="cpu", threads=threads)
+    return {
+        "score": lambda: evaluator.log_likelihood(rows),
+        "train": lambda: blockspn.fit(
+            model,
+            rows,
+            method="em_blend",
+            init="keep",
             num_iter=updates,
             batch_fraction=BATCH_FRACTION,
             step_size=STEP_SIZE,
             pseudocount=PSEUDOCOUNT,
-        )
-
-    def score(self) -> NDArray[np.float64]:
-        scores = np.empty(len(self.rows))
-        out = c_void_p(scores.ctypes.data)
-        call("bspn_log_likelihood", self.evaluator, byref(self.matrix), out, c_size_t(len(scores)))
-        return scores
-
-    def train(self) -> None:
-        trained = c_void_p()
-        call(
-            "bspn_fit",
-            self.model,
-            byref(self.matrix),
-            byref(self.options),
-            byref(self.device),
-            byref(trained),
-        )
-        library.bspn_model_free(trained)
+            progress=False,
+            device="cpu",
+            threads=threads,
+        ),
+    }
 
 
 def main() -> None:
@@ -161,10 +135,9 @@ def main() -> None:
         job: {"deeprob": {}, "blockspn": {}} for job in ("score", "train")
     }
     for threads in sorted({1, len(os.sched_getaffinity(0))}):
-        imported = Imported(root, rows, args.updates, threads)
+        ours = blockspn_jobs(root, rows, args.updates, threads)
         # The file rounds parameters to 8 decimals.
-        np.testing.assert_allclose(imported.score(), expected, rtol=1e-4, atol=1e-3)
-        ours: dict[str, Callable[[], object]] = {"score": imported.score, "train": imported.train}
+        np.testing.assert_allclose(ours["score"](), expected, rtol=1e-4, atol=1e-3)
         for job, theirs in deeprob_jobs(root, rows, args.updates, threads).items():
             seconds[job]["deeprob"][threads] = median_seconds(theirs)
             seconds[job]["blockspn"][threads] = median_seconds(ours[job])

@@ -1,6 +1,7 @@
 """Test log-likelihoods of bspn_learn on binary density-estimation sets.
 
-    LD_LIBRARY_PATH=target/release python benches/quality/density.py FOLDER [NAME...]
+    pip install ./bindings/python
+    python benches/quality/density.py FOLDER [NAME...]
 
 FOLDER holds NAME.{train,valid,test}.data.gz, of comma-separated zeros and ones.
 """
@@ -10,9 +11,8 @@ import statistics
 import time
 from pathlib import Path
 
+import blockspn
 import numpy as np
-
-from learned import Learned
 
 
 def main() -> None:
@@ -29,13 +29,14 @@ def main() -> None:
             np.loadtxt(args.folder / f"{name}.{part}.data.gz", delimiter=",")
             for part in ("train", "valid", "test")
         )
-        binary, start = [2] * train.shape[1], time.perf_counter()
-        model = Learned(binary, np.vstack([train, valid])) if args.merge else Learned(binary, train, valid)
+        binary, start = [blockspn.Variable("categorical", 2)] * train.shape[1], time.perf_counter()
+        rows, validation = (np.vstack([train, valid]), None) if args.merge else (train, valid)
+        model = blockspn.learn(rows, binary, validation=validation)
         seconds = time.perf_counter() - start
-        scores.append(model.log_likelihoods(test).mean())
+        scores.append(model.log_likelihood(test).mean())
         total += seconds
-        figures = f"{seconds:.0f} | {model.log_likelihoods(valid).mean():.2f} | {scores[-1]:.2f}"
-        print(f"| {name} | {len(binary)} | {model.parameters:,} | {figures} |", flush=True)
+        figures = f"{seconds:.0f} | {model.log_likelihood(valid).mean():.2f} | {scores[-1]:.2f}"
+        print(f"| {name} | {len(binary)} | {model.num_parameters:,} | {figures} |", flush=True)
     print(f"| mean | | | {total:.0f} in all | | {statistics.mean(scores):.2f} |")
 
 

@@ -1,6 +1,7 @@
 """Default calls of bspn_learn with an image's shape: bits per dimension, and accuracy by the discriminative method.
 
-    LD_LIBRARY_PATH=target/release python benches/quality/images.py [FOLDER]
+    pip install ./bindings/python scikit-learn
+    python benches/quality/images.py [FOLDER]
 
 It runs on scikit-learn's 8x8 digits, and on the gzipped IDX files of MNIST or its like in FOLDER.
 """
@@ -10,10 +11,11 @@ import sys
 import time
 from pathlib import Path
 
+import blockspn
 import numpy as np
 from sklearn.datasets import load_digits
 
-from learned import Learned, Table
+from columns import Table, variables
 
 
 def read_idx(stem: Path) -> Table:
@@ -29,12 +31,15 @@ def read_idx(stem: Path) -> Table:
 def report(name: str, train: Table, test: Table) -> None:
     pixels, shades, classes = train.shape[1] - 1, int(train[:, :-1].max()) + 1, int(train[:, -1].max()) + 1
     side, start = round(pixels**0.5), time.perf_counter()
-    density = Learned([shades] * pixels, train[:, :-1].copy(), image=(side, side, 1))
+    density = blockspn.learn(train[:, :-1], variables([shades] * pixels), image=(side, side))
     middle = time.perf_counter()
-    classifier = Learned([shades] * pixels + [classes], train, image=(side, side, 1), target=pixels)
+    labelled = variables([shades] * pixels + [classes])
+    classifier = blockspn.learn(
+        train, labelled, image=(side, side), method="discriminative", target_column=pixels
+    )
     seconds = time.perf_counter() - middle
-    bits = -density.log_likelihoods(test[:, :-1].copy()).mean() / pixels / np.log(2)
-    right = (classifier.posterior(test, pixels, classes).argmax(axis=1) == test[:, -1]).mean()
+    bits = -density.log_likelihood(test[:, :-1]).mean() / pixels / np.log(2)
+    right = (classifier.posterior(test, pixels).argmax(axis=1) == test[:, -1]).mean()
     print(
         f"| {name} | {len(train):,} | {bits:.3f} | {middle - start:.0f} | {right:.1%} | {seconds:.0f} |",
         flush=True,

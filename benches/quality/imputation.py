@@ -1,6 +1,7 @@
 """Imputation by bspn_learn beside scikit-learn's imputers, on tables in their raw units.
 
-    LD_LIBRARY_PATH=target/release python benches/quality/imputation.py FILE.csv...
+    pip install ./bindings/python scikit-learn
+    python benches/quality/imputation.py FILE.csv...
 
 A file has a header, and NA or ? for a missing cell. A fifth of the rows are for testing, and a fifth of their
 observed cells are hidden, in turn, so that each is hidden once. Columns of text, or of at most 10 whole numbers,
@@ -15,12 +16,13 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeAlias
 
+import blockspn
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 from sklearn.impute import IterativeImputer, KNNImputer
 
-from learned import GAUSSIAN, Learned, Table
+from columns import Table, variables
 
 MOST_CATEGORIES = 10
 PARTS = 5
@@ -42,9 +44,9 @@ def read(path: Path) -> tuple[Table, list[int]]:
     return np.ascontiguousarray(np.transpose(columns)), categories
 
 
-def with_means(model: Learned) -> Imputer:
+def with_means(model: blockspn.Model, categories: list[int]) -> Imputer:
     """Numbers get their means, which suit a squared error better than bspn_impute's medians."""
-    return lambda rows: np.where(model.categories, model.impute(rows), model.moments(rows)[0])
+    return lambda rows: np.where(categories, model.impute(rows), model.mean(rows))
 
 
 def with_peer(peer: Any, train: Table, categories: list[int], is_one_hot: bool) -> Imputer:
@@ -87,12 +89,12 @@ def measure(impute: Imputer, test: Table, categories: list[int], scale: Table, t
     ]
 
 
-def coverage(model: Learned, test: Table, turns: Table) -> float:
+def coverage(model: blockspn.Model, test: Table, categories: list[int], turns: Table) -> float:
     """The fraction of the hidden numbers that lie between their 5% and 95% quantiles."""
     covered = []
     for turn in range(PARTS):
         rows = np.where(turns == turn, np.nan, test)
-        for column in np.flatnonzero(np.equal(model.categories, 0)):
+        for column in np.flatnonzero(np.equal(categories, 0)):
             (low, high), cells = model.quantiles(rows, int(column), [0.05, 0.95]).T, test[:, column]
             covered.append(((low <= cells) & (cells <= high))[(turns[:, column] == turn) & ~np.isnan(cells)])
     return float(np.concatenate(covered).mean())
@@ -117,11 +119,12 @@ def main() -> None:
         if args.validation:
             test, train = np.split(train, [len(train) // PARTS])
         turns = rng.integers(PARTS, size=test.shape).astype(float)
-        histograms, gaussians = Learned(categories, train), Learned(categories, train, numbers=GAUSSIAN)
+        histograms = blockspn.learn(train, variables(categories))
+        gaussians = blockspn.learn(train, variables(categories, "gaussian"))
         imputers: dict[str, list[Imputer]] = {
             "bspn_impute": [histograms.impute],
-            "means": [with_means(histograms)],
-            "means of Gaussians": [with_means(gaussians)],
+            "means": [with_means(histograms, categories)],
+            "means of Gaussians": [with_means(gaussians, categories)],
         }
         imputers |= {
             peer.__name__: [
@@ -134,7 +137,7 @@ def main() -> None:
                 [measure(way, test, categories, np.nanstd(table, axis=0), turns) for way in ways]
             )
             error, right = results[:, 0].min(), results[:, 1].max()
-            covered = f"{coverage(histograms, test, turns):.1%}" if name == "bspn_impute" else ""
+            covered = f"{coverage(histograms, test, categories, turns):.1%}" if name == "bspn_impute" else ""
             print(f"| {path.stem} | {name} | {error:.3f} | {right:.1%} | {covered} |", flush=True)
 
 

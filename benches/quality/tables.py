@@ -1,6 +1,7 @@
 """Default models of real tables, measured by yardstick.py.
 
-    LD_LIBRARY_PATH=target/release python benches/quality/tables.py DATA [JOB...]
+    pip install ./bindings/python pandas scipy scikit-learn xgboost-cpu
+    python benches/quality/tables.py DATA [JOB...]
 
 DATA has the folders tables/ and anomalies/, whose sources docs/tables.md lists.
 """
@@ -9,10 +10,11 @@ import argparse
 import time
 from pathlib import Path
 
+import blockspn
 import numpy as np
 
 import yardstick
-from learned import Learned
+from columns import variables
 from yardstick import Array, Table
 
 JOBS = ("tables", "census", "anomalies")
@@ -20,23 +22,31 @@ JOBS = ("tables", "census", "anomalies")
 MOST_FREQUENT_SHARE = 0.02
 
 
-class DefaultModel(Learned):
+class DefaultModel:
+    """What yardstick.py asks of a model."""
+
     def __init__(self, table: Table) -> None:
-        super().__init__(list(table.labels), np.ascontiguousarray(table.train))
+        self.model = blockspn.learn(table.train, variables(table.labels))
+
+    def sample(self, count: int) -> Array:
+        return self.model.sample(count, seed=0)
 
     def predict(self, rows: Array, column: int) -> Array:
-        if self.categories[column]:
-            return self.posterior(rows, column, self.categories[column])
-        return self.moments(rows)[0][:, column]
+        if self.model.variables[column].num_values:
+            return self.model.posterior(rows, column)
+        return self.model.mean(rows)[:, column]
+
+    def probability(self, lower: Array, upper: Array) -> Array:
+        return np.exp(self.model.log_interval(lower, upper))
 
     def anomaly(self, rows: Array) -> Array:
-        return self.anomaly_scores(rows)[0]
+        return self.model.anomaly_scores(rows).rows
 
     def blame(self, rows: Array) -> Array:
-        return self.anomaly_scores(rows)[1].argmax(axis=1)
+        return self.model.anomaly_scores(rows).cells.argmax(axis=1)
 
 
-def coverage(table: Table, model: Learned) -> list[float]:
+def coverage(table: Table, model: blockspn.Model) -> list[float]:
     """For each smooth column, the share of its test cells that lie between their 5% and 95% quantiles."""
     shares = []
     for column in np.flatnonzero(table.labels == 0):
@@ -64,15 +74,16 @@ def main() -> None:
                 table.train, [min(len(table.train) // 10, yardstick.TEST_ROWS)]
             )
         started = time.perf_counter()
-        model = DefaultModel(table)
+        default = DefaultModel(table)
+        model = default.model
         figures = {
             "seconds": time.perf_counter() - started,
-            "nats": float(model.log_likelihoods(table.test).mean()),
+            "nats": float(model.log_likelihood(table.test).mean()),
         }
         for job in (yardstick.synthesis, yardstick.prediction, yardstick.cleaning):
-            figures |= job(table, model)
+            figures |= job(table, default)
         rounded = {key: round(value, 3) for key, value in figures.items()}
-        print(name, model.parameters, rounded, "covered", np.round(coverage(table, model), 3), flush=True)
+        print(name, model.num_parameters, rounded, "covered", np.round(coverage(table, model), 3), flush=True)
     if "census" in args.jobs:
         census = yardstick.census(args.data / "tables")
         print("census", yardstick.counting(census, DefaultModel(census)), flush=True)
