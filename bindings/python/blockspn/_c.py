@@ -23,6 +23,7 @@ class Enumeration:
     """The header's constants with one prefix, under the lower-case names that a `Literal` lists."""
 
     def __init__(self, prefix: str, names: object) -> None:
+        self.prefix = prefix
         self.codes: dict[str, int] = {name: getattr(lib, prefix + name.upper()) for name in get_args(names)}
         self.names: dict[int, Any] = {code: name for name, code in self.codes.items()}
 
