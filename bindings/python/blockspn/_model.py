@@ -161,9 +161,9 @@ class Model(Queries):
         listed = doubles(values)
         return self._new(lib.bspn_model_with_parameters, self._handle, layer, listed, len(listed))
 
-    def with_schema(self, schema: Schema) -> Self:
-        """A new model whose columns have these names and labels."""
-        return self._new(lib.bspn_model_with_schema, self._handle, schema._handle)
+    def with_schema(self, schema: Schema | None) -> Self:
+        """A new model whose columns have these names and labels, or none."""
+        return self._new(lib.bspn_model_with_schema, self._handle, NULL if schema is None else schema._handle)
 
     def summary(self) -> str:
         """The columns and layers, for people to read."""

@@ -222,12 +222,7 @@ class Queries(ABC):
         """A column's position, and the data from which to predict it."""
         schema = self.schema
         place = position_of(column, len(self.variables), schema)
-        rows = rows_of(data, schema, optional=None if schema is None else schema.names[place])
-        if schema is not None and place in schema._flags and type(rows) not in (Rows, Vector):
-            # The question is what the cell would hold if it were there.
-            rows.cells = rows.cells.copy()
-            rows.cells[:, schema._flags[place]] = 0
-        return place, rows
+        return place, rows_of(data, schema, optional=None if schema is None else schema.names[place])
 
     def _anomalies(self, rows: Rows) -> tuple[Floats, Floats]:
         scores, cells = np.empty(len(rows.cells)), np.empty(rows.cells.shape)

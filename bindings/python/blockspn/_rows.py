@@ -1,5 +1,6 @@
 """A query's data as a matrix in the model's columns, and its results in the data's own form."""
 
+import math
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, Literal, TypeAlias
 
@@ -63,11 +64,10 @@ class RecordRows(Rows):
             schema.index(str(strange[0]))
         cells = [schema.encode(place, record.get(name)) for place, name in enumerate(schema.names)]
         for column, flag in schema._flags.items():
-            is_null = gaps == "observed" and schema.names[column] in record
-            if gaps == "filled" or not np.isnan(cells[column]):
+            if gaps == "filled":
                 cells[flag] = 0
-            elif is_null:
-                cells[flag] = 1
+            elif gaps == "observed" and schema.names[column] in record:
+                cells[flag] = math.isnan(cells[column])
         self.cells = np.array([cells], np.float64)
 
     def per_row(self, values: Floats, name: str) -> Any:
@@ -101,10 +101,8 @@ class FrameRows(Rows):
             self.cells = self.frame.read(schema).cells
         if schema._flags and gaps != "observed":
             self.cells = self.cells.copy()
-            for column, flag in schema._flags.items():
-                self.cells[:, flag] = np.where(
-                    np.isnan(self.cells[:, column]) & (gaps == "unknown"), np.nan, 0
-                )
+            # The library knows that an observed cell's flag is 0.
+            self.cells[:, list(schema._flags.values())] = np.nan if gaps == "unknown" else 0
 
     def read_without(self, absent: set[str]) -> Floats:
         schema = self.schema
