@@ -67,7 +67,7 @@ def time_queries(evaluator: blockspn.Evaluator, frame: Any) -> None:
         (evaluator.impute, partial(lib.bspn_impute, handle, rows, results)),
     ):
         for form, data in forms.items():
-            compare(f"{query.__name__}, {len(frame):,} rows, {form}", raw, partial(query, data))
+            compare(f"{query.__name__}, {len(frame):,} x {frame.shape[1]}, {form}", raw, partial(query, data))
 
 
 def time_fit(model: blockspn.Model, cells: Any) -> None:

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ._arrays import Floats
-from ._schema import Schema, is_missing, position_of
+from ._schema import Schema, position_of
 from ._variables import Variable
 
 Conditions: TypeAlias = Mapping[Any, object]
@@ -20,11 +20,9 @@ def bounds_for(
     weights: dict[int, Floats] = {}
 
     def cell(place: int, value: Any) -> float:
-        if is_missing(value):
-            return math.nan
-        if schema is None or (schema._kinds[place] == "number" and isinstance(value, float)):
-            return float(value)
-        return schema.encode(place, value)
+        if schema is not None:
+            return schema.encode(place, value)
+        return math.nan if value is None else float(value)
 
     for column, condition in conditions.items():
         place = position_of(column, len(variables), schema)

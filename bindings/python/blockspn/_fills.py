@@ -41,12 +41,10 @@ class Fills:
 
 
 def fills_between(schema: Schema, before: Array, after: Array) -> Iterator[Fills]:
-    is_gap = np.isnan(before) & ~np.isnan(after)
-    has_gaps = np.count_nonzero(is_gap, axis=0)
+    by_column = np.ascontiguousarray((np.isnan(before) & ~np.isnan(after)).T)
     for place in schema._fields.values():
-        if has_gaps[place]:
-            own = np.ascontiguousarray(is_gap[:, place])
-            yield Fills(schema[place], own, after[own, place])
+        if (is_gap := by_column[place]).any():
+            yield Fills(schema[place], is_gap, after[np.flatnonzero(is_gap), place])
 
 
 def arrow_values(fills: Fills, arrow_type: Any) -> Any:
@@ -70,6 +68,9 @@ def fill_arrow(column: Any, fills: Fills) -> Any:
 
     if isinstance(column, pyarrow.ChunkedArray):
         column = column.combine_chunks()
+    if column.type == pyarrow.string_view():
+        # pyarrow cannot `take` from views.
+        return fill_arrow(column.cast(pyarrow.large_string()), fills).cast(column.type)
     if pyarrow.types.is_dictionary(column.type):
         values = arrow_values(fills, column.type.value_type).dictionary_encode().cast(column.type)
     else:
@@ -91,7 +92,9 @@ def fill_pandas(column: Any, fills: Fills) -> Any:
         array = column.array.add_categories(values.unique().difference(known))
         array[fills.is_gap] = values
     else:
-        values = arrow_values(fills, pyarrow.array(column).type).to_pandas().array
+        # Only a column of objects needs its cells to show its type.
+        typical = column if column.dtype == object else column.iloc[:0]
+        values = arrow_values(fills, pyarrow.array(typical).type).to_pandas().array
         if column.dtype.kind == "f" and fills.displace_floats():
             array = values
         else:

@@ -6,7 +6,8 @@ from typing import Any
 from ._arrays import Array, Floats
 from ._fills import fill_arrow, fill_pandas, fill_polars, fills_between
 from ._schema import Column, Schema
-from ._table import Table, is_instance
+from ._sources import is_instance
+from ._table import Table
 
 
 class Frame:

@@ -59,10 +59,10 @@ class RecordRows(Rows):
     def __init__(self, record: Record, schema: Schema, gaps: Gaps, optional: Key | None) -> None:
         self.record, self.schema = record, schema
         # A misspelt name shows as a strange one beside an absent one. Ids that the model left out do not.
-        strange = [name for name in record if name not in schema]
+        strange = [name for name in record if name not in schema._heads]
         if strange and any(name not in record and name != optional for name in schema._fields):
             schema.index(str(strange[0]))
-        cells = [schema.encode(place, record.get(name)) for place, name in enumerate(schema.names)]
+        cells = [schema._encode(place, record.get(name)) for place, name in enumerate(schema.names)]
         for column, flag in schema._flags.items():
             if gaps == "filled":
                 cells[flag] = 0

@@ -79,7 +79,7 @@ class Schema:
     @cached_property
     def _heads(self) -> dict[str, Kind]:
         """Each column's kind by its name. Whole columns are slow to make, since ids have a label per row."""
-        columns = map(self._column, range(len(self)))
+        columns = map(self._column, range(lib.bspn_schema_num_columns(self._handle)))
         return {from_c_string(column.name): KINDS.names[column.kind] for column in columns}
 
     def _column(self, position: int) -> Pointer:
@@ -105,7 +105,7 @@ class Schema:
         return {self.index(name.removesuffix(GAP_SUFFIX)): self.index(name) for name in flags}
 
     def __len__(self) -> int:
-        return int(lib.bspn_schema_num_columns(self._handle))
+        return len(self._heads)
 
     def __iter__(self) -> Iterator[Column]:
         return (self[position] for position in range(len(self)))
@@ -136,22 +136,14 @@ class Schema:
 
     def encode(self, column: Key, value: object) -> float:
         """A number, label, boolean, date or timestamp as a cell. None and NaN are missing."""
-        position = self.index(column)
-        if is_missing(value):
-            return math.nan
-        if isinstance(value, bool | np.bool_):
-            text = "true" if value else "false"
-        elif isinstance(value, date):
-            text = value.isoformat()
-        elif isinstance(value, float) and value.is_integer():
-            # A label such as 3 turns into 3.0 in a column of floats.
-            text = str(int(value))
-        elif isinstance(value, str | Number | np.datetime64):
-            text = str(value)
-        else:
-            raise TypeError(f"column {self.names[position]!r}: a {type(value).__name__} is not one cell")
-        data = text.encode()
-        return float(result("double", lib.bspn_schema_encode, self._handle, position, data, len(data)))
+        return self._encode(self.index(column), value)
+
+    def _encode(self, position: int, value: object) -> float:
+        try:
+            text = text_of(value).encode()
+        except TypeError as error:
+            raise TypeError(f"column {self.names[position]!r}: {error}") from None
+        return float(result("double", lib.bspn_schema_encode, self._handle, position, text, len(text)))
 
     def decode(self, column: Key, cell: float) -> Value:
         """The value that a cell stands for. Timestamps are in UTC, and aware if the column has a zone."""
@@ -175,11 +167,20 @@ class Schema:
         return text_result(lib.bspn_schema_decode, self._handle, position, cell)
 
 
-def is_missing(value: object) -> bool:
-    """None, NaN, NaT or pandas' NA."""
+def text_of(value: object) -> str:
+    """A value as `bspn_schema_encode` reads it. None, NaN, NaT and pandas' NA are no text."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, float):
+        # A label such as 3 turns into 3.0 in a column of floats.
+        return "" if math.isnan(value) else str(value).removesuffix(".0")
+    if value is None or type(value).__name__ == "NAType":
+        return ""
+    if isinstance(value, bool | np.bool_):
+        return "true" if value else "false"
     if isinstance(value, Number | date | np.datetime64):
-        return bool(value != value)  # noqa: PLR0124 (NaN and NaT differ from themselves)
-    return value is None or type(value).__name__ == "NAType"
+        return str(value) if value == value else ""  # noqa: PLR0124 (NaN and NaT differ from themselves)
+    raise TypeError(f"a {type(value).__name__} is not one cell")
 
 
 def position_of(column: Key, count: int, schema: Schema | None) -> int:

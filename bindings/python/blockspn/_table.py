@@ -1,6 +1,5 @@
 """The library's own tables."""
 
-import sys
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import Any, Literal, Self
@@ -12,6 +11,7 @@ from ._arrays import Borrowed, Floats, matrix, readable
 from ._arrow import ArrowStream, export_stream, stream_in
 from ._c import NULL, FilePath, Function, Pointer, c_path, c_string, check, ffi, lib, new_handle
 from ._schema import KINDS, Key, Kind, Schema, Value
+from ._sources import stream_of
 
 SHOWN_ROWS, SHOWN_CHARACTERS = 10, 24
 
@@ -25,9 +25,7 @@ class Table:
 
     def __init__(self, source: ArrowStream, schema: Schema | None = None) -> None:
         """Copies a data frame. With a schema, its columns are matched by name, and others passed over."""
-        if is_instance(source, "pandas", "DataFrame"):
-            source = pandas_columns(source, schema)
-        capsule = source.__arrow_c_stream__()
+        capsule = stream_of(source, schema).__arrow_c_stream__()
         self._handle = table_handle(lib.bspn_table_from_arrow, stream_in(capsule), schema_handle(schema))
 
     @classmethod
@@ -155,24 +153,3 @@ def table_handle(function: Function, *arguments: object) -> Pointer:
 
 def schema_handle(schema: Schema | None) -> Pointer:
     return NULL if schema is None else schema._handle
-
-
-def is_instance(value: object, package: str, name: str) -> bool:
-    """`isinstance` for a class of an optional package, which this does not import."""
-    return isinstance(value, getattr(sys.modules.get(package), name, ()))
-
-
-def pandas_columns(frame: Any, schema: Schema | None) -> ArrowStream:
-    """pandas' own stream would add the index as a column, and fail on columns that the schema passes over."""
-    import pyarrow
-
-    names, arrays = [], []
-    for label, column in frame.items():
-        if schema is None or str(label) in schema:
-            try:
-                arrays.append(pyarrow.array(column))
-            except (pyarrow.ArrowException, OverflowError) as error:
-                raise ValueError(f"column {label!r} has no Arrow type: {error}") from error
-            names.append(str(label))
-    table: ArrowStream = pyarrow.Table.from_arrays(arrays, names)
-    return table

@@ -6,6 +6,7 @@ from decimal import Decimal
 
 import blockspn
 import numpy as np
+import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
@@ -44,7 +45,8 @@ each_column = pytest.mark.parametrize("column", COLUMNS, ids=lambda column: str(
 def returned_type(given):
     if pa.types.is_dictionary(given):
         return pa.dictionary(pa.int32(), pa.string())
-    return pa.string() if given in (pa.large_string(), pa.string_view()) else given
+    usual = {pa.float16(): pa.float32(), pa.date64(): pa.date32()}
+    return pa.string() if given in (pa.large_string(), pa.string_view()) else usual.get(given, given)
 
 
 def round_trip(source):
@@ -179,3 +181,17 @@ def test_streams_and_views_outlive_their_table():
     assert_array_equal(pa.RecordBatchReader._import_from_c_capsule(capsule).read_all()["x"], values[:, 0])
     assert_array_equal(cells, values)
     assert schema.names == ("x",) and not cells.flags.writeable
+
+
+@each_column
+@pytest.mark.parametrize("package", ["pyarrow", "polars", "pandas"])
+def test_gaps_are_filled_in_each_type(column, package):
+    source = pa.table({"x": pa.chunked_array([column] * 40)})
+    convert = {"pyarrow": pa.table, "polars": pl.DataFrame, "pandas": pd.DataFrame.from_arrow}[package]
+    if package == "polars" and getattr(column.type, "tz", None) == "+05:30":
+        source = source.cast(pa.schema({"x": pa.timestamp(column.type.unit, "Asia/Kolkata")}))
+    frame = convert(source)
+    filled = blockspn.learn(frame, num_iter=2, repetitions=1, width=2).impute(frame)
+    before, after = (pa.table(table)["x"] for table in (frame, filled))
+    assert after.type == before.type and after.null_count == 0
+    assert all(old in (None, new) for old, new in zip(before.to_pylist(), after.to_pylist(), strict=True))

@@ -178,7 +178,7 @@ def test_columns_outside_the_model_may_hold_anything(pets):
     assert filled["mixed"].equals(frame["mixed"]) and filled.attrs == frame.attrs
     with pytest.raises(ValueError, match="'mixed' has no Arrow type"):
         blockspn.learn(frame)
-    lists = FRAMES["polars"].with_columns(lists=[1, 2])
+    lists = FRAMES["polars"].with_columns(lists=[1, 2], nothing=None, wide=pl.lit(1, pl.Int128))
     assert pets.impute(lists)["lists"].equals(lists["lists"])
 
 
@@ -193,7 +193,7 @@ def test_categories_keep_their_order_and_grow_only_if_they_must(pets):
 
 
 def test_pandas_labels_need_not_be_strings(people):
-    frame = pd.DataFrame(people, index=pd.MultiIndex.from_product([range(300), "ab"]))
+    frame = pd.DataFrame(people, index=pd.MultiIndex.from_product([range(300), ["a", "b"]]))
     model = blockspn.learn(frame, class_column=0, **QUICK)
     assert model.schema.names == ("0", "1", "2")
     gaps = frame.copy()

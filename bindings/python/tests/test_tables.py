@@ -52,8 +52,8 @@ def test_a_file_is_read_with_its_kinds(penguins):
 
 
 def test_csv_options(read):
-    assert read("2019,2020\n5,6\n", header=True).row(0) == {"2019": 5, "2020": 6}
-    assert len(read("2019,2020\n5,6\n", header=False)) == 2
+    assert read("2019,2020,2021\n5,6,7\n", header=True).row(0) == {"2019": 5, "2020": 6, "2021": 7}
+    assert len(read("2019,2020,2021\n5,6,7\n", header=False)) == 2
     assert read("d\n01/02/2020\n", date_order="day_first").column("d") == [date(2020, 2, 1)]
     assert read("d\n01/02/2020\n", date_order="month_first").column("d") == [date(2020, 1, 2)]
     assert read("x\n1,5\n2,5\n", separator=";", decimal=",").column(0) == [1.5, 2.5]
