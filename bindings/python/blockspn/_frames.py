@@ -153,7 +153,8 @@ CLASSES = (
 
 
 def is_frame(data: object) -> bool:
-    return hasattr(type(data), "__arrow_c_stream__")
+    """A pandas `Series` has a stream too, but stands for one row."""
+    return hasattr(type(data), "__arrow_c_stream__") and not is_instance(data, "pandas", "Series")
 
 
 def as_table(data: Any) -> Table:

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from ._arrays import DOUBLES, MATRIX_MUT, Array, Floats, doubles, matrix, matrix_mut, readable
 from ._c import NULL, Function, array_result, check, ffi, lib
-from ._conditions import Conditions, bounds_for
+from ._conditions import Conditions, ranges_for
 from ._frames import is_frame
 from ._rows import Data, Gaps, Rows, Vector, aligned, new_rows, rows_of
 from ._schema import Key, Schema, position_of
@@ -92,15 +92,15 @@ class Queries(ABC):
     def probability(self, conditions: Conditions, given: Data | None = None) -> PerRow:
         """The share of rows that meet all the conditions, among those that have `given`'s cells.
 
-        Each column maps to a value, to a list of categories, to an inclusive range `(low, high)` in which None
+        Each column maps to a value, to a list of values, to an inclusive range `(low, high)` in which None
         leaves a side open, or to None for a gap.
         """
-        lower, upper, weights = bounds_for(conditions, self.variables, self.schema)
-        if given is None:
-            return float(np.exp(self.log_interval(lower, upper, value_weights=weights)))
-        rows = rows_of(given, self.schema, "unknown")
-        logs = self.log_interval(lower[None], upper[None], value_weights=weights, given=rows.cells)
-        return rows.per_row(np.exp(logs), "probability")
+        rows = None if given is None else rows_of(given, self.schema, "unknown")
+        cells = None if rows is None else rows.cells
+        total = np.zeros(1 if cells is None else len(cells))
+        for lower, upper, weights in ranges_for(conditions, self.variables, self.schema):
+            total += np.exp(self.log_interval(lower, upper, value_weights=weights, given=cells))
+        return total.item() if rows is None else rows.per_row(total, "probability")
 
     def posterior(self, data: Data, column: Key) -> LikeData:
         """The probability of each of a column's values, given the other cells. A table may lack that column."""
@@ -189,7 +189,7 @@ class Queries(ABC):
         scores, cells = self._anomalies(rows)
         # A row without cells has none to blame.
         candidates = np.flatnonzero(~np.isnan(cells).all(axis=1))
-        for row in candidates[np.argsort(-scores[candidates], kind="stable")[:count]].tolist():
+        for row in candidates[np.argsort(-scores[candidates], kind="stable")[: max(count, 0)]].tolist():
             key, column, value = rows.locate(row, int(np.nanargmax(cells[row])))
             oddities.append(Oddity(key, float(scores[row]), column, value))
         return oddities

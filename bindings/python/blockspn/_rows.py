@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Hashable, Mapping, Sequence
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,6 +11,7 @@ from ._arrays import Array, Floats, readable
 from ._arrow import ArrowStream
 from ._frames import frame_of, is_frame
 from ._schema import Key, Schema
+from ._sources import is_instance
 from ._table import Table
 
 Record: TypeAlias = Mapping[str, Any]
@@ -133,6 +134,8 @@ def rows_of(
     data: object, schema: Schema | None, gaps: Gaps = "observed", optional: Key | None = None
 ) -> Rows:
     """A table must have all the schema's columns but the `optional` one, unless its gaps are "unknown"."""
+    if schema is not None and type(data) is not np.ndarray and is_instance(data, "pandas", "Series"):
+        data = {str(label): value for label, value in cast(Any, data).items()}
     if type(data) is np.ndarray or not (isinstance(data, Mapping) or is_frame(data)):
         array = readable(data)
         return Vector(array[None]) if array.ndim == 1 else Rows(array)

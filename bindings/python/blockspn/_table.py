@@ -69,7 +69,7 @@ class Table:
 
     def select(self, columns: Iterable[Key] | None = None, kinds: Mapping[Key, Kind] | None = None) -> Self:
         """Some of the columns, in this order. `kinds` overrides what was inferred: postcodes as labels, say."""
-        schema = self.schema
+        schema, columns = self.schema, [columns] if isinstance(columns, str) else columns
         positions = [schema.index(column) for column in (schema.names if columns is None else columns)]
         changed = {schema.index(column): kind for column, kind in (kinds or {}).items()}
         codes = [KINDS.code(changed.get(place, schema._kinds[place]), "a kind") for place in positions]

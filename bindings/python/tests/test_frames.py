@@ -209,6 +209,11 @@ def test_a_model_of_a_file_takes_another_readers_frame(penguin_model, penguins, 
     assert list(penguin_model.impute(frame)["Sex"]) == penguin_model.impute(penguins).column("Sex")
 
 
+def test_a_pandas_series_is_one_row(pets):
+    frame = FRAMES["pandas"][:20]
+    assert_allclose(frame.apply(pets.log_likelihood, axis=1), pets.log_likelihood(frame), atol=1e-3)
+
+
 def test_any_other_stream_gives_a_table(pets):
     filled = pets.impute(SOURCE.to_reader(50))
     assert isinstance(filled, blockspn.Table) and filled.column("id") == SOURCE["id"].to_pylist()

@@ -156,7 +156,7 @@ def test_counts(penguins, penguin_model, conditions, holds):
     "conditions, words",
     [
         ({"Island": ("Biscoe", "Dream")}, "use a list"),
-        ({MASS: [3000, 4000]}, "a range is a tuple"),
+        ({"Sex": ["MALE", None]}, "cannot hold a gap"),
         ({"Sex": None}, "flag_gaps"),
         ({"Beak": 3}, "Beak"),
         ({MASS: "heavy"}, "heavy"),
@@ -165,6 +165,13 @@ def test_counts(penguins, penguin_model, conditions, holds):
 def test_bad_conditions(penguin_model, conditions, words):
     with pytest.raises(ValueError, match=words):
         penguin_model.probability(conditions)
+
+
+def test_lists_of_numbers(penguin_model):
+    listed = {"Sample Number": [3, 4, 4], MASS: {3500, 3525, 3550}, "Sex": "MALE"}
+    ranges = {"Sample Number": (3, 4), MASS: (3500, 3550), "Sex": ["MALE"]}
+    assert penguin_model.probability(listed) == approx(penguin_model.probability(ranges), rel=1e-3)
+    assert penguin_model.probability({MASS: []}) == 0 and penguin_model.probability({}) == approx(1)
 
 
 def test_gap_flags_in_counts_and_samples(cabins, cabin_model):
