@@ -15,7 +15,7 @@ from ._sources import is_instance
 from ._table import Table
 
 Record: TypeAlias = Mapping[str, Any]
-Data: TypeAlias = ArrayLike | ArrowStream | Record
+Data: TypeAlias = ArrayLike | Sequence[Any] | ArrowStream | Record
 """An array of rows, a `Table` or a data frame; or a single row, as a vector or a dict."""
 
 Gaps: TypeAlias = Literal["observed", "unknown", "filled"]
