@@ -89,11 +89,17 @@ def usual_ctrl_c():
     signal.signal(signal.SIGINT, previous)
 
 
+def pressing_ctrl_c():
+    """Options under which another thread sends the signal, once training is under way."""
+    timer = threading.Timer(0.05, os.kill, [os.getpid(), signal.SIGINT])
+    return ENDLESS | {"callback": lambda report: report.iteration == 20 and not timer.ident and timer.start()}
+
+
 @pytest.mark.parametrize("learns", [False, True])
 def test_ctrl_c_stops_training(untrained, bits, learns, usual_ctrl_c):
-    threading.Timer(0.3, os.kill, [os.getpid(), signal.SIGINT]).start()
+    options = pressing_ctrl_c()
     with pytest.raises(KeyboardInterrupt) as caught:
-        learn(bits, **ENDLESS) if learns else fit(untrained, bits, **ENDLESS)
+        learn(bits, **options) if learns else fit(untrained, bits, **options)
     assert caught.value.model.log_likelihood(bits).mean() > untrained.log_likelihood(bits).mean()
     assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
 
@@ -103,9 +109,8 @@ def test_a_programs_own_handler_is_left_to_decide(untrained, bits, usual_ctrl_c)
         raise SystemExit(3)
 
     signal.signal(signal.SIGINT, leave)
-    threading.Timer(0.2, os.kill, [os.getpid(), signal.SIGINT]).start()
     with pytest.raises(SystemExit, match="3"):
-        fit(untrained, bits, **ENDLESS)
+        fit(untrained, bits, **pressing_ctrl_c())
     assert signal.getsignal(signal.SIGINT) is leave
 
 
