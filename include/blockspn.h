@@ -312,7 +312,7 @@ typedef struct {
     // One of `BSPN_COLUMN_*`.
     uint32_t kind;
     uint32_t num_labels;
-    // Distinct. A boolean column has two, its spellings of false and true, which may be left out when it is made.
+    // Distinct. A boolean or a gap flag has two, its spellings of false and true, which may be left out when it is made.
     const char *const *labels;
     // Of a timestamp, or NULL.
     const char *time_zone;
@@ -589,7 +589,7 @@ bspn_error *bspn_table_from_arrow(struct ArrowArrayStream *stream,
                                   const bspn_schema *schema,
                                   bspn_table **out);
 
-// The table as one batch, with each column in the Arrow type that it was read in. The stream and its arrays outlive
+// The table as one batch, with numbers, dictionaries and timestamps in the Arrow types that they were read in. The stream and its arrays outlive
 // the table, and the caller releases them.
 bspn_error *bspn_table_to_arrow(const bspn_table *table,
                                 struct ArrowArrayStream *out);

@@ -112,8 +112,8 @@ fn a_matching_checksum_does_not_make_a_model_valid() {
 
 #[test]
 fn a_newer_version_says_so() {
-    let bytes = edited(b"_version\":\"1\"", b"_version\":\"3\"");
-    check::refused(Model::from_bytes(&bytes), ErrorKind::Format, &["version 3", "newer"]);
+    let bytes = edited(b"_version\":\"1\"", b"_version\":\"4\"");
+    check::refused(Model::from_bytes(&bytes), ErrorKind::Format, &["version 4", "newer"]);
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 mod read;
 mod types;
+mod values;
 mod write;
 
-pub(crate) use read::unreadable_stream;
+pub(crate) use values::unreadable_stream;

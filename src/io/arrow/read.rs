@@ -3,28 +3,16 @@
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::types::{
-    Date32Type, Date64Type, Float16Type, Float32Type, Float64Type, TimestampMicrosecondType,
-    TimestampMillisecondType, TimestampNanosecondType, TimestampSecondType,
-};
-use arrow_array::{
-    Array, ArrayAccessor, ArrowPrimitiveType, RecordBatch, RecordBatchReader, downcast_integer_array,
-};
-use arrow_schema::{ArrowError, DataType, TimeUnit};
-use chrono::DateTime;
+use arrow_array::{RecordBatch, RecordBatchReader};
 
 use super::types::column_of;
-use crate::base::error::{Error, Result, error};
+use super::values::{blocks, for_each_value, unreadable_stream, values_of};
+use crate::base::error::{Result, error};
 use crate::base::memory;
 use crate::table::spelling::OTHER_LABEL;
-use crate::table::spelling::number::MAX_EXACT_INTEGER;
-use crate::table::spelling::time::Time;
 use crate::table::{
     Column, ColumnKind, Labels, NewColumn, Schema, Table, TableBuilder, Value, ValueType, count_cells,
 };
-
-/// The value in each row of an array, or `None` for a time beyond the calendar.
-type Values<'a> = Box<dyn Fn(usize) -> Option<Value<'a>> + 'a>;
 
 impl Table {
     /// Reads Arrow's numbers, booleans, strings, dictionaries, dates and timestamps, and refuses other types. The schema
@@ -75,10 +63,6 @@ impl Table {
     }
 }
 
-pub(crate) fn unreadable_stream(cause: ArrowError) -> Error {
-    error!(Data, "cannot read the Arrow stream: {cause}")
-}
-
 /// A field that is read, and its place in the table.
 struct Route {
     source: usize,
@@ -98,26 +82,22 @@ impl Route {
                 if previous.replace(data.clone()).is_some_and(|previous| data.ptr_eq(&previous)) {
                     continue;
                 }
-                let present = (0..entries.len())
-                    .filter_map(values_of(entries)?)
-                    .filter(|&value| value != Value::Missing);
-                for label in
-                    present.map(|value| column.spell(value).to_string()).filter(|label| label != OTHER_LABEL)
-                {
-                    labels.add(&label).map_err(|error| error.within(column.title()))?;
-                }
+                let add = |value: Value| {
+                    let label = column.spell(value).to_string();
+                    if label == OTHER_LABEL { Ok(()) } else { labels.add(&label).map(drop) }
+                };
+                for_each_value(entries, add).map_err(|error| error.within(column.title()))?;
             }
             column.labels = Arc::new(labels);
         } else if matches!(column.value_type, ValueType::Int64 | ValueType::Uint64) {
+            let mut has_long = false;
             for array in arrays {
-                if (0..array.len())
-                    .filter_map(values_of(array)?)
-                    .any(|value| matches!(value, Value::LongInteger(_)))
-                {
-                    column = column.as_kind(ColumnKind::Label);
-                    break;
-                }
+                for_each_value(array, |value| {
+                    has_long |= matches!(value, Value::LongInteger(_));
+                    Ok(())
+                })?;
             }
+            column = if has_long { column.as_kind(ColumnKind::Label) } else { column };
         }
         Ok(NewColumn { column, is_inferred: true })
     }
@@ -125,80 +105,24 @@ impl Route {
 
 fn copy(batch: &RecordBatch, routes: &[Route], first_row: usize, builder: &mut TableBuilder) -> Result<()> {
     let values = routes.iter().map(|route| values_of(batch.column(route.source)));
-    let values = values.collect::<Result<Vec<_>>>()?;
-    for (row, in_batch) in (first_row..).zip(0..batch.num_rows()) {
-        for (route, values) in routes.iter().zip(&values) {
-            let value = values(in_batch).ok_or_else(|| error!(Data, "the time is beyond any calendar"));
-            let stored = value.and_then(|value| builder.set(row, route.target, value));
-            stored.map_err(|error| builder.schema().name_in(error.at(row, Some(route.target))))?;
+    let (values, mut block) = (values.collect::<Result<Vec<_>>>()?, Vec::new());
+    for rows in blocks(batch.num_rows()) {
+        for (&Route { target, .. }, values) in routes.iter().zip(&values) {
+            let is_number = builder.schema().columns()[target].kind() == ColumnKind::Number;
+            values(rows.clone(), &mut block);
+            for (row, value) in (first_row + rows.start..).zip(&block) {
+                let stored = match *value {
+                    Some(Value::Number(number)) if is_number => {
+                        builder.store(row, target, number);
+                        continue;
+                    }
+                    Some(value) => builder.set(row, target, value),
+                    None => Err(error!(Data, "it is beyond the calendar, or beyond its dictionary")),
+                };
+                stored.map_err(|error| builder.schema().name_in(error.at(row, Some(target))))?;
+            }
+            block.clear();
         }
     }
     Ok(())
-}
-
-/// For an array of a type that [`column_of`] has accepted.
-fn values_of(array: &dyn Array) -> Result<Values<'_>> {
-    use TimeUnit::{Microsecond, Millisecond, Nanosecond, Second};
-    fn number<'a>(number: f64) -> Option<Value<'a>> {
-        Some(if number.is_nan() { Value::Missing } else { Value::Number(number) })
-    }
-    fn text(text: &str) -> Option<Value<'_>> {
-        Some(Value::Text(text))
-    }
-    fn integer(whole: i128) -> Option<Value<'static>> {
-        let is_exact = whole.unsigned_abs() <= MAX_EXACT_INTEGER.into();
-        Some(if is_exact { Value::Number(whole as i64 as f64) } else { Value::LongInteger(whole) })
-    }
-    let has_zone = matches!(array.data_type(), DataType::Timestamp(_, Some(zone)) if !zone.is_empty());
-    let has_clock = matches!(array.data_type(), DataType::Timestamp(..));
-    let time = move |utc: Option<DateTime<_>>| {
-        Some(Value::Time(Time { instant: utc?.naive_utc(), has_clock, has_zone }))
-    };
-
-    Ok(downcast_integer_array!(
-        array => each(array, |whole| integer(whole.into())),
-        DataType::Null => Box::new(|_| Some(Value::Missing)),
-        DataType::Boolean => each(array.as_boolean(), |is_true| Some(Value::Boolean(is_true))),
-        DataType::Float16 => primitives::<Float16Type>(array, |half| number(half.into())),
-        DataType::Float32 => primitives::<Float32Type>(array, |single| number(single.into())),
-        DataType::Float64 => primitives::<Float64Type>(array, number),
-        DataType::Utf8 => each(checked(array)?.as_string::<i32>(), text),
-        DataType::LargeUtf8 => each(checked(array)?.as_string::<i64>(), text),
-        DataType::Utf8View => each(checked(array)?.as_string_view(), text),
-        DataType::Date32 => primitives::<Date32Type>(array, move |days| time(DateTime::from_timestamp(i64::from(days) * 86_400, 0))),
-        DataType::Date64 => primitives::<Date64Type>(array, move |count| time(DateTime::from_timestamp_millis(count))),
-        DataType::Timestamp(Second, _) => primitives::<TimestampSecondType>(array, move |count| time(DateTime::from_timestamp(count, 0))),
-        DataType::Timestamp(Millisecond, _) => primitives::<TimestampMillisecondType>(array, move |count| time(DateTime::from_timestamp_millis(count))),
-        DataType::Timestamp(Microsecond, _) => primitives::<TimestampMicrosecondType>(array, move |count| time(DateTime::from_timestamp_micros(count))),
-        DataType::Timestamp(Nanosecond, _) => primitives::<TimestampNanosecondType>(array, move |count| time(Some(DateTime::from_timestamp_nanos(count)))),
-        DataType::Dictionary(..) => {
-            let dictionary = array.as_any_dictionary();
-            let (keys, entries, count) = (values_of(dictionary.keys())?, values_of(dictionary.values())?, dictionary.values().len());
-            Box::new(move |row| match keys(row)? {
-                Value::Number(key) if (0.0..count as f64).contains(&key) => entries(key as usize),
-                key => Some(key).filter(|&key| key == Value::Missing),
-            })
-        }
-        other => return Err(error!(Data, "an array has the type {other}, which its schema does not")),
-    ))
-}
-
-fn each<'a, A: ArrayAccessor + 'a>(
-    array: A,
-    convert: impl Fn(A::Item) -> Option<Value<'a>> + 'a,
-) -> Values<'a> {
-    Box::new(move |row| if array.is_null(row) { Some(Value::Missing) } else { convert(array.value(row)) })
-}
-
-fn primitives<'a, T: ArrowPrimitiveType>(
-    array: &'a dyn Array,
-    convert: impl Fn(T::Native) -> Option<Value<'a>> + 'a,
-) -> Values<'a> {
-    each(array.as_primitive::<T>(), convert)
-}
-
-/// Arrays that came through the C interface have had neither their offsets nor their UTF-8 checked.
-fn checked(array: &dyn Array) -> Result<&dyn Array> {
-    array.to_data().validate_full().map_err(unreadable_stream)?;
-    Ok(array)
 }
