@@ -8,7 +8,8 @@ A call that the library refused.
 - `code`: `:argument`, `:structure`, `:data`, `:format`, `:io`, `:memory`, `:device`, `:callback` or
   `:internal`.
 - `message`: the cause.
-- `observation`, `variable`: the column and row of the data at fault, or `nothing`.
+- `observation`, `variable`: the column and row of the matrix at fault, or the row and column of the table, or
+  `nothing`.
 """
 struct BlockSPNError <: Exception
     code::Symbol
@@ -19,10 +20,11 @@ end
 
 Base.showerror(io::IO, error::BlockSPNError) = print(io, "BlockSPNError (", error.code, "): ", error.message)
 
-"Throws and frees the error, if there is one."
-@inline check(status::C.Status)::Nothing = status == C_NULL ? nothing : throw(take_error(status))
+"Throws and frees the error, if there is one. `reword` rewrites a message that may hold indices."
+@inline check(status::C.Status, reword::Function = in_julia_terms)::Nothing =
+    status == C_NULL ? nothing : throw(take_error(status, reword))
 
-@noinline function take_error(status::C.Status)::BlockSPNError
+@noinline function take_error(status::C.Status, @nospecialize(reword::Function))::BlockSPNError
     code = name_of(C.ERROR, C.bspn_error_code(status))
     message = unsafe_string(C.bspn_error_message(status))
     place(index::Int64) = index < 0 ? nothing : Int(index) + 1
@@ -30,16 +32,24 @@ Base.showerror(io::IO, error::BlockSPNError) = print(io, "BlockSPNError (", erro
     C.bspn_error_free(status)
     # Other messages quote paths and the contents of files, whose numbers must stay.
     is_about_indices = code in (:argument, :structure, :data)
-    return BlockSPNError(code, is_about_indices ? in_julia_terms(message) : message, observation, variable)
+    return BlockSPNError(code, is_about_indices ? reword(message) : message, observation, variable)
 end
 
 count_from_one(text::AbstractString)::String = replace(text, r"\d+" => n -> string(parse(Int, n) + 1))
+
+"A name or a label in a message, which must stay as it is."
+const QUOTED = r"\"(?:[^\"\\]|\\.)*\""
+
+"Rewrites a message about a table, whose rows and columns are the library's, for indices from 1."
+in_table_terms(message::String)::String =
+    replace(message, QUOTED => identity, r"\b(row|column) \d+" => count_from_one)
 
 "Rewrites a message for indices from 1 and observations in columns."
 function in_julia_terms(message::String)::String
     renamed(old::String, new::String) = text -> replace(count_from_one(text), old => new)
     return replace(
         message,
+        QUOTED => identity,
         r"row \d+ of permutations must list .*" => renamed("row", "entry"),
         r"^value_weights: row \d+, column \d+" =>
             text -> replace(count_from_one(text), "row" => "observation", "column" => "row"),

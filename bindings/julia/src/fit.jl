@@ -4,10 +4,11 @@ const FIT_KEYWORDS =
     [EM_KEYWORDS; LOOP_KEYWORDS; :weights; :validation; :progress; :callback; DEVICE_KEYWORDS]
 
 """
-    fit(model::Model, data::AbstractMatrix; options...) -> Model
+    fit(model::Model, data; options...) -> Model
 
 Trains, and returns a new model. Ctrl-C stops training and returns the best model so far. An option that
-is left out or `nothing` is chosen from the data.
+is left out or `nothing` is chosen from the data. If the model has a [`schema`](@ref), `data` and `validation`
+may be tables, and `target_variable` a name.
 
 | Option | Meaning |
 |:--|:--|
@@ -31,10 +32,11 @@ is left out or `nothing` is chosen from the data.
 The device's options are those of [`Evaluator`](@ref). An exception in `callback` or `allreduce` stops
 training and is thrown from `fit`.
 """
-fit(model::Model, data::AbstractMatrix; options...)::Model = fit_model(model, data, Keywords(options))
+fit(model::Model, @nospecialize(data); options...)::Model = fit_model(model, data, Keywords(options))
 
-function fit_model(model::Model, @nospecialize(data::AbstractMatrix), keywords::Keywords)::Model
-    return train(data, keywords, [FIT_KEYWORDS; :allreduce; TEAM_KEYWORDS]) do table, options, device, out
+function fit_model(model::Model, @nospecialize(data), keywords::Keywords)::Model
+    known = [FIT_KEYWORDS; :allreduce; TEAM_KEYWORDS]
+    return train(data, model.schema, keywords, known) do table, options, device, out
         C.bspn_fit(model.handle, table, options, device, out)
     end
 end
@@ -45,29 +47,42 @@ end
 Learns a structure, its size and its parameters, with nothing to tune. Any of the options of [`Model`](@ref)
 and of `fit(model, data)` may be fixed, except those for several workers. The result is a mixture of members:
 `repetitions` is their number, and `num_iter` counts each one's updates.
+
+A matrix with more rows than columns is most likely the wrong way round. It is refused, unless `variables` or
+`image` is given or `few_observations` is true.
 """
-fit(data::AbstractMatrix; variables::AbstractVector{Variable} = infer_variables(data), options...)::Model =
-    learn(c_variables(variables), data, Keywords(options))
+function fit(
+    data::AbstractMatrix;
+    variables::Union{AbstractVector{Variable},Nothing} = nothing, few_observations::Bool = false, options...,
+)::Model
+    keywords = Keywords(options)
+    # The library checks an image's size against the number of variables.
+    few_observations |= !isnothing(get(keywords, :image, nothing))
+    return learn(c_variables(@something variables infer_variables(data; few_observations)), data, keywords)
+end
 
 function learn(variables::Vector{C.bspn_variable}, data::AbstractMatrix, keywords::Keywords)::Model
     @nospecialize data
     hints = structure_options(keywords)
-    return train(data, keywords, [STRUCTURE_KEYWORDS; FIT_KEYWORDS]) do table, options, device, out
+    return train(data, nothing, keywords, [STRUCTURE_KEYWORDS; FIT_KEYWORDS]) do table, options, device, out
         C.bspn_learn(variables, length(variables), table, hints, options, device, out)
     end
 end
 
-"The model that `call(table, options, device, out)` trains."
-function train(call::Function, data::AbstractMatrix, keywords::Keywords, known::Vector{Symbol})::Model
+"The model that `call(table, options, device, out)` trains. `schema` is that of the cells that it takes."
+function train(
+    call::Function, data, schema::Union{Schema,Nothing}, keywords::Keywords, known::Vector{Symbol},
+)::Model
     @nospecialize call data
     given(name::Symbol) = get(keywords, name, nothing)
     callbacks = Callbacks(:allreduce in known ? given(:allreduce) : nothing)
     options = linked_options(callbacks, keywords)
     table, weights, validation, device = prepare_together(callbacks, options) do
         refuse_unknown(keywords, known)
-        set_fields!(options, keywords, [EM_KEYWORDS; LOOP_KEYWORDS])
+        set_fields!(options, resolve_names!(keywords, schema), [EM_KEYWORDS; LOOP_KEYWORDS])
         callbacks.callback, callbacks.bar = given(:callback), progress_bar(given(:progress))
-        input(data), weights_for(data, given(:weights)), input(given(:validation)), device_options(keywords)
+        cells, held_out = cells_of(data, schema), cells_of(given(:validation), schema)
+        input(cells), weights_for(cells, given(:weights)), input(held_out), device_options(keywords)
     end
     model = GC.@preserve weights validation begin
         options.row_weights = weights isa Ptr ? weights : pointer(weights)

@@ -9,12 +9,12 @@ end
 
 Base.unsafe_convert(::Type{Ptr{T}}, handle::Handle{T}) where {T} = handle.pointer
 
-"The object that `create(out)` makes."
-function new_handle(create::Function, ::Type{T})::Handle{T} where {T}
+"The object that `create(out)` makes. `reword` is as for `check`."
+function new_handle(create::Function, ::Type{T}, reword::Function = in_julia_terms)::Handle{T} where {T}
     out = Ref(Ptr{T}(C_NULL))
     # Ctrl-C must wait until the object has an owner.
     return disable_sigint() do
-        check(create(out))
+        check(create(out), reword)
         finalizer(free!, Handle(out[], ReentrantLock()))
     end
 end
@@ -22,6 +22,8 @@ end
 free(pointer::Ptr{C.bspn_builder}) = C.bspn_builder_free(pointer)
 free(pointer::Ptr{C.bspn_evaluator}) = C.bspn_evaluator_free(pointer)
 free(pointer::Ptr{C.bspn_model}) = C.bspn_model_free(pointer)
+free(pointer::Ptr{C.bspn_schema}) = C.bspn_schema_free(pointer)
+free(pointer::Ptr{C.bspn_table}) = C.bspn_table_free(pointer)
 free(pointer::Ptr{C.bspn_trainer}) = C.bspn_trainer_free(pointer)
 
 # At exit Julia finalizes even reachable objects, which another thread's call may still be using.
@@ -47,6 +49,8 @@ function note_allocation(bytes::Int)::Nothing
 end
 
 # A copy of the pointer would dangle.
-refuse_copy() = throw(ArgumentError("a Builder, Evaluator or Trainer cannot be copied; a Model can"))
+refuse_copy() = throw(ArgumentError(
+    "a Builder, Evaluator, Trainer, Table or Schema cannot be copied; a Model or NamedTuple(table) can",
+))
 Base.deepcopy_internal(::Handle, ::IdDict) = refuse_copy()
 Serialization.serialize(::AbstractSerializer, ::Handle) = refuse_copy()

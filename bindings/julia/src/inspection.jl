@@ -43,7 +43,7 @@ function block_scope(model::Model, layer::Integer, scope::Integer, decomposition
 end
 
 """
-    bins(model::Model, variable::Integer) -> (; edges, step)
+    bins(model::Model, variable) -> (; edges, step)
 
 A histogram variable's `edges`, ascending, and one more than its bins; none before training. A leaf's
 parameters are its probabilities: the lower tail's, the bins', and the upper tail's.
@@ -52,9 +52,9 @@ parameters are its probabilities: the lower tail's, the bins', and the upper tai
 they are not evenly spaced, and a value with a probability of its own then has two equal edges.
 """
 function bins(
-    model::Model, variable::Integer,
+    model::Model, variable::Key,
 )::@NamedTuple{edges::Vector{Float64}, step::Union{Float64,Nothing}}
-    column, step = c_index(variable, :variable), Ref{Float64}()
+    column, step = c_variable(model, variable), Ref{Float64}()
     edges = list_result((list...) -> C.bspn_model_bins(model.handle, column, step, list...), Float64)
     return (; edges, step = step[] == 0 ? nothing : step[])
 end

@@ -19,6 +19,7 @@ of threads may query it at once.
 """
 mutable struct Model
     const handle::Handle{C.bspn_model}
+    const schema::Union{Schema,Nothing}
     "One for each of the queries that have run at the same time. The list is replaced, never changed."
     @atomic evaluators::Vector{Handle{C.bspn_evaluator}}
 end
@@ -28,7 +29,9 @@ const BYTES_PER_PARAMETER = 16
 
 "The model that `create(out)` makes."
 function new_model(create::Function)::Model
-    model = Model(new_handle(create, C.bspn_model), Handle{C.bspn_evaluator}[])
+    handle = new_handle(create, C.bspn_model)
+    address = C.bspn_model_schema(handle)
+    model = Model(handle, address == C_NULL ? nothing : Schema(address, handle), Handle{C.bspn_evaluator}[])
     note_allocation(BYTES_PER_PARAMETER * num_parameters(model))
     return model
 end
@@ -49,6 +52,34 @@ num_parameters(model::Model)::Int = C.bspn_model_num_parameters(model.handle)
 "The model's variables, one for each row of its data."
 variables(model::Model)::Vector{Variable} =
     variables_result((out, count) -> C.bspn_model_variables(model.handle, out, count), num_variables(model))
+
+"""
+    schema(model::Model) -> Union{Schema,Nothing}
+    schema(table::Table) -> Schema
+
+The names, kinds and labels of the columns. A model has them if it was trained on a table. It leaves out ids,
+free text and empty columns, and pools rare labels as `"(other)"`.
+"""
+schema(model::Model)::Union{Schema,Nothing} = model.schema
+
+"""
+    with_schema(model::Model, schema::Union{Schema,Nothing}) -> Model
+
+The same model with names for its variables, or without. A column of labels needs a variable with a value for
+each, and may have one more for any other label.
+"""
+with_schema(model::Model, schema::Union{Schema,Nothing})::Model =
+    new_model(out -> C.bspn_model_with_schema(model.handle, something(schema, C_NULL), out))
+
+"The schema that names and tables need."
+required(schema::Schema)::Schema = schema
+required(::Nothing) = throw(ArgumentError(
+    "the model has no names for its variables: train it on a table, or give it some by with_schema",
+))
+
+"The library's number for a variable."
+c_variable(::Model, variable::Integer)::UInt32 = c_index(variable, :variable)
+c_variable(model::Model, name::Name)::UInt32 = place_of(required(model.schema), name) - 1
 
 """
     parameters(model::Model, layer::Integer) -> Vector{Float64}

@@ -18,7 +18,7 @@ const ENUMERATIONS = Dict{Symbol,NamedTuple}(
 const MAY_BE_ZERO = [:seed, :cuda_index, :pseudocount, :dropout, :rank]
 const COLUMN_FIELDS = (class_variable = :class_column, target_variable = :target_column)
 
-const Options = Union{C.bspn_device_options,C.bspn_structure_options,C.bspn_fit_options}
+const Options = Union{C.bspn_csv_options,C.bspn_device_options,C.bspn_structure_options,C.bspn_fit_options}
 Base.unsafe_convert(::Type{Ptr{T}}, options::T) where {T<:Options} = Ptr{T}(pointer_from_objref(options))
 
 function refuse_unknown(keywords::Keywords, known::Vector{Symbol})::Nothing
@@ -59,6 +59,15 @@ function set_field!(options::T, name::Symbol, @nospecialize(value))::Nothing whe
         setfield!(options, name, field_value(fieldtype(T, name), name, value))
     end
     return nothing
+end
+
+"Replaces the names of variables among the keywords by their numbers."
+function resolve_names!(keywords::Keywords, schema::Union{Schema,Nothing})::Keywords
+    for option in keys(COLUMN_FIELDS)
+        name = get(keywords, option, nothing)
+        name isa Name && (keywords[option] = place_of(required(schema), name))
+    end
+    return keywords
 end
 
 function defaults(::Type{T}, init::Function)::T where {T<:Options}

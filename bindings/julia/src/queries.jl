@@ -68,30 +68,30 @@ function log_interval(
 end
 
 """
-    posterior(model, data, variable::Integer) -> Array{Float64}
+    posterior(model, data, variable) -> Array{Float64}
 
 Classifies: row `v + 1` is the probability that the variable has the value `v`, given the observation's other
 observed cells.
 """
-function posterior(source::Queryable, data::Data, variable::Integer)
-    column, listed = c_index(variable, :variable), variables(model_of(source))
+function posterior(source::Queryable, data::Data, variable::Key)
+    column, listed = c_variable(model_of(source), variable), variables(model_of(source))
     # The library explains a variable that does not exist or has no list of values.
-    out = results_for(data, variable <= length(listed) ? max(listed[variable].num_values, 1) : 1)
+    out = results_for(data, column < length(listed) ? max(listed[column+1].num_values, 1) : 1)
     evaluate(C.bspn_posterior, source, input(data), column, output(out))
     return out
 end
 
 """
-    quantiles(model, data, variable::Integer, levels::AbstractVector{<:Real}) -> Array{Float64}
+    quantiles(model, data, variable, levels::AbstractVector{<:Real}) -> Array{Float64}
 
 Row `i` is the least value at or below which the variable lies with probability `levels[i]` or more, given the
 observation's other observed cells. Levels 0 and 1 give the ends of the possible values, which may be
 infinite.
 """
 function quantiles(
-    source::Queryable, data::Data, variable::Integer, levels::AbstractVector{<:Real},
+    source::Queryable, data::Data, variable::Key, levels::AbstractVector{<:Real},
 )::Array{Float64}
-    column, out = c_index(variable, :variable), results_for(data, length(levels))
+    column, out = c_variable(model_of(source), variable), results_for(data, length(levels))
     evaluate(C.bspn_quantiles, source, input(data), column, c_doubles(levels), length(levels), output(out))
     return out
 end

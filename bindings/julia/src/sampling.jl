@@ -8,17 +8,25 @@ const Evidence = Union{Data,Nothing}
 
 Exact samples, one per column, seeded from `rng`. `given` is one observation or `count` of them, whose
 observed cells the samples keep.
+
+A model with a [`schema`](@ref) gives a record, or a named tuple of columns, unless `given` is an array.
+`given` may then be a record or a table, with only some of the columns. A table comes back as the same kind.
 """
-Base.rand(rng::AbstractRNG, source::Queryable, count::Integer; given::Evidence = nothing)::Matrix{Float64} =
-    rand!(rng, source, Matrix{Float64}(undef, num_variables(model_of(source)), count); given)
+function Base.rand(rng::AbstractRNG, source::Queryable, count::Integer; given = nothing)
+    wants_names(source, given) && return sample_table(rng, source, Int(count), given)
+    return rand!(rng, source, Matrix{Float64}(undef, num_variables(model_of(source)), count); given)
+end
 
-Base.rand(rng::AbstractRNG, source::Queryable; given::Evidence = nothing)::Vector{Float64} =
-    rand!(rng, source, Vector{Float64}(undef, num_variables(model_of(source))); given)
+function Base.rand(rng::AbstractRNG, source::Queryable; given = nothing)
+    wants_names(source, given) && return sample_record(rng, source, given)
+    return rand!(rng, source, Vector{Float64}(undef, num_variables(model_of(source))); given)
+end
 
-Base.rand(source::Queryable, count::Integer; given::Evidence = nothing)::Matrix{Float64} =
-    rand(default_rng(), source, count; given)
+Base.rand(source::Queryable, count::Integer; given = nothing) = rand(default_rng(), source, count; given)
+Base.rand(source::Queryable; given = nothing) = rand(default_rng(), source; given)
 
-Base.rand(source::Queryable; given::Evidence = nothing)::Vector{Float64} = rand(default_rng(), source; given)
+wants_names(source::Queryable, @nospecialize(given))::Bool =
+    isnothing(given) ? !isnothing(model_of(source).schema) : !(given isa Data)
 
 """
     rand!([rng::AbstractRNG], model, out::AbstractVecOrMat; given = nothing) -> out

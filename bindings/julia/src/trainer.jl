@@ -1,7 +1,7 @@
 # Training that the caller drives, batch by batch.
 
 """
-    Trainer(model::Model, [sample::AbstractMatrix]; options...)
+    Trainer(model::Model, [sample]; options...)
 
 EM for data that streams or does not fit in memory: call [`accumulate_statistics!`](@ref) any number of times,
 then [`update!`](@ref), and take `Model(trainer)` whenever you like. `sample` is typical data, from which
@@ -10,16 +10,17 @@ collector.
 
 The options are `method`, `init`, `pseudocount`, `target_variable`, `dropout`, `seed`, `allreduce`, `rank` and
 `num_workers` as in [`fit`](@ref), and the device's as in [`Evaluator`](@ref).
-Workers wait for each other here and in `update!`.
+Workers wait for each other here and in `update!`. If the model has a [`schema`](@ref), data may be a table.
 """
 mutable struct Trainer
     const handle::Handle{C.bspn_trainer}
     "The library keeps a pointer to these."
     const callbacks::Callbacks
+    const schema::Union{Schema,Nothing}
     is_in_call::Bool
 end
 
-Trainer(model::Model, sample::Union{AbstractMatrix,Nothing} = nothing; options...) =
+Trainer(model::Model, @nospecialize(sample = nothing); options...) =
     new_trainer(model, sample, Keywords(options))
 
 function new_trainer(model::Model, @nospecialize(sample), keywords::Keywords)::Trainer
@@ -27,12 +28,13 @@ function new_trainer(model::Model, @nospecialize(sample), keywords::Keywords)::T
     options = linked_options(callbacks, keywords)
     table, device = prepare_together(callbacks, options) do
         refuse_unknown(keywords, [EM_KEYWORDS; :allreduce; TEAM_KEYWORDS; DEVICE_KEYWORDS])
-        set_fields!(options, keywords, EM_KEYWORDS)
-        input(sample), device_options(keywords)
+        set_fields!(options, resolve_names!(keywords, model.schema), EM_KEYWORDS)
+        input(cells_of(sample, model.schema)), device_options(keywords)
     end
     note_allocation(BYTES_PER_WORKSPACE + BYTES_PER_PARAMETER * num_parameters(model))
     create(out) = C.bspn_trainer_new(model.handle, table, options, device, out)
-    return Trainer(calling_back(() -> new_handle(create, C.bspn_trainer), callbacks), callbacks, false)
+    handle = calling_back(() -> new_handle(create, C.bspn_trainer), callbacks)
+    return Trainer(handle, callbacks, model.schema, false)
 end
 
 "Calls `f(handle)` while no other call uses the trainer."
@@ -57,9 +59,10 @@ end
 The E step, which returns the batch's weighted mean log-likelihood. A refused batch changes nothing.
 """
 function accumulate_statistics!(
-    trainer::Trainer, data::Data; weights::Union{AbstractVector{<:Real},Nothing} = nothing,
+    trainer::Trainer, data; weights::Union{AbstractVector{<:Real},Nothing} = nothing,
 )::Float64
-    table, row_weights = input(data), weights_for(data, weights)
+    cells = cells_of(data, trainer.schema)
+    table, row_weights = input(cells), weights_for(cells, weights)
     return with_trainer(trainer) do handle
         scalar_result(mean -> C.bspn_trainer_accumulate(handle, table, row_weights, mean), Float64)
     end

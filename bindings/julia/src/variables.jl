@@ -39,10 +39,18 @@ function variables_result(call::Function, count::Integer)::Vector{Variable}
 end
 
 """
-    infer_variables(data::AbstractMatrix) -> Vector{Variable}
+    infer_variables(data::AbstractMatrix; few_observations::Bool = false) -> Vector{Variable}
 
 A variable for each row of the data: categorical if it holds only small whole numbers from 0, and otherwise a
-histogram.
+histogram. A matrix with more rows than columns is most likely the wrong way round, and is refused unless
+`few_observations` is true.
 """
-infer_variables(data::AbstractMatrix)::Vector{Variable} =
-    variables_result((out, count) -> C.bspn_infer_variables(input(data), out, count), size(data, 1))
+function infer_variables(data::AbstractMatrix; few_observations::Bool = false)::Vector{Variable}
+    rows, columns = size(data)
+    few_observations || rows <= columns || throw(DimensionMismatch(
+        "a $rows × $columns matrix is $(counted(rows, "variable")) and $(counted(columns, "observation")), " *
+        "since observations are columns. If its rows are the observations, pass permutedims(data); " *
+        "otherwise, pass few_observations = true",
+    ))
+    return variables_result((out, count) -> C.bspn_infer_variables(input(data), out, count), rows)
+end

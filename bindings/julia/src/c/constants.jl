@@ -6,6 +6,7 @@ const ERROR = (
 )
 const ELEMENT = (f32 = 0, f64 = 1, u8 = 2, i32 = 3, i64 = 4)
 const FAMILY = (indicator = 0, categorical = 1, binomial = 2, poisson = 3, gaussian = 4, histogram = 5)
+const COLUMN = (number = 0, label = 1, boolean = 2, date = 3, timestamp = 4, gap_flag = 5)
 const DEVICE = (auto = 0, cpu = 1, cuda = 2)
 const PRECISION = (full = 0, fast = 1)
 const PRODUCT = (auto = 0, permute = 1, reduce = 2)

@@ -41,6 +41,42 @@ const Status = Ptr{bspn_error}
 @declare bspn_row_major_mut(data::Ptr{Cvoid}, type::UInt32, rows::Csize_t, cols::Csize_t)::bspn_matrix_mut
 @declare bspn_device_options_init(options::Ptr{bspn_device_options}, size::Csize_t)::Cvoid
 
+@declare bspn_schema_new(columns::Ptr{bspn_column}, count::Csize_t, out::Ptr{Ptr{bspn_schema}})::Status
+@declare bspn_schema_num_columns(schema::Ptr{bspn_schema})::Csize_t
+@declare bspn_schema_column(schema::Ptr{bspn_schema}, column::UInt32, out::Ptr{bspn_column})::Status
+@declare bspn_schema_find(schema::Ptr{bspn_schema}, name::Cstring, out::Ptr{UInt32})::Status
+@declare bspn_schema_encode(
+    schema::Ptr{bspn_schema}, column::UInt32, text::Ptr{UInt8}, len::Csize_t, out::Ptr{Float64},
+)::Status
+@declare bspn_schema_decode(
+    schema::Ptr{bspn_schema}, column::UInt32, cell::Float64, out::Ptr{UInt8}, capacity::Csize_t,
+    needed::Ptr{Csize_t},
+)::Status
+@declare bspn_schema_free(schema::Ptr{bspn_schema})::Cvoid
+
+@declare bspn_table_new(schema::Ptr{bspn_schema}, cells::Ptr{bspn_matrix}, out::Ptr{Ptr{bspn_table}})::Status
+@declare bspn_table_conform(
+    table::Ptr{bspn_table}, schema::Ptr{bspn_schema}, out::Ptr{Ptr{bspn_table}},
+)::Status
+@declare bspn_table_fill(table::Ptr{bspn_table}, fills::Ptr{bspn_table}, out::Ptr{Ptr{bspn_table}})::Status
+@declare bspn_table_select(
+    table::Ptr{bspn_table}, names::Ptr{Cstring}, kinds::Ptr{UInt32}, count::Csize_t,
+    out::Ptr{Ptr{bspn_table}},
+)::Status
+@declare bspn_table_flag_gaps(table::Ptr{bspn_table}, out::Ptr{Ptr{bspn_table}})::Status
+@declare bspn_table_schema(table::Ptr{bspn_table})::Ptr{bspn_schema}
+@declare bspn_table_cells(table::Ptr{bspn_table})::bspn_matrix
+@declare bspn_table_free(table::Ptr{bspn_table})::Cvoid
+@declare bspn_csv_options_init(options::Ptr{bspn_csv_options}, size::Csize_t)::Cvoid
+@declare bspn_table_read_csv(
+    path::Cstring, schema::Ptr{bspn_schema}, options::Ptr{bspn_csv_options}, out::Ptr{Ptr{bspn_table}},
+)::Status
+@declare bspn_table_write_csv(table::Ptr{bspn_table}, path::Cstring)::Status
+@declare bspn_table_from_arrow(
+    stream::Ptr{ArrowArrayStream}, schema::Ptr{bspn_schema}, out::Ptr{Ptr{bspn_table}},
+)::Status
+@declare bspn_table_to_arrow(table::Ptr{bspn_table}, out::Ptr{ArrowArrayStream})::Status
+
 @declare bspn_builder_new(
     variables::Ptr{bspn_variable}, count::Csize_t, seed::UInt64, out::Ptr{Ptr{bspn_builder}},
 )::Status
@@ -98,6 +134,10 @@ const Status = Ptr{bspn_error}
 @declare bspn_model_num_variables(model::Ptr{bspn_model})::Csize_t
 @declare bspn_model_num_parameters(model::Ptr{bspn_model})::Csize_t
 @declare bspn_model_variables(model::Ptr{bspn_model}, out::Ptr{bspn_variable}, count::Csize_t)::Status
+@declare bspn_model_schema(model::Ptr{bspn_model})::Ptr{bspn_schema}
+@declare bspn_model_with_schema(
+    model::Ptr{bspn_model}, schema::Ptr{bspn_schema}, out::Ptr{Ptr{bspn_model}},
+)::Status
 @declare bspn_model_parameters(
     model::Ptr{bspn_model}, layer::bspn_layer, out::Ptr{Float64}, capacity::Csize_t, needed::Ptr{Csize_t},
 )::Status
@@ -224,4 +264,8 @@ const Status = Ptr{bspn_error}
 @declare bspn_learn(
     variables::Ptr{bspn_variable}, count::Csize_t, data::Ptr{bspn_matrix}, hints::Ptr{bspn_structure_options},
     options::Ptr{bspn_fit_options}, device::Ptr{bspn_device_options}, out::Ptr{Ptr{bspn_model}},
+)::Status
+@declare bspn_learn_table(
+    table::Ptr{bspn_table}, hints::Ptr{bspn_structure_options}, options::Ptr{bspn_fit_options},
+    device::Ptr{bspn_device_options}, out::Ptr{Ptr{bspn_model}},
 )::Status

@@ -4,6 +4,8 @@ abstract type bspn_builder end
 abstract type bspn_error end
 abstract type bspn_evaluator end
 abstract type bspn_model end
+abstract type bspn_schema end
+abstract type bspn_table end
 abstract type bspn_trainer end
 
 const bspn_layer = UInt32
@@ -26,6 +28,26 @@ struct bspn_matrix_mut
     cols::Csize_t
     row_stride::Cptrdiff_t
     col_stride::Cptrdiff_t
+end
+
+struct bspn_column
+    name::Cstring
+    kind::UInt32
+    num_labels::UInt32
+    labels::Ptr{Cstring}
+    time_zone::Cstring
+end
+
+mutable struct bspn_csv_options
+    size::Csize_t
+    separator::UInt32
+    header::UInt32
+    date_order::UInt32
+    decimal::UInt32
+    missing::Cstring
+    labels::Ptr{Cstring}
+    num_labels::Csize_t
+    bspn_csv_options() = new()
 end
 
 mutable struct bspn_device_options

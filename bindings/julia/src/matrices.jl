@@ -22,22 +22,22 @@ is_readable(array::Data)::Bool = isconcretetype(eltype(array)) && eltype(array) 
 is_writable(array::Data)::Bool = is_readable(array) && eltype(array) != Bool
 
 "A `bspn_matrix` or `bspn_matrix_mut`, with the array that it points into."
-struct Table{M}
+struct Described{M}
     matrix::Base.RefValue{M}
     array::Any
 end
 
-Base.unsafe_convert(::Type{Ptr{M}}, table::Table{M}) where {M} = Base.unsafe_convert(Ptr{M}, table.matrix)
+Base.unsafe_convert(::Type{Ptr{M}}, (; matrix)::Described{M}) where {M} = Base.unsafe_convert(Ptr{M}, matrix)
 
 describe_dense(::Type{C.bspn_matrix}, layout...) = C.bspn_row_major(layout...)
 describe_dense(::Type{C.bspn_matrix_mut}, layout...) = C.bspn_row_major_mut(layout...)
 
-@inline function describe(::Type{M}, array::Data)::Table{M} where {M}
+@inline function describe(::Type{M}, array::Data)::Described{M} where {M}
     start, type = pointer(array), element_code(eltype(array))
     variables, observations = size(array, 1), size(array, 2)
-    array isa Array && return Table(Ref(describe_dense(M, start, type, observations, variables)), array)
+    array isa Array && return Described(Ref(describe_dense(M, start, type, observations, variables)), array)
     steps = (strides(array)..., 0)
-    return Table(Ref(M(start, type, 0, observations, variables, steps[2], steps[1])), array)
+    return Described(Ref(M(start, type, 0, observations, variables, steps[2], steps[1])), array)
 end
 
 "A copy that the library can read, with NaN for `missing`."
@@ -52,11 +52,11 @@ function readable_copy(data::Data)::Array
 end
 
 "Describes data for reading, in place where its type allows."
-@inline input(data::Data)::Table{C.bspn_matrix} =
+@inline input(data::Data)::Described{C.bspn_matrix} =
     describe(C.bspn_matrix, is_readable(data) ? data : readable_copy(data))
 input(::Nothing)::Ptr{C.bspn_matrix} = C_NULL
 
-@inline output(array::Data)::Table{C.bspn_matrix_mut} = describe(C.bspn_matrix_mut, array)
+@inline output(array::Data)::Described{C.bspn_matrix_mut} = describe(C.bspn_matrix_mut, array)
 
 "Calls `fill(array)` on `out`, or on a stand-in if the library cannot write to it, and returns `out`."
 @inline function filling(fill::Function, out::Data)
