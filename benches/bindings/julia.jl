@@ -4,7 +4,7 @@
 #
 # The two sides take turns, and each reports its fastest round. Both use one thread of the CPU.
 
-using BlockSPN, Printf, Random
+using BlockSPN, Dates, Printf, Random
 using BlockSPN: C
 
 const LIBRARY = BlockSPN.library_path()
@@ -36,7 +36,7 @@ raw_logpdf(evaluator::Ptr, data::Ref, out::Vector{Float64}) = succeed(@ccall LIB
     evaluator::Ptr{Cvoid}, data::Ref{C.bspn_matrix}, out::Ptr{Float64}, length(out)::Csize_t,
 )::Ptr{Cvoid})
 
-raw_mpe(evaluator::Ptr, data::Ref, out::Ref) = succeed(@ccall LIBRARY.bspn_mpe(
+raw_impute(evaluator::Ptr, data::Ref, out::Ref) = succeed(@ccall LIBRARY.bspn_impute(
     evaluator::Ptr{Cvoid}, data::Ref{C.bspn_matrix}, out::Ref{C.bspn_matrix_mut},
 )::Ptr{Cvoid})
 
@@ -61,7 +61,7 @@ function time_single_observations(model::Model)::Nothing
     evaluator = only(@atomic model.evaluators).pointer
     table, results = describe(C.bspn_matrix, observation), describe(C.bspn_matrix_mut, completed)
     score_raw() = raw_logpdf(evaluator, table, score)
-    impute_raw() = raw_mpe(evaluator, table, results)
+    impute_raw() = raw_impute(evaluator, table, results)
     GC.@preserve model observation completed for (name, raw, bound) in [
         ("logpdf, one observation", score_raw, () -> logpdf(model, observation)),
         ("logpdf, a view of one", score_raw, () -> logpdf(model, column)),
@@ -85,7 +85,7 @@ function time_batches(model::Model, data::Matrix{Float64})::Nothing
         compare("logpdf, batch", () -> raw_logpdf(raw, table, scores), () -> logpdf(evaluator, data))
         compare(
             "impute, batch",
-            () -> raw_mpe(raw, incomplete_table, results),
+            () -> raw_impute(raw, incomplete_table, results),
             () -> impute(evaluator, incomplete),
         )
         compare("rand, batch", () -> raw_sample(raw, results), () -> rand(rng, evaluator, size(data, 2)))
@@ -94,6 +94,39 @@ function time_batches(model::Model, data::Matrix{Float64})::Nothing
             () -> raw_fit(model.handle.pointer, table, options, device),
             () -> fit(model, data; num_iter = 10, batch_size = 512, progress = false, ONE_THREAD...),
         )
+    end
+end
+
+"A table with numbers, labels, booleans and dates, a tenth of whose cells are gaps."
+function orders(rows::Int)::NamedTuple
+    rng = Xoshiro(2)
+    gappy(values::AbstractVector) = [rand(rng) < 0.1 ? missing : value for value in values]
+    return map(gappy, (
+        price = 100rand(rng, rows), weight = randn(rng, rows), items = rand(rng, 1:20, rows),
+        city = rand(rng, ["city $n" for n in 1:50], rows), payment = rand(rng, ["cash", "card"], rows),
+        courier = rand(rng, ["post", "van", "bicycle"], rows), is_gift = rand(rng, Bool, rows),
+        day = Date(2020) .+ Day.(rand(rng, 0:999, rows)),
+    ))
+end
+
+# The raw side gets cells that are already encoded, so the difference is all that names cost.
+function time_tables(model::Model, columns::NamedTuple)::Nothing
+    evaluator, rng, table = Evaluator(model; ONE_THREAD...), Xoshiro(1), Table(columns)
+    record, cells = map(first, columns), BlockSPN.encode(model, columns)
+    observation, completed, scores, out = cells[:, 1], cells[:, 1], zeros(size(cells, 2)), similar(cells)
+    one, one_out = describe(C.bspn_matrix, observation), describe(C.bspn_matrix_mut, completed)
+    all, all_out = describe(C.bspn_matrix, cells), describe(C.bspn_matrix_mut, out)
+    raw = evaluator.handle.pointer
+    GC.@preserve evaluator observation completed cells out for (name, call, bound, repeats) in [
+        ("logpdf, a record", () -> raw_logpdf(raw, one, scores), () -> logpdf(evaluator, record), 200),
+        ("impute, a record", () -> raw_impute(raw, one, one_out), () -> impute(evaluator, record), 200),
+        ("logpdf, named tuple", () -> raw_logpdf(raw, all, scores), () -> logpdf(evaluator, columns), 1),
+        ("logpdf, Table", () -> raw_logpdf(raw, all, scores), () -> logpdf(evaluator, table), 1),
+        ("impute, named tuple", () -> raw_impute(raw, all, all_out), () -> impute(evaluator, columns), 1),
+        ("impute, Table", () -> raw_impute(raw, all, all_out), () -> impute(evaluator, table), 1),
+        ("rand, named tuple", () -> raw_sample(raw, all_out), () -> rand(rng, evaluator, length(scores)), 1),
+    ]
+        compare(name, call, bound; repeats)
     end
 end
 
@@ -106,3 +139,8 @@ println("$LIBRARY\nSingle observations: $small\nBatches of $(size(data, 2)): $la
 @printf "%-26s %12s %12s %10s %9s\n" "call" "ccall, ns" "binding, ns" "added, ns" "added"
 time_single_observations(small)
 time_batches(large, data)
+
+columns = orders(100_000)
+named = fit(orders(2000); width = 8, repetitions = 4, num_iter = 5, progress = false)
+println("Tables of $(length(columns.price)) rows and $(length(columns)) columns: $named")
+time_tables(named, columns)

@@ -14,15 +14,20 @@ const C_TYPES = Dict(
 
 "The name and Julia type in a declaration such as `const double *values`."
 function parse_declaration(text::AbstractString)::Pair{Symbol,DataType}
-    is_const, base, stars, name = match(r"^\s*(const )?(\w+) (\**)(\w+)\s*$", text)
-    !isnothing(is_const) && base == "char" && return Symbol(name) => Cstring
+    plain = replace(text, "struct " => "", "*const " => "*")
+    is_const, base, stars, name = match(r"^\s*(const )?(\w+) (\**)(\w+)\s*$", plain)
+    # The one `text` comes with its length, and needs no NUL.
+    if !isnothing(is_const) && base == "char" && name != "text"
+        return Symbol(name) => (stars == "*" ? Cstring : Ptr{Cstring})
+    end
     type = get(() -> getglobal(C, Symbol(base)), C_TYPES, base)
     return Symbol(name) => foldl((pointee, _) -> Ptr{pointee}, stars; init = type)
 end
 
 @testset "every function is declared with the header's types, and called" begin
     folder = joinpath(pkgdir(BlockSPN), "src")
-    source = join(read(path, String) for path in readdir(folder; join = true) if isfile(path))
+    paths = [joinpath(within, file) for (within, _, files) in walkdir(folder) for file in files]
+    source = join(read(path, String) for path in paths)
     called = Set(Symbol(found[1]) for found in eachmatch(r"\bC\.(bspn_\w+)", source))
     prototypes = collect(eachmatch(r"^((?:const )?\w+ \**bspn_\w+)\((.*?)\);"ms, HEADER))
     # No function escapes the pattern.

@@ -4,7 +4,7 @@
 using Test
 
 @testset "the manual's examples" begin
-    root = joinpath(@__DIR__, "..", "..")
+    root = abspath(@__DIR__, "..", "..")
     pages = ["README.md"; "docs/" .* filter(endswith(".md"), readdir(joinpath(root, "docs")))]
     claims = 0
     for page in pages
@@ -12,7 +12,10 @@ using Test
         code = join(block[1] for block in blocks)
         claims += count("# true\n", code)
         checked = replace(code, r"^(.*?) +# true$"m => s"Main.@test \1")
-        cd(() -> include_string(Module(), checked, page), mktempdir())
+        cd(mktempdir()) do
+            cp(joinpath(root, "tests", "data", "penguins_raw.csv"), "penguins_raw.csv")
+            include_string(Module(), checked, page)
+        end
     end
     @test claims >= 5
 end

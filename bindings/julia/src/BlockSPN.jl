@@ -73,6 +73,7 @@ include("tables/display.jl")
 include("tables/records.jl")
 include("tables/encoding.jl")
 include("tables/queries.jl")
+include("tables/sampling.jl")
 include("tables/probability.jl")
 include("tables/training.jl")
 

@@ -68,8 +68,15 @@ end
 
 function Base.show(io::IO, ::MIME"text/plain", model::Model)
     bytes = list_result((list...) -> C.bspn_model_summary(model.handle, list...), UInt8)
-    lines = split(rstrip(String(bytes), ['\0', '\n']), '\n')
-    join(io, map(renumber_summary_line, lines), '\n')
+    parts = split(rstrip(String(bytes), ['\0', '\n']), "\n\n")
+    join(io, map(renumber_summary_part, parts), "\n\n")
+end
+
+function renumber_summary_part(part::AbstractString)::String
+    # In the list of columns, any number but a line's first belongs to a name or a label.
+    renumber(number::AbstractString) = lpad(count_from_one(lstrip(number)), length(number))
+    startswith(part, "column ") && return replace(part, r"^ *\d+(?=  )"m => renumber)
+    return join(map(renumber_summary_line, split(part, '\n')), '\n')
 end
 
 "Counts a line's layers from 1, and keeps its columns in place."

@@ -28,7 +28,7 @@ The columns that a matrix stands for, or the record that a vector does: the reve
 decode(source::Union{Queryable,Schema}, cells::AbstractMatrix)::NamedTuple =
     NamedTuple(Table(cells, schema_of(source)))
 decode(source::Union{Queryable,Schema}, cells::AbstractVector)::NamedTuple =
-    named_tuple(first_row(export_columns(Table(reshape(cells, :, 1), schema_of(source)))))
+    named_tuple(decode_fields(schema_of(source), cells))
 
 "Data as an array, which it may be already."
 cells_of(data::Union{Data,Nothing}, ::Union{Schema,Nothing}) = data
@@ -74,11 +74,13 @@ function with_fills(schema::Schema, @nospecialize(data), cells::VecOrMat{Float64
     # Only columns with gaps make the round trip, so that the others keep their types.
     columns = columns_of(data)
     gappy = filter(column -> has_gaps(last(column))::Bool, needed(columns, schema))
-    changed = Dict{Symbol,Any}(isempty(gappy) ? gappy : export_columns(filled(import_columns(gappy, schema, C_NULL))))
-    return same_kind(data, Pair{Symbol,Any}[name => get(() -> copy(own), changed, name) for (name, own) in columns])
+    changed = Dict(isempty(gappy) ? gappy : export_columns(filled(import_columns(gappy, schema, C_NULL))))
+    map!(((name, own),) -> name => get(() -> copy(own), changed, name), columns, columns)
+    return same_kind(data, columns)
 end
 
-has_gaps(column::AbstractVector)::Bool = any(value -> ismissing(value) || value isa AbstractFloat && isnan(value), column)
+has_gaps(column::AbstractVector)::Bool =
+    any(value -> ismissing(value) || value isa AbstractFloat && isnan(value), column)
 
 "A result's rows under their names: columns for a matrix, and numbers for a vector."
 function by_name(names::Vector{Symbol}, results::VecOrMat{Float64})::NamedTuple

@@ -74,7 +74,8 @@ is `missing` if the row has no cells.
 function anomaly_scores(source::Queryable, data)::NamedTuple
     (; observations, cells), (; names) = anomaly_scores(source, encode(source, data)), schema_of(source)
     oddest = oddest_columns(names, cells)
-    return (; observations, cells = by_name(names, cells), oddest_column = cells isa Vector ? only(oddest) : oddest)
+    oddest_column = cells isa Vector ? only(oddest) : oddest
+    return (; observations, cells = by_name(names, cells), oddest_column)
 end
 
 """
@@ -92,28 +93,10 @@ function mpe(source::Queryable, data)
     return with_fills(schema, data, mpe!(source, set_flags!(encode(schema, data), schema, 0.0)))
 end
 
-layer_log_values(source::Queryable, data, layer::Integer) = layer_log_values(source, encode(source, data), layer)
+layer_log_values(source::Queryable, data, layer::Integer) =
+    layer_log_values(source, encode(source, data), layer)
 layer_log_gradients(source::Queryable, data, layer::Integer) =
     layer_log_gradients(source, encode(source, data), layer)
-
-function sample_table(rng::AbstractRNG, source::Queryable, count::Int, given)
-    schema = schema_of(source)
-    cells = rand!(rng, source, zeros(length(schema), count); given = evidence_of(given, schema))
-    isnothing(given) && return decode(schema, cells)
-    is_record(given) || return with_fills(schema, padded(given, schema), cells)
-    # A given label that the model pools would come back as "(other)".
-    columns = map(export_columns(Table(cells, schema))) do (name, column)
-        label = get(given, name, nothing)
-        Pair{Symbol,Any}(name, label isa Label && "(other)" in skipmissing(column) ? fill(string(label), count) : column)
-    end
-    return named_tuple(columns)
-end
-
-function sample_record(rng::AbstractRNG, source::Queryable, given)::NamedTuple
-    schema, record = schema_of(source), something(given, (;))
-    is_record(record) || throw(ArgumentError("given is a table, which needs a count of samples"))
-    return fill_record(schema, record, rand!(rng, source, zeros(length(schema)); given = evidence_of(record, schema)))
-end
 
 @specialize
 

@@ -64,10 +64,14 @@ function refuse_partial(schema::Schema, names::Vector{Symbol})
     ))
 end
 
+"The values that one observation's cells stand for. Only Arrow knows the types that the columns came in."
+decode_fields(schema::Schema, cells::AbstractVector)::Columns =
+    first_row(export_columns(Table(reshape(cells, :, 1), schema)))
+
 "The record with the columns that it lacks, and with its gaps filled from `cells`."
 function fill_record(schema::Schema, @nospecialize(record::NamedTuple), cells::Vector{Float64})::NamedTuple
     fields, given = fields_of(record), encode_record(schema, record, false)
-    for fill in first_row(export_columns(Table(reshape(cells, :, 1), schema)))
+    for fill in decode_fields(schema, cells)
         own = findfirst(field -> first(field) == first(fill), fields)
         if isnothing(own)
             push!(fields, fill)
