@@ -7,7 +7,8 @@ using Tables: Tables
 function BlockSPN.foreign_columns(table)::Union{BlockSPN.Columns,Nothing}
     Tables.istable(table) || return nothing
     columns = Tables.columns(table)
-    return Pair{Symbol,Any}[name => plain(Tables.getcolumn(columns, name)) for name in Tables.columnnames(columns)]
+    names = Tables.columnnames(columns)
+    return BlockSPN.Field[name => plain(Tables.getcolumn(columns, name)) for name in names]
 end
 
 "A categorical column's values are wrapped."

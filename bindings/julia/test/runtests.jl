@@ -1,12 +1,12 @@
 using BlockSPN
-using Random, Serialization, Test
+using Dates, Random, Serialization, Test
 
 include("support.jl")
 
 @testset "BlockSPN" begin
     @testset "$name" for name in [
         "builder", "arrays", "queries", "histograms", "errors", "files", "training", "workers", "threads",
-        "quality",
+        "tables", "named_queries", "quality",
     ]
         include("$name.jl")
     end

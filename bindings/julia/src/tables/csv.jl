@@ -32,8 +32,9 @@ function read_csv(
     names = Cstring[c_text(Symbol(name)) for name in labels]
     GC.@preserve word names begin
         options.missing, options.labels, options.num_labels = c_text(word), pointer(names), length(names)
+        target = something(schema, C_NULL)
         # The messages already count a file's lines and columns from 1.
-        return new_table(out -> C.bspn_table_read_csv(path, something(schema, C_NULL), options, out), identity)
+        return new_table(out -> C.bspn_table_read_csv(path, target, options, out), identity)
     end
 end
 

@@ -28,7 +28,7 @@ The columns that a matrix stands for, or the record that a vector does: the reve
 decode(source::Union{Queryable,Schema}, cells::AbstractMatrix)::NamedTuple =
     NamedTuple(Table(cells, schema_of(source)))
 decode(source::Union{Queryable,Schema}, cells::AbstractVector)::NamedTuple =
-    named_tuple(decode_fields(schema_of(source), cells))
+    named_tuple(decode_fields(schema_of(source), cells, nothing))
 
 "Data as an array, which it may be already."
 cells_of(data::Union{Data,Nothing}, ::Union{Schema,Nothing}) = data
@@ -85,5 +85,5 @@ has_gaps(column::AbstractVector)::Bool =
 "A result's rows under their names: columns for a matrix, and numbers for a vector."
 function by_name(names::Vector{Symbol}, results::VecOrMat{Float64})::NamedTuple
     row(place::Int) = results isa Vector ? results[place] : results[place, :]
-    return named_tuple(Pair{Symbol,Any}[name => row(place) for (place, name) in enumerate(names)])
+    return named_tuple([Field(name, row(place)) for (place, name) in enumerate(names)])
 end

@@ -1,7 +1,8 @@
-# The library's tables on their way to Julia's columns, from an Arrow stream of one batch.
+# The library's tables on their way to Julia's columns, from an Arrow stream of one batch. The library
+# makes its arrays anew, so none has an offset.
 
-"Copies of a table's columns, without its gap flags."
-function export_columns(table::Table)::Columns
+"Copies of a table's columns, without its gap flags: all, or those that are `wanted`."
+function export_columns(table::Table, wanted::Union{Vector{Symbol},Nothing} = nothing)::Columns
     stream, fields, batch = released(C.ArrowArrayStream), released(C.ArrowSchema), released(C.ArrowArray)
     try
         check(C.bspn_table_to_arrow(handle_of(table), stream), in_table_terms)
@@ -12,7 +13,8 @@ function export_columns(table::Table)::Columns
         columns = Columns()
         for place in 1:fields[].n_children
             field, array = child(fields[].children, place), child(batch[].children, place)
-            push!(columns, Pair{Symbol,Any}(Symbol(unsafe_string(field.name)), read_column(field, array)))
+            name = Symbol(unsafe_string(field.name))
+            (isnothing(wanted) || name in wanted) && push!(columns, Field(name, read_column(field, array)))
         end
         return columns
     finally
@@ -32,7 +34,7 @@ child(children::Ptr{Ptr{T}}, place::Integer) where {T} = unsafe_load(unsafe_load
 buffer(::Type{T}, array::C.ArrowArray, place::Int) where {T} = Ptr{T}(unsafe_load(array.buffers, place))
 bit(bits::Ptr{UInt8}, row::Int)::Bool = isodd(unsafe_load(bits, (row + 7) >> 3) >> ((row - 1) & 7))
 
-"The column of `value(row)`. Its type allows `missing` only if it has gaps. The library's arrays have no offset."
+"The column of `value(row)`. Its type allows `missing` only if it has gaps."
 function gather(value::F, ::Type{T}, array::C.ArrowArray)::Vector where {F,T}
     validity = buffer(UInt8, array, 1)
     array.null_count == 0 && return T[value(row) for row in 1:Int(array.length)]

@@ -28,7 +28,8 @@ function probability(
     for (column, condition) in conditions
         place = place_of(schema, column)
         if condition isa Tuple{Any,Any}
-            bound!(place, encode_value(schema, place, condition[1]), encode_value(schema, place, condition[2]))
+            least, most = (encode_value(schema, place, value) for value in condition)
+            bound!(place, least, most)
         elseif condition isa Union{AbstractVector,AbstractSet}
             value_weights = keep_values!(value_weights, model_of(source), place, condition)
         else

@@ -21,9 +21,8 @@ function encode_value(schema::Schema, place::Int, @nospecialize(value))::Float64
     value isa DateTime && kind == :timestamp && return (Dates.value(value) - EPOCH_MILLISECOND) / 1000
     value isa Real && (kind == :number || isnan(value)) && return Float64(value)
     value isa Union{Label,Real,Date,DateTime} && return encode_text(schema, place, String(text_of(value)))
-    throw(ArgumentError(
-        "column \"$(schema.names[place])\": a $(typeof(value)) is not a number, boolean, string, Date or DateTime",
-    ))
+    name, type = schema.names[place], typeof(value)
+    throw(ArgumentError("column \"$name\": a $type is not a number, boolean, string, Date or DateTime"))
 end
 
 encode_text(schema::Schema, place::Int, text::String)::Float64 =
@@ -57,7 +56,7 @@ end
 
 function refuse_partial(schema::Schema, names::Vector{Symbol})
     absent, extra = setdiff(data_names(schema), names), setdiff(names, schema.names)
-    list(some::Vector{Symbol}) = join((repr(String(name)) for name in some), ", ")
+    list(some::Vector{Symbol}) = join(repr.(String.(first(some, 3))), ", ") * (length(some) > 3 ? ", …" : "")
     throw(ArgumentError(
         "the model has no column $(list(extra)), and the data lacks $(list(absent)); " *
         "data that leaves columns out may have only the model's",
@@ -65,19 +64,18 @@ function refuse_partial(schema::Schema, names::Vector{Symbol})
 end
 
 "The values that one observation's cells stand for. Only Arrow knows the types that the columns came in."
-decode_fields(schema::Schema, cells::AbstractVector)::Columns =
-    first_row(export_columns(Table(reshape(cells, :, 1), schema)))
+decode_fields(schema::Schema, cells::AbstractVector, wanted::Union{Vector{Symbol},Nothing})::Columns =
+    first_row(export_columns(Table(reshape(cells, :, 1), schema), wanted))
 
 "The record with the columns that it lacks, and with its gaps filled from `cells`."
 function fill_record(schema::Schema, @nospecialize(record::NamedTuple), cells::Vector{Float64})::NamedTuple
-    fields, given = fields_of(record), encode_record(schema, record, false)
-    for fill in decode_fields(schema, cells)
+    given = encode_record(schema, record, false)
+    gaps = filter(name -> isnan(given[schema.places[name]]), data_names(schema))
+    isempty(gaps) && return record
+    fields = fields_of(record)
+    for fill in decode_fields(schema, cells, gaps)
         own = findfirst(field -> first(field) == first(fill), fields)
-        if isnothing(own)
-            push!(fields, fill)
-        elseif isnan(given[schema.places[first(fill)]])
-            fields[own] = fill
-        end
+        isnothing(own) ? push!(fields, fill) : (fields[own] = fill)
     end
     return named_tuple(fields)
 end

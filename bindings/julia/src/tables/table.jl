@@ -44,10 +44,14 @@ Table(@nospecialize(table)) = import_columns(columns_of(table), nothing, C_NULL)
 
 Table(table::Table, schema::Schema) = new_table(out -> C.bspn_table_conform(handle_of(table), schema, out))
 Table(cells::AbstractMatrix, schema::Schema) = new_table(out -> C.bspn_table_new(schema, input(cells), out))
-Table(@nospecialize(table), schema::Schema) = import_columns(needed(columns_of(table), schema), schema, schema)
+Table(@nospecialize(table), schema::Schema) =
+    import_columns(needed(columns_of(table), schema), schema, schema)
+
+"A name with its column or value. `name => value` would make a type for each, which is slow."
+const Field = Pair{Symbol,Any}
 
 "Named columns in a form that is not compiled anew for each table."
-const Columns = Vector{Pair{Symbol,Any}}
+const Columns = Vector{Field}
 
 # The extension for Tables.jl defines these.
 function foreign_columns end
@@ -58,23 +62,24 @@ function columns_of(@nospecialize(table))::Columns
     table isa NamedTuple && return fields_of(table)
     columns = applicable(foreign_columns, table) ? foreign_columns(table) : nothing
     isnothing(columns) || return columns
-    throw(ArgumentError("a $(typeof(table)) is not a matrix, a named tuple of columns or a table of Tables.jl"))
+    throw(ArgumentError("a $(typeof(table)) is not a named tuple of columns or a table of Tables.jl"))
 end
 
 function fields_of(@nospecialize(tuple::NamedTuple))::Columns
     type = typeof(tuple)
     fields = Columns(undef, nfields(tuple))
     for place in eachindex(fields)
-        fields[place] = Pair{Symbol,Any}(fieldname(type, place), getfield(tuple, place))
+        fields[place] = Field(fieldname(type, place), getfield(tuple, place))
     end
     return fields
 end
 
 function named_tuple(fields::Columns)::NamedTuple
-    # `NamedTuple(fields)` would be compiled for each table.
     values = (Any[value for (_, value) in fields]...,)
     return build(NamedTuple{(Symbol[name for (name, _) in fields]...,),typeof(values)}, values)
 end
+
+# The constructor would be compiled for each table, which takes seconds for a thousand columns.
 @eval build(@nospecialize(type::DataType), @nospecialize(values::Tuple)) = $(Expr(:splatnew, :type, :values))
 
 "The columns that the schema has. If any is absent, all stay, since the library also matches names loosely."
@@ -121,7 +126,7 @@ Base.getindex(table::Table, rows::AbstractVector, ::Colon)::Table =
 Base.getindex(table::Table, row::Integer, ::Colon)::NamedTuple =
     named_tuple(first_row(export_columns(table[[row], :])))
 
-first_row(columns::Columns)::Columns = Pair{Symbol,Any}[name => column[1] for (name, column) in columns]
+first_row(columns::Columns)::Columns = [Field(name, column[1]) for (name, column) in columns]
 
 """
     select_columns(table, columns...) -> Table

@@ -27,7 +27,7 @@ function import_columns(columns::Columns, schema::Union{Schema,Nothing}, target:
     return import_batch(roots, fields, arrays, target)
 end
 
-function check_length(name::Symbol, @nospecialize(column), (first_name, first_column)::Pair{Symbol,Any})::Nothing
+function check_length(name::Symbol, @nospecialize(column), (first_name, first_column)::Field)::Nothing
     column isa AbstractVector || throw(ArgumentError(
         "column \"$name\" is a $(typeof(column)), not a vector; a table has only vectors, and a record none",
     ))
@@ -38,7 +38,9 @@ function check_length(name::Symbol, @nospecialize(column), (first_name, first_co
 end
 
 "A column's format string and buffers."
-function arrow_buffers(name::Symbol, @nospecialize(column::AbstractVector), is_utc::Bool)::Tuple{String,Vector{Any}}
+function arrow_buffers(
+    name::Symbol, @nospecialize(column::AbstractVector), is_utc::Bool,
+)::Tuple{String,Vector{Any}}
     T = nonmissingtype(eltype(column))
     if !isconcretetype(T) && !(T <: Label)
         T = mapreduce(typeof, promote_type, skipmissing(column); init = Union{})
@@ -65,7 +67,7 @@ end
 function bitmap(is_set::F, column::AbstractVector)::Vector{UInt8} where {F}
     bytes = zeros(UInt8, cld(length(column), 8))
     for (row, value) in enumerate(column)
-        bytes[(row+7)>>3] |= UInt8(is_set(value)) << ((row - 1) & 7)
+        @inbounds bytes[(row+7)>>3] |= UInt8(is_set(value)) << ((row - 1) & 7)
     end
     return bytes
 end
@@ -73,7 +75,7 @@ end
 function numbers(number::F, ::Type{T}, column::AbstractVector)::Vector{T} where {F,T}
     out = Vector{T}(undef, length(column))
     for (row, value) in enumerate(column)
-        out[row] = ismissing(value) ? zero(T) : number(value)
+        @inbounds out[row] = ismissing(value) ? zero(T) : number(value)
     end
     return out
 end
@@ -153,13 +155,13 @@ function import_batch(
     roots::Roots, fields::Vector{C.ArrowSchema}, arrays::Vector{C.ArrowArray}, target::Union{Schema,Ptr},
 )::Table
     rows = isempty(arrays) ? 0 : Int(first(arrays).length)
-    batch = Batch[(arrow_field(roots, "+s", Symbol(), fields), arrow_array(roots, rows, Any[nothing], arrays))]
+    field, array = arrow_field(roots, "+s", Symbol(), fields), arrow_array(roots, rows, Any[nothing], arrays)
     stream = Ref(C.ArrowArrayStream(
         @cfunction(give_schema, Cint, (Ptr{C.ArrowArrayStream}, Ptr{C.ArrowSchema})),
         @cfunction(give_batch, Cint, (Ptr{C.ArrowArrayStream}, Ptr{C.ArrowArray})),
         @cfunction(give_no_error, Ptr{UInt8}, (Ptr{C.ArrowArrayStream},)),
         @cfunction(mark_released, Cvoid, (Ptr{C.ArrowArrayStream},)),
-        rooted(roots, batch),
+        rooted(roots, Batch[(field, array)]),
     ))
     return GC.@preserve roots new_table(out -> C.bspn_table_from_arrow(stream, target, out))
 end
