@@ -76,6 +76,7 @@ include("tables/queries.jl")
 include("tables/sampling.jl")
 include("tables/probability.jl")
 include("tables/training.jl")
+include("tables/precompile.jl")
 
 function __init__()
     load_library()

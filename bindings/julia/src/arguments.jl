@@ -26,6 +26,9 @@ julia_index(index::UInt32)::Int = Int(index) + 1
 
 c_doubles(values::AbstractArray{<:Real})::Vector{Float64} = convert(Vector{Float64}, vec(values))
 
+"Calls `f`, which is compiled only if the call is reached. The code for tables takes seconds to compile."
+const on_demand = Base.invokelatest
+
 "The value that `call(out)` writes."
 function scalar_result(call::Function, ::Type{T})::T where {T}
     out = Ref{T}()

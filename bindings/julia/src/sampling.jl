@@ -13,12 +13,15 @@ A model with a [`schema`](@ref) gives a record, or a named tuple of columns, unl
 `given` may then be a record or a table, with only some of the columns. A table comes back as the same kind.
 """
 function Base.rand(rng::AbstractRNG, source::Queryable, count::Integer; given = nothing)
-    wants_names(source, given) && return sample_table(rng, source, Int(count), given)
+    if wants_names(source, given)
+        samples = on_demand(sample_table, rng, source, Int(count), given)
+        return isnothing(given) ? samples::NamedTuple : samples
+    end
     return rand!(rng, source, Matrix{Float64}(undef, num_variables(model_of(source)), count); given)
 end
 
 function Base.rand(rng::AbstractRNG, source::Queryable; given = nothing)
-    wants_names(source, given) && return sample_record(rng, source, given)
+    wants_names(source, given) && return on_demand(sample_record, rng, source, given)::NamedTuple
     return rand!(rng, source, Vector{Float64}(undef, num_variables(model_of(source))); given)
 end
 

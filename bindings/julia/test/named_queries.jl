@@ -58,7 +58,7 @@ end
     @test moments(staff_model, (; grade = "senior")).mean.age ≈ 54.5 atol = 1
     (; observations, cells, oddest_column) = anomaly_scores(staff_model, (grade = "junior", age = 240))
     @test oddest_column == :age && cells.age > cells.grade && isnan(cells.town)
-    @test anomaly_scores(staff_model, people).oddest_column[1] == :town
+    @test anomaly_scores(staff_model, merge(newcomers, (; age = [24, 540]))).oddest_column[2] == :age
     @test ismissing(anomaly_scores(staff_model, (;)).oddest_column)
 end
 

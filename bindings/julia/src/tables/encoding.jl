@@ -13,7 +13,11 @@ many times. `model` may be a [`Schema`](@ref).
 function encode(source::Union{Queryable,Schema}, @nospecialize(data))::VecOrMat{Float64}
     schema = schema_of(source)
     is_record(data) && return encode_record(schema, data, true)
-    conformed = Table(data, schema)
+    return on_demand(encode_table, schema, data)
+end
+
+function encode_table(schema::Schema, @nospecialize(table))::Matrix{Float64}
+    conformed = Table(table, schema)
     cells = with_cells(copy, conformed)
     # The collector cannot see its size, and would leave it for long.
     free!(handle_of(conformed))
@@ -32,7 +36,7 @@ decode(source::Union{Queryable,Schema}, cells::AbstractVector)::NamedTuple =
 
 "Data as an array, which it may be already."
 cells_of(data::Union{Data,Nothing}, ::Union{Schema,Nothing}) = data
-cells_of(@nospecialize(data), schema::Union{Schema,Nothing}) = encode(required(schema), data)
+cells_of(@nospecialize(data), schema::Union{Schema,Nothing}) = on_demand(encode, required(schema), data)
 
 "The cells of a bound or a condition. It may leave columns out, and its gaps are unknown and not known gaps."
 function evidence_of(@nospecialize(data), schema::Schema)::Union{Data,Nothing}
