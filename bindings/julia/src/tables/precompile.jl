@@ -1,7 +1,7 @@
 # Compiled with the package, since a session's first table would otherwise wait about ten seconds. These calls
 # are not specialized on a table's type, so one signature serves all tables.
 
-for signature in [
+const PRECOMPILED = [
     (read_csv, String),
     (write_csv, String, Table),
     (learn_table, Table, Keywords),
@@ -12,5 +12,6 @@ for signature in [
     (sample_table, Random.TaskLocalRNG, Model, Int, Nothing),
     (in_table_terms, String),
 ]
-    precompile(first(signature), Base.tail(signature))
-end
+
+# Whoever passes -O0 wants the package compiled quickly.
+Base.JLOptions().opt_level == 0 || foreach(call -> precompile(first(call), Base.tail(call)), PRECOMPILED)
