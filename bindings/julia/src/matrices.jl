@@ -51,6 +51,9 @@ function readable_copy(data::Data)::Array
     return copy
 end
 
+readable_copy(::AbstractVector{<:NamedTuple}) =
+    throw(ArgumentError("a vector of records must first become a Table, which needs Tables.jl to be loaded"))
+
 "Describes data for reading, in place where its type allows."
 @inline input(data::Data)::Described{C.bspn_matrix} =
     describe(C.bspn_matrix, is_readable(data) ? data : readable_copy(data))

@@ -9,12 +9,12 @@ people = (
 staff_table = flag_gaps(people)
 staff_model = fit(staff_table; class_variable = :grade, validation = people, repetitions = 1)
 newcomers = (
-    left = [missing, Date(2020, 1, 3)], town = ["Rye", "Bath"], age = [24, missing], grade = [missing, "senior"],
-    notes = [[1], [2]],
+    left = [missing, Date(2020, 1, 3)], town = ["Rye", "Bath"], age = [24, missing],
+    grade = [missing, "senior"], notes = [[1], [2]],
 )
 
 @testset "a model keeps its schema" begin
-    @test [column.name for column in schema(staff_model)] == [:grade, :age, :town, :left, Symbol("left IS NULL")]
+    @test [String(own.name) for own in schema(staff_model)] == ["grade", "age", "town", "left", "left IS NULL"]
     @test schema(read(seekstart(IOBuffer(sprint(write, staff_model))), Model)) == schema(staff_model)
     @test contains(repr("text/plain", staff_model), r"\n +1  grade .*\n +2  age ")
     @test bins(staff_model, "age") == bins(staff_model, 2)
@@ -33,7 +33,8 @@ end
     @test logpdf(staff_model, people) == logpdf!(zeros(400), staff_model, staff_table)
     @test [logpdf(staff_model, staff_table[row, :]) for row in 1:5] ≃ logpdf(staff_model, people)[1:5]
     @test exp(logpdf(staff_model, (; grade = :junior))) ≈ 0.5 atol = 0.05
-    @test isequal(cell_log_conditionals(staff_model, newcomers).age, cell_log_conditionals(staff_model, cells)[2, :])
+    (; age) = cell_log_conditionals(staff_model, newcomers)
+    @test isequal(age, cell_log_conditionals(staff_model, cells)[2, :])
     @test layer_log_values(staff_model, newcomers, 1) == layer_log_values(staff_model, cells, 1)
     @test_throws "no column \"Grade\"" logpdf(staff_model, (; Grade = "junior"))
     @test_throws "no column \"age\"" logpdf(staff_model, (; grade = ["junior"]))
@@ -47,7 +48,8 @@ end
         @test filled.age isa Vector{Int} && filled.age[2] in 50:59 && filled.left isa Vector{Date}
     end
     table = impute(staff_model, staff_table)
-    @test table isa Table && table.name == people.name && table.town == people.town && eltype(table.left) == Date
+    @test table isa Table && table.name == people.name && table.town == people.town
+    @test eltype(table.left) == Date
     record = impute(staff_model, (town = "Rye", age = 24, grade = missing))
     @test (record.town, record.grade, typeof(record.left)) == ("Rye", "junior", Date)
 end
@@ -70,10 +72,12 @@ end
     @test chance(:age => (missing, 54), :age => (50, 99)) == chance(:age => (50, 54))
     senior = chance(:age => (50, 54); given = (; grade = "senior"))
     @test senior ≈ 0.5 atol = 0.1
-    @test [log(senior)] ≃ log_interval(staff_model, (; age = [50]), (; age = 54); given = (; grade = "senior"))
+    batch = log_interval(staff_model, (; age = [50]), (; age = 54); given = (; grade = "senior"))
+    @test batch ≃ [log(senior)]
     @test exp(log_conditional(staff_model, (; grade = "senior"), (; age = 55))) > 0.99
     @test_throws "no gap flag" chance(:age => missing)
-    @test_throws "only labels or booleans" chance(:age => [20, 21])
+    @test_throws "a vector lists labels" chance(:age => [20, 21])
+    @test_throws "a vector lists labels" chance(:town => ("Bath", "York"))
 end
 
 @testset "samples have labels, dates and gaps" begin
@@ -83,6 +87,8 @@ end
     @test rand(Xoshiro(1), staff_model, 3; given = (; town = "Rye")).town == fill("Rye", 3)
     @test rand(Xoshiro(1), staff_model; given = (; age = 55)).grade == "senior"
     @test rand(Xoshiro(1), staff_model, 2; given = (; age = [24, 55])).grade == ["junior", "senior"]
+    completed = rand(Xoshiro(1), staff_model, 2; given = Table((; town = ["Rye", missing])))
+    @test completed isa Table && completed.town[1] == "Rye" && eltype(completed.age) == Int
     @test_throws "2 rows for 3 samples" rand(staff_model, 3; given = (; age = [24, 55]))
 end
 

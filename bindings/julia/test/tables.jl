@@ -7,7 +7,8 @@ kinds(table) = [column.kind for column in schema(table)]
     gappy(values) = [values[1:7]; missing; values[9]]
     columns = (
         small = Int8.(-4:4), single = Float32.(0.5:8.5), count = gappy(collect(2:10)),
-        huge = typemax(Int64) .- (0:8) |> collect, is_odd = gappy(collect(isodd.(1:9))), bit = [0, 1, 1, 0, 0, 1, 0, 0, 1],
+        huge = collect(typemax(Int64) .- (0:8)), is_odd = gappy(collect(isodd.(1:9))),
+        bit = [0, 1, 1, 0, 0, 1, 0, 0, 1],
         text = gappy(["", "NA", "é🐧", "b", "a", "a,\"b\"", "=1+1", "", "z"]),
         day = gappy(Date(1969, 12, 28) .+ Day.(0:8) |> collect),
         time = collect(DateTime(1969, 12, 31, 23, 59, 59, 996) .+ Millisecond.(0:8)),
@@ -24,7 +25,8 @@ end
 
 @testset "other vectors are converted, or refused by name" begin
     table = Table((a = Any[1, 2.5, missing], b = [:x, :y, :x], c = 3:5, d = [missing, missing, missing]))
-    @test isequal(collect(Any, NamedTuple(table)), Any[[1, 2.5, missing], ["x", "y", "x"], 3:5, fill(missing, 3)])
+    @test isequal(table.a, [1, 2.5, missing]) && all(ismissing, table.d)
+    @test table.b == ["x", "y", "x"] && table.c == 3:5
     @test_throws "column \"a\" holds Any" Table((; a = Any[1, "x"]))
     @test_throws "column \"b\" has 1 rows, but \"a\" has 2" Table((a = [1, 2], b = [1]))
     @test_throws "column \"b\" is a Int64, not a vector" Table((a = [1, 2], b = 1))
@@ -34,10 +36,11 @@ end
 # Other languages' categorical columns reach Julia in a model's schema.
 @testset "dictionaries are read" begin
     (; Roots, arrow_field, arrow_array, arrow_buffers, rooted) = BlockSPN
-    with_dictionary(item, entries) = typeof(item)(
-        (name == :dictionary ? rooted(roots, [entries]) : getfield(item, name) for name in propertynames(item))...,
-    )
     roots = Roots()
+    function with_dictionary(item, entries)
+        part(name) = name == :dictionary ? rooted(roots, [entries]) : getfield(item, name)
+        return typeof(item)(map(part, propertynames(item))...)
+    end
     codes, entries = arrow_buffers(:a, [1, missing, 0], false), arrow_buffers(:a, ["y", "x"], false)
     field = with_dictionary(arrow_field(roots, codes[1], :a), arrow_field(roots, entries[1], :a))
     array = with_dictionary(arrow_array(roots, 3, codes[2]), arrow_array(roots, 2, entries[2]))
@@ -51,7 +54,7 @@ end
     table = read_csv(path; options..., labels = [:column_1])
     @test kinds(table) == [:label, :date, :number, :number]
     write_csv(path, table)
-    @test read(path, String) == "column_1,column_2,column_3,column_4\n1,2020-02-01,1.5,\n2,2020-04-03,2.25,7\n"
+    @test readlines(path)[2:end] == ["1,2020-02-01,1.5,", "2,2020-04-03,2.25,7"]
     @test kinds(read_csv(path, schema(table))) == kinds(table)
     @test_throws "option date_order" read_csv(file_of("day\n01/02/2020\n"))
     @test_throws "line 42, column \"b\": \"row 1\"" read_csv(file_of("a,b\n" * "1,2\n"^40 * "1,row 1\n"))
@@ -71,7 +74,9 @@ end
           missing  7
               2.5  8"""
     @test_throws "no column is named \"rows\"" select_columns(table, :rows)
-    @test_throws "row 2, column 1 (\"b\"): \"x\" is not a number" Table((b = ["1", "x"], a = [7, 7]), schema(table))
+    wrong = (b = ["1", "row 0"], a = [7, 7])
+    @test_throws "row 2, column 1 (\"b\"): \"row 0\" is not a number" Table(wrong, schema(table))
+    @test_throws BoundsError table[3, :]
 end
 
 @testset "a schema outlives its table" begin

@@ -14,7 +14,7 @@ not, the error names the option that settles it. With a `schema`, the table has 
 | `decimal` | `'.'` or `','` |
 | `header` | Whether the first line, below any title, holds names |
 | `date_order` | `:day_first` or `:month_first` |
-| `missing` | The only text, besides none, that means missing; by default the usual words, such as `NA` and `?` |
+| `missing` | The only text, besides none, that means missing; by default `NA`, `?` and the like |
 | `labels` | The names of columns to read as labels, whatever they hold |
 """
 function read_csv(

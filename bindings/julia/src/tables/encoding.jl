@@ -59,9 +59,10 @@ function padded(@nospecialize(table), schema::Schema)
     names = map(first, columns)
     absent = setdiff(data_names(schema), names)
     isempty(absent) && return table
+    isempty(columns) && throw(ArgumentError("the table has no columns"))
     issubset(names, schema.names) || refuse_partial(schema, names)
     gaps = fill(missing, length(last(first(columns))))
-    return same_kind(table, append!(columns, (name => gaps for name in absent)))
+    return named_tuple([columns; [Field(name, gaps) for name in absent]])
 end
 
 function same_kind(@nospecialize(table), columns::Columns)

@@ -28,6 +28,7 @@ function probability(
     for (column, condition) in conditions
         place = place_of(schema, column)
         if condition isa Tuple{Any,Any}
+            schema.kinds[place] == :label && refuse_condition(schema, place)
             least, most = (encode_value(schema, place, value) for value in condition)
             bound!(place, least, most)
         elseif condition isa Union{AbstractVector,AbstractSet}
@@ -37,8 +38,15 @@ function probability(
             isnan(cell) ? bound!(flag_of(schema, place), 1.0, 1.0) : bound!(place, cell, cell)
         end
     end
-    return exp(log_interval(source, lower, upper; value_weights, given = evidence_of(given, schema)))
+    logarithm = log_interval(source, lower, upper; value_weights, given = evidence_of(given, schema))
+    # Rounding may put a certainty just above 1.
+    return exp(min(logarithm, 0.0))
 end
+
+refuse_condition(schema::Schema, place::Int) = throw(ArgumentError(
+    "column \"$(schema.names[place])\": a vector lists labels or booleans, without missing, " *
+    "and a tuple is the least and the most of a number or a time",
+))
 
 function flag_of(schema::Schema, place::Int)::Int
     schema.flags[place] > 0 && return schema.flags[place]
@@ -54,9 +62,7 @@ function keep_values!(
 )::Vector{Float64}
     schema, counts = schema_of(model), [variable.num_values for variable in variables(model)]
     cells = Float64[encode_value(schema, place, value) for value in values]
-    counts[place] > 0 && !any(isnan, cells) || throw(ArgumentError(
-        "column \"$(schema.names[place])\": a list may hold only labels or booleans; a range is (least, most)",
-    ))
+    counts[place] > 0 && !any(isnan, cells) || refuse_condition(schema, place)
     kept, start = @something(weights, ones(sum(counts))), sum(counts[1:place-1])
     for code in 0:counts[place]-1
         code in cells || (kept[start+code+1] = 0)

@@ -3,13 +3,12 @@
 function sample_table(rng::AbstractRNG, source::Queryable, count::Int, @nospecialize(given))
     schema = schema_of(source)
     is_table = !isnothing(given) && !is_record(given)
-    whole = is_table ? padded(given, schema) : given
-    evidence = evidence_of(whole, schema)
+    evidence = evidence_of(given, schema)
     if is_table && size(evidence, 2) != count
         throw(DimensionMismatch("given has $(counted(size(evidence, 2), "row")) for $count samples"))
     end
     cells = rand!(rng, source, Matrix{Float64}(undef, length(schema), count); given = evidence)
-    is_table && return with_fills(schema, whole, cells)
+    is_table && return complete_table(schema, given, cells)
     columns = export_columns(Table(cells, schema))
     for (name, value) in fields_of(something(given, (;)))
         place = findfirst(column -> first(column) == name, columns)
@@ -19,6 +18,15 @@ function sample_table(rng::AbstractRNG, source::Queryable, count::Int, @nospecia
         end
     end
     return named_tuple(columns)
+end
+
+"The table with its gaps filled from `cells`, and then the columns that it lacks."
+function complete_table(schema::Schema, @nospecialize(table), cells::Matrix{Float64})
+    filled = with_fills(schema, table, cells)
+    columns = columns_of(filled)
+    absent = setdiff(data_names(schema), map(first, columns))
+    isempty(absent) && return filled
+    return same_kind(table, [columns; export_columns(Table(cells, schema), absent)])
 end
 
 function sample_record(rng::AbstractRNG, source::Queryable, @nospecialize(given))::NamedTuple

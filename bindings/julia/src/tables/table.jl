@@ -121,8 +121,11 @@ function with_cells(f::Function, table::Table)
     return GC.@preserve table f(unsafe_wrap(Array, Ptr{Float64}(data), (Int(cols), Int(rows))))
 end
 
-Base.getindex(table::Table, rows::AbstractVector, ::Colon)::Table =
-    Table(with_cells(cells -> cells[:, rows], table), schema(table))
+function Base.getindex(table::Table, rows::AbstractVector, ::Colon)::Table
+    checkbounds(Bool, 1:num_rows(table), rows) || throw(BoundsError(table, (rows, :)))
+    return Table(with_cells(cells -> cells[:, rows], table), schema(table))
+end
+
 Base.getindex(table::Table, row::Integer, ::Colon)::NamedTuple =
     named_tuple(first_row(export_columns(table[[row], :])))
 

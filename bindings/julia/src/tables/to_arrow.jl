@@ -12,8 +12,8 @@ const Roots = Vector{Any}
 rooted(roots::Roots, @nospecialize(array::Vector))::Ptr{Cvoid} = (push!(roots, array); pointer(array))
 
 """
-The `Table` of some columns, conformed to `target` unless that is NULL. A `DateTime` has no time zone, so it is
-sent as UTC where `schema`'s column has one.
+The `Table` of some columns, conformed to `target` unless that is NULL. A `DateTime` has no time zone, so it
+is sent as UTC where `schema`'s column has one.
 """
 function import_columns(columns::Columns, schema::Union{Schema,Nothing}, target::Union{Schema,Ptr})::Table
     roots, fields, arrays = Roots(), C.ArrowSchema[], C.ArrowArray[]
@@ -55,7 +55,7 @@ function arrow_buffers(
         return is_utc ? "tsm:UTC" : "tsm:", Any[validity, ticks]
     end
     T <: Real || throw(ArgumentError(
-        "column \"$name\" holds $T, not numbers, booleans, strings, Dates or DateTimes; convert it or drop it",
+        "column \"$name\" holds $T, not numbers, booleans, strings, Dates or DateTimes; convert or drop it",
     ))
     listed = findfirst(entry -> first(entry) == T, C.ARROW_NUMBERS)
     # Wider integers would be rounded as floats, so they must fit an Int64.
