@@ -35,7 +35,7 @@ a gap, as in a table's row.
 """
 function encode_record(schema::Schema, @nospecialize(record::NamedTuple), sets_flags::Bool)::Vector{Float64}
     cells, found, stranger = fill(NaN, length(schema)), 0, nothing
-    names = typeof(record).parameters[1]::Tuple{Vararg{Symbol}}
+    names = names_of(record)
     for field in 1:nfields(record)
         name = getfield(names, field)::Symbol
         place = get(schema.places, name, 0)

@@ -65,11 +65,14 @@ function columns_of(@nospecialize(table))::Columns
     throw(ArgumentError("a $(typeof(table)) is not a named tuple of columns or a table of Tables.jl"))
 end
 
+"As `keys`, which is slow on a type that the compiler does not know."
+names_of(@nospecialize(tuple::NamedTuple)) = typeof(tuple).parameters[1]::Tuple{Vararg{Symbol}}
+
 function fields_of(@nospecialize(tuple::NamedTuple))::Columns
-    type = typeof(tuple)
+    names = names_of(tuple)
     fields = Columns(undef, nfields(tuple))
     for place in eachindex(fields)
-        fields[place] = Field(fieldname(type, place), getfield(tuple, place))
+        fields[place] = Field(getfield(names, place)::Symbol, getfield(tuple, place))
     end
     return fields
 end
