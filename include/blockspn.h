@@ -107,7 +107,7 @@ struct ArrowArrayStream;
 // Column kind: the label's place in the list. One past the last stands for any other label, and is written `(other)`.
 #define BSPN_COLUMN_LABEL 1
 
-// Column kind: 0 or 1.
+// Column kind: 0 or 1. If they were read as numbers, later data may hold any number, which queries take as unlikely.
 #define BSPN_COLUMN_BOOLEAN 2
 
 // Column kind: days since 1970.

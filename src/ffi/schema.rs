@@ -19,7 +19,7 @@ use crate::table::{Column, ColumnKind, Schema};
 pub const BSPN_COLUMN_NUMBER: u32 = 0;
 /// Column kind: the label's place in the list. One past the last stands for any other label, and is written `(other)`.
 pub const BSPN_COLUMN_LABEL: u32 = 1;
-/// Column kind: 0 or 1.
+/// Column kind: 0 or 1. If they were read as numbers, later data may hold any number, which queries take as unlikely.
 pub const BSPN_COLUMN_BOOLEAN: u32 = 2;
 /// Column kind: days since 1970.
 pub const BSPN_COLUMN_DATE: u32 = 3;

@@ -17,6 +17,7 @@ pub use bins::HistogramBins;
 pub use builder::Builder;
 pub(crate) use cache::{FilledTables, ScoringCache};
 pub(crate) use dummies::SummedOut;
+pub(crate) use names::UNSEEN_PROBABILITY;
 
 pub(crate) use parameters::{BlockParameters, MIN_TRAINED_WEIGHT, Parameters};
 

@@ -7,6 +7,9 @@ use crate::base::error::{Error, Result, ensure};
 use crate::table::spelling::quoted;
 use crate::table::{ColumnKind, GapFlag, Schema};
 
+/// Of a label that training never saw, or of another number where it saw only 0 and 1.
+pub(crate) const UNSEEN_PROBABILITY: f32 = 1e-6;
+
 impl Model {
     /// The names, kinds and labels of its columns, if it has them. Training and saving keep them.
     pub fn schema(&self) -> Option<&Arc<Schema>> {
@@ -42,6 +45,11 @@ impl Model {
         let has_other = own.kind == ColumnKind::Label
             && own.variable().num_values() == self.variables()[column].num_values();
         has_other.then(|| own.labels.len())
+    }
+
+    /// The columns in which training saw only 0 and 1, but where a query may bring any number.
+    pub(crate) fn zero_or_one(&self) -> &[usize] {
+        self.schema().map_or(&[], |schema| schema.zero_or_one())
     }
 
     pub(crate) fn gap_flags(&self) -> &[GapFlag] {

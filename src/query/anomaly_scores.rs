@@ -55,7 +55,7 @@ impl Evaluator {
             |_| Conditionals,
             |row, answer, out, _| {
                 let (cells, score) = out.split_at_mut(cells_len);
-                let own = scales.score(model, row.row.cells, row.log_root, answer.cells, cells);
+                let own = scales.score(model, row.row, row.log_root, answer.cells, cells);
                 for cell in row.row.out_of_domain.iter().filter(|_| cells_len > 0) {
                     cells[cell.column] = f64::INFINITY;
                 }

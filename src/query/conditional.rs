@@ -7,7 +7,7 @@ use crate::backend::request::{ConditionalMoments, Conditionals, Request};
 use crate::base::error::{Result, ensure};
 use crate::base::memory;
 use crate::data::{Batch, Data, DataMut, Input};
-use crate::model::Model;
+use crate::model::{Model, UNSEEN_PROBABILITY};
 
 impl Evaluator {
     /// `log p(query's observed cells | given's observed cells)` for each row, into the start of `out`. A cell
@@ -44,7 +44,7 @@ impl Evaluator {
                     is_impossible |= (asked - known).abs() > 0.0;
                     *joint = if known.is_nan() { asked } else { known };
                 }
-                *out = if is_impossible { f64::NEG_INFINITY } else { 0.0 };
+                *out = if is_impossible { f64::NEG_INFINITY } else { event.log_unseen() };
                 *out = if condition.out_of_domain.is_empty() { *out } else { f64::NAN };
             }
             engine.log_ratios(Request::LogLikelihood, &Batch::of_cells(pairs, columns), logs)?;
@@ -87,7 +87,7 @@ impl Evaluator {
                     row.complete(variances, |column| known(column).map_or(f64::NAN, |cell| cell.variance));
                     let observed = variances.iter_mut().zip(row.row.cells).filter(|(_, cell)| !cell.is_nan());
                     observed.for_each(|(variance, _)| *variance = 0.0);
-                    row.row.out_of_domain.iter().for_each(|cell| variances[cell.column] = 0.0);
+                    row.row.set_aside().for_each(|cell| variances[cell.column] = 0.0);
                 }
             },
         )
@@ -117,6 +117,7 @@ impl Evaluator {
                         answer.cells[column].log_probability() + within_bin
                     };
                 }
+                row.row.unseen.iter().for_each(|cell| out[cell.column] = f64::from(UNSEEN_PROBABILITY).ln());
                 if let ([only], true) = (out_of_domain, row.log_root.is_finite()) {
                     out[only.column] = f64::NEG_INFINITY;
                 }

@@ -5,7 +5,7 @@ use super::evidence::{self, OutOfDomain, Predicted};
 use super::runner::QueryRunner;
 use crate::backend::DeviceOptions;
 use crate::backend::request::{LeafPosterior, Quantity};
-use crate::base::error::{Result, ensure, error};
+use crate::base::error::{ErrorKind, Result, ensure, error};
 use crate::base::memory;
 use crate::circuit::LayerId;
 use crate::data::{Batch, Data};
@@ -98,17 +98,20 @@ impl Evaluator {
         let piece_rows = self.runner.rows_for(variables.len(), 0);
         let QueryRunner { engine, policy, evidence, .. } = &mut self.runner;
         if *policy == OutOfDomain::Error && self.model.gap_flags().is_empty() {
-            return engine.log_likelihood(&batch, out);
+            match engine.log_likelihood(&batch, out) {
+                // The cell may be an unseen number, which only the evidence below sets aside.
+                Err(error) if error.kind() == ErrorKind::Data && !self.model.zero_or_one().is_empty() => {}
+                outcome => return outcome,
+            }
         }
         policy.check(batch.data, &self.model, Predicted::Nothing)?;
         for piece in evidence::pieces(batch.len(), piece_rows) {
             evidence.read(batch.data, piece.clone(), &self.model, *policy, Predicted::Nothing)?;
             engine.log_likelihood(&evidence.batch(), &mut out[piece.clone()])?;
-            let impossible = out[piece]
-                .iter_mut()
-                .enumerate()
-                .filter(|(row, _)| !evidence.row(*row).out_of_domain.is_empty());
-            impossible.for_each(|(_, log)| *log = f64::NEG_INFINITY);
+            for (position, log) in out[piece].iter_mut().enumerate() {
+                let row = evidence.row(position);
+                *log = if row.out_of_domain.is_empty() { *log + row.log_unseen() } else { f64::NEG_INFINITY };
+            }
         }
         Ok(())
     }

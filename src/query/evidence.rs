@@ -5,7 +5,8 @@ use std::ops::Range;
 use crate::base::error::Result;
 use crate::base::memory;
 use crate::data::{Batch, Data};
-use crate::model::Model;
+use crate::leaf::Variable;
+use crate::model::{Model, UNSEEN_PROBABILITY};
 use crate::table::GapFlag;
 
 /// What a query makes of a cell that is not one of its variable's values, such as an unseen category.
@@ -32,7 +33,14 @@ impl OutOfDomain {
         if self != Self::Error {
             return Ok(());
         }
-        data.check_cells(model.variables(), predicted.column())
+        let check = |variables: &[Variable]| data.check_cells(variables, predicted.column());
+        let with_unseen_numbers = |_| {
+            let mut variables = memory::collect(model.variables().iter().copied(), "the variables")?;
+            model.zero_or_one().iter().for_each(|&column| variables[column] = Variable::Histogram);
+            check(&variables)
+        };
+        check(model.variables())
+            .or_else(with_unseen_numbers)
             .map_err(|error| model.definition().name_in(error))
     }
 }
@@ -53,7 +61,7 @@ impl Predicted {
     }
 }
 
-/// A cell that [`OutOfDomain::Impossible`] has given probability zero.
+/// A cell that is not one of its variable's values.
 #[derive(Clone, Copy)]
 pub(super) struct OutOfDomainCell {
     /// Its row's place among those read.
@@ -69,8 +77,11 @@ pub(super) struct Evidence {
     len: usize,
     /// Valid or missing. Cells outside their domains are missing here.
     cells: Vec<f64>,
-    /// In the order of their rows.
+    /// Those that [`OutOfDomain::Impossible`] has given probability zero, in the order of their rows.
     out_of_domain: Vec<OutOfDomainCell>,
+    /// Under the default policy, other numbers where a schema has only 0 and 1. Each is independent of the rest of its
+    /// row, and as unlikely as an unseen label.
+    unseen: Vec<OutOfDomainCell>,
 }
 
 /// One row of [`Evidence`].
@@ -78,6 +89,19 @@ pub(super) struct Evidence {
 pub(super) struct EvidenceRow<'a> {
     pub cells: &'a [f64],
     pub out_of_domain: &'a [OutOfDomainCell],
+    pub unseen: &'a [OutOfDomainCell],
+}
+
+impl EvidenceRow<'_> {
+    /// The log-probability of its unseen numbers.
+    pub fn log_unseen(&self) -> f64 {
+        self.unseen.len() as f64 * f64::from(UNSEEN_PROBABILITY).ln()
+    }
+
+    /// The observed cells that the passes took as missing.
+    pub fn set_aside(&self) -> impl Iterator<Item = &OutOfDomainCell> {
+        self.out_of_domain.iter().chain(self.unseen)
+    }
 }
 
 impl Evidence {
@@ -94,6 +118,7 @@ impl Evidence {
         (self.columns, self.len) = (variables.len(), rows.len() * variables.len());
         memory::reserve(&mut self.cells, self.len, "working memory")?;
         self.out_of_domain.clear();
+        self.unseen.clear();
         for (position, (row, cells)) in rows.zip(self.cells.chunks_mut(self.columns)).enumerate() {
             data.read_row(row, &mut *cells);
             for &GapFlag { flag, column } in model.gap_flags() {
@@ -106,6 +131,13 @@ impl Evidence {
                 cells[column] = f64::NAN;
             }
             if policy == OutOfDomain::Error {
+                for &column in model.zero_or_one() {
+                    if !Variable::Categorical(2).domain().admits(cells[column]) {
+                        memory::grow(&mut self.unseen, 1, "working memory")?;
+                        let value = std::mem::replace(&mut cells[column], f64::NAN);
+                        self.unseen.push(OutOfDomainCell { position, column, value });
+                    }
+                }
                 continue;
             }
             for (column, (cell, variable)) in cells.iter_mut().zip(variables).enumerate() {
@@ -126,11 +158,15 @@ impl Evidence {
     }
 
     pub fn row(&self, position: usize) -> EvidenceRow<'_> {
-        let [start, end] = [position, position + 1]
-            .map(|row| self.out_of_domain.partition_point(|cell| cell.position < row));
+        fn of_row(cells: &[OutOfDomainCell], position: usize) -> &[OutOfDomainCell] {
+            let [start, end] =
+                [position, position + 1].map(|row| cells.partition_point(|cell| cell.position < row));
+            &cells[start..end]
+        }
         EvidenceRow {
             cells: &self.cells[position * self.columns..][..self.columns],
-            out_of_domain: &self.out_of_domain[start..end],
+            out_of_domain: of_row(&self.out_of_domain, position),
+            unseen: of_row(&self.unseen, position),
         }
     }
 }

@@ -56,7 +56,7 @@ impl Answered<'_> {
         for (column, (out, &cell)) in out.iter_mut().zip(self.row.cells).enumerate() {
             *out = if cell.is_nan() && is_possible { guess(column) } else { cell };
         }
-        self.row.out_of_domain.iter().for_each(|cell| out[cell.column] = cell.value);
+        self.row.set_aside().for_each(|cell| out[cell.column] = cell.value);
     }
 }
 

@@ -83,7 +83,7 @@ impl TableBuilder {
     pub fn encode(&mut self, column: usize, value: Value) -> Result<f64> {
         let own = &self.schema.columns()[column];
         let Some(Collected { labels, .. }) = self.collected.get_mut(column) else {
-            return own.nearest_cell(value);
+            return own.cell(value);
         };
         match (own.kind, value) {
             (_, Value::Missing) => Ok(f64::NAN),

@@ -163,6 +163,12 @@ impl Column {
         }
     }
 
+    /// Whether it is boolean only because its numbers were all 0 or 1. Later data may hold any number there.
+    #[inline]
+    pub(crate) fn is_zero_or_one(&self) -> bool {
+        self.kind == ColumnKind::Boolean && self.value_type.is_number()
+    }
+
     /// How messages refer to it.
     pub(crate) fn title(&self) -> String {
         format!("column {}", quoted(&self.name))

@@ -51,8 +51,8 @@ impl Table {
         self.conform(&Arc::new(Schema::new(columns.collect())?))
     }
 
-    /// The table with only its gaps taken from `fills`, by name, so that ids and rare labels survive. A column that
-    /// cannot hold its fills, such as an empty one that was taken for numbers, becomes their kind.
+    /// The table with only its gaps taken from `fills`, by name, so that ids and rare labels survive. A column that is
+    /// empty, or cannot hold its fills, becomes their kind.
     pub fn fill(&self, fills: &Self) -> Result<Self> {
         let (rows, count) = (self.rows(), self.schema.columns().len());
         ensure!(fills.rows() == rows, Argument, "the table has {rows} rows but fills has {}", fills.rows());
@@ -65,11 +65,15 @@ impl Table {
             let Some(place) = place else { continue };
             fill_sources[place] = Some(source);
             let (own, theirs) = (&columns[place], &fills.schema.columns()[source]);
-            let mut gaps = (0..rows).filter(|&row| self.cell(row, place).is_nan());
-            if own.kind != theirs.kind && gaps.any(|row| own.cell(fills.value(row, source)).is_err()) {
-                let is_empty = (0..rows).all(|row| self.cell(row, place).is_nan());
-                let adopted = Column { name: own.name.clone(), ..theirs.clone() };
-                columns[place] = if is_empty { adopted } else { own.as_kind(theirs.kind) };
+            let is_gap = |row: &usize| self.cell(*row, place).is_nan();
+            let can_hold = |row| {
+                let cell = own.cell(fills.value(row, source));
+                cell.is_ok_and(|cell| own.kind != ColumnKind::Boolean || own.variable().domain().admits(cell))
+            };
+            if own.kind != theirs.kind && (0..rows).all(|row| is_gap(&row)) {
+                columns[place] = Column { name: own.name.clone(), ..theirs.clone() };
+            } else if own.kind != theirs.kind && !(0..rows).filter(is_gap).all(can_hold) {
+                columns[place] = own.as_kind(theirs.kind);
             }
         }
 
@@ -135,7 +139,8 @@ impl Conversion {
     fn new(from: &Column, to: &Column, builder: &TableBuilder) -> Result<Self> {
         use ColumnKind::{Boolean, Date, Label, Number, Timestamp};
         Ok(match (from.kind, to.kind) {
-            (Number, Number) | (Boolean, Boolean) | (Date, Date) => Self::SameCells,
+            (Number, Number) | (Date, Date) => Self::SameCells,
+            (Boolean, Boolean) if to.is_zero_or_one() || !from.is_zero_or_one() => Self::SameCells,
             (Number, Date | Timestamp) | (Date | Timestamp, Number) if builder.has_new_columns() => {
                 Self::SinceEpoch
             }

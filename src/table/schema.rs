@@ -21,6 +21,8 @@ pub struct Schema {
     /// A name's code is its column's place.
     names: Labels,
     gap_flags: Vec<GapFlag>,
+    /// The places of the columns that are boolean because their numbers were all 0 or 1.
+    zero_or_one: Vec<usize>,
     left_out: Vec<LeftOut>,
 }
 
@@ -76,7 +78,8 @@ impl Schema {
         };
         let flags = columns.iter().enumerate().filter(|(_, column)| column.kind == ColumnKind::GapFlag);
         let gap_flags = flags.map(link).collect::<Result<_>>()?;
-        Ok(Self { columns, names, gap_flags, left_out: Vec::new() })
+        let zero_or_one = (0..columns.len()).filter(|&place| columns[place].is_zero_or_one()).collect();
+        Ok(Self { columns, names, gap_flags, zero_or_one, left_out: Vec::new() })
     }
 
     /// Refuses more columns than the limit, or than there is memory to describe.
@@ -111,6 +114,10 @@ impl Schema {
 
     pub(crate) fn gap_flags(&self) -> &[GapFlag] {
         &self.gap_flags
+    }
+
+    pub(crate) fn zero_or_one(&self) -> &[usize] {
+        &self.zero_or_one
     }
 
     pub(crate) fn left_out(&self) -> &[LeftOut] {

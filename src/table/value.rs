@@ -39,7 +39,7 @@ impl Column {
             _ if trimmed.is_empty() || spelling::is_missing_word(trimmed) => Value::Missing,
             _ => Value::Text(trimmed),
         };
-        self.nearest_cell(value).map_err(|error| error.within(self.title()))
+        self.cell(value).map_err(|error| error.within(self.title()))
     }
 
     /// A cell as the text that [`Self::encode`] reads, which is empty if it is missing. It allocates nothing.
@@ -58,6 +58,7 @@ impl Column {
             (Number, Value::LongInteger(whole)) => Ok(whole as f64),
             (Number | Boolean | GapFlag, Value::Boolean(is_true)) => Ok(is_true.into()),
             (Boolean | GapFlag, Value::Number(number)) if number == 0.0 || number == 1.0 => Ok(number.abs()),
+            (Boolean, Value::Number(number)) if self.is_zero_or_one() => Ok(number),
             (Date | Timestamp, Value::Time(time)) => self.time_cell(time),
             (Label, Value::Text(text)) => Ok(self.labels.find(text).unwrap_or(self.labels.len()) as f64),
             (Label, value) => self.cell(Value::Text(&self.spell(value).to_string())),
@@ -65,19 +66,6 @@ impl Column {
             (_, Value::Text(text)) => self.cell(self.parse(text).ok_or_else(|| self.misfit(value))?),
             _ => Err(self.misfit(value)),
         }
-    }
-
-    /// As [`Self::cell`], for a schema that other data gave. Numbers that were all 0 or 1 there may be anything here,
-    /// and then count as the nearer of the two, so that one such cell does not fail a batch.
-    #[inline]
-    pub(crate) fn nearest_cell(&self, value: Value) -> Result<f64> {
-        if self.kind == ColumnKind::Boolean && self.value_type.is_number() {
-            let parsed = if let Value::Text(text) = value { self.parse(text) } else { Some(value) };
-            if let Some(Value::Number(number)) = parsed {
-                return Ok((number >= 0.5).into());
-            }
-        }
-        self.cell(value)
     }
 
     fn time_cell(&self, time: Time) -> Result<f64> {
@@ -121,6 +109,7 @@ impl Column {
         let is_near = |days: f64| cell.is_nan() || days.abs() <= MAX_DAYS;
         let is_valid = match self.kind {
             ColumnKind::Number => true,
+            ColumnKind::Boolean if self.is_zero_or_one() => true,
             ColumnKind::Label | ColumnKind::Boolean | ColumnKind::GapFlag => {
                 let domain = self.variable().domain();
                 ensure!(domain.admits(cell), Data, "{cell:?} is not {domain}");
@@ -141,6 +130,7 @@ impl Column {
             ColumnKind::Number => Value::Number(cell),
             ColumnKind::Label if cell as usize == self.labels.len() => Value::Text(OTHER_LABEL),
             ColumnKind::Label => Value::Text(self.labels.get(cell as usize)),
+            ColumnKind::Boolean if cell != 0.0 && cell != 1.0 => Value::Number(cell),
             ColumnKind::Boolean | ColumnKind::GapFlag => Value::Boolean(cell == 1.0),
             ColumnKind::Date => {
                 let instant = instant_at(cell.round() * SECONDS_PER_DAY);

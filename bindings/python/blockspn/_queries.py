@@ -2,7 +2,7 @@
 
 import secrets
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Sequence
+from collections.abc import Mapping, Hashable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -93,10 +93,14 @@ class Queries(ABC):
         """The share of rows that meet all the conditions, among those that have `given`'s cells.
 
         Each column maps to a value, to a list of values, to an inclusive range `(low, high)` in which None
-        leaves a side open, or to None for a gap.
+        leaves a side open, or to None for a gap. With gap flags, None is a gap in a dict for `given` too.
         """
         rows = None if given is None else rows_of(given, self.schema, "unknown")
         cells = None if rows is None else rows.cells
+        if cells is not None and self.schema is not None and isinstance(given, Mapping):
+            for name, place in self.schema._fields.items():
+                if name in given and given[name] is None and place in self.schema._flags:
+                    cells[0, self.schema._flags[place]] = 1
         total = np.zeros(1 if cells is None else len(cells))
         for lower, upper, weights in ranges_for(conditions, self.variables, self.schema):
             total += np.exp(self.log_interval(lower, upper, value_weights=weights, given=cells))

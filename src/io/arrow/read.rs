@@ -104,7 +104,9 @@ impl Route {
 }
 
 fn copy(batch: &RecordBatch, routes: &[Route], first_row: usize, builder: &mut TableBuilder) -> Result<()> {
-    let values = routes.iter().map(|route| values_of(batch.column(route.source)));
+    let values = routes.iter().map(|route| {
+        values_of(batch.column(route.source)).map_err(|error| error.within(route.column.title()))
+    });
     let (values, mut block) = (values.collect::<Result<Vec<_>>>()?, Vec::new());
     for rows in blocks(batch.num_rows()) {
         for (&Route { target, .. }, values) in routes.iter().zip(&values) {

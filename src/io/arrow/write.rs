@@ -69,11 +69,9 @@ impl<'a> Values<'a> {
     fn array(&self) -> Result<ArrayRef> {
         memory::ensure_room_if_large(self.len * BYTES_PER_CELL, "an Arrow array")?;
         let wider = match self.column.kind {
-            ColumnKind::Number => ValueType::Float64,
+            ColumnKind::Number | ColumnKind::Boolean => ValueType::Float64,
             ColumnKind::Timestamp => ValueType::Microseconds,
-            ColumnKind::Label | ColumnKind::Boolean | ColumnKind::Date | ColumnKind::GapFlag => {
-                ValueType::Text
-            }
+            ColumnKind::Label | ColumnKind::Date | ColumnKind::GapFlag => ValueType::Text,
         };
         self.of_type(self.column.value_type)
             .or_else(|| self.of_type(wider))

@@ -25,21 +25,11 @@ impl Layout {
     pub fn detect(source: &mut dyn Source, schema: Option<&Schema>, options: &CsvOptions) -> Result<Self> {
         let head = Head::read(source, options)?;
         ensure!(!head.records.is_empty(), Data, "the file is empty");
-        let judge = |start| judge(&head, start, schema, options);
-        // Lines that are taken for a title are lost, so only a header below them makes them one.
-        let below_title = count_title_records(&head);
-        let start = if options.header != Some(false) && judge(below_title) != Verdict::Cells {
-            below_title
-        } else {
-            let is_lone_word =
-                |record: &&Record| record.len() == 1 && shape_of(record.cell(0)) == Shape::Word;
-            head.records[..below_title].iter().take_while(is_lone_word).count()
-        };
-
+        let start = count_title_records(&head, schema, options);
         let (first, below) = (&head.records[start], &head.records[start + 1..]);
-        let has_header = match (options.header, judge(start)) {
+        let has_header = match (options.header, verdict_on(&head, start, schema, options)) {
             (Some(has_header), _) => has_header,
-            (None, Verdict::Names) => true,
+            (None, Verdict::Names | Verdict::Words) => true,
             (None, Verdict::Cells) => false,
             (None, Verdict::Unclear) => {
                 let line = first.line();
@@ -75,6 +65,9 @@ impl Layout {
         for _ in 0..self.skipped {
             records.next(Record::default())?;
         }
+        if self.names.len() == 1 {
+            records.keep_quoted_gaps();
+        }
         Ok(records)
     }
 
@@ -103,15 +96,14 @@ impl Layout {
     }
 }
 
-fn judge(head: &Head, start: usize, schema: Option<&Schema>, options: &CsvOptions) -> Verdict {
+fn verdict_on(head: &Head, start: usize, schema: Option<&Schema>, options: &CsvOptions) -> Verdict {
     let first = &head.records[start];
-    let is_quoted = |quotes: usize| quotes >= 2 * first.len();
     let has_names_of = |schema: &Schema| {
         let known = first.cells().filter(|name| schema.position(unescape(name).unwrap_or(name)).is_some());
         2 * known.count() > schema.without_flags().count()
     };
     // R, and this library's writer, quote names and leave numbers bare.
-    if (start == 0 && is_quoted(head.quotes[0]) && !is_quoted(head.quotes[1]))
+    if (start == 0 && head.quoted_in_first >= first.len() && head.quoted_in_second < first.len())
         || schema.is_some_and(has_names_of)
     {
         return Verdict::Names;
@@ -119,8 +111,24 @@ fn judge(head: &Head, start: usize, schema: Option<&Schema>, options: &CsvOption
     header::judge(first, &head.records[start + 1..], options)
 }
 
+/// A title is passed over, so short or sparse records at the start count as one only if they cannot be a header or rows.
+fn count_title_records(head: &Head, schema: Option<&Schema>, options: &CsvOptions) -> usize {
+    let (title, table) = head.records.split_at(count_sparse_records(head));
+    let Some(last) = title.last().filter(|_| options.header != Some(false)) else { return 0 };
+    let is_lone_word = |record: &Record| record.used_len() == 1 && shape_of(record.cell(0)) == Shape::Word;
+    let is_set_apart = table[0].line() > last.line() + 1 || (last.len() == 1 && table[0].len() > 2);
+    let is_title = match verdict_on(head, title.len(), schema, options) {
+        Verdict::Names | Verdict::Unclear => true,
+        Verdict::Words => is_set_apart && title.iter().all(is_lone_word),
+        Verdict::Cells => {
+            is_set_apart && title.iter().all(|record| record.len() == 1 && is_lone_word(record))
+        }
+    };
+    if is_title { title.len() } else { 0 }
+}
+
 /// How many records at the start are too short or too sparse to be the header.
-fn count_title_records(head: &Head) -> usize {
+fn count_sparse_records(head: &Head) -> usize {
     if lacks_index_name(head, &head.records[0], &head.records[1..]) {
         return 0;
     }
@@ -135,7 +143,7 @@ fn count_title_records(head: &Head) -> usize {
 fn lacks_index_name(head: &Head, header: &Record, below: &[Record]) -> bool {
     let is_index = |(row, record): (usize, &Record)| {
         let name = record.cell(0);
-        let is_quoted_text = head.quotes[0] >= 2 * header.len() && head.quotes[1] >= 2;
+        let is_quoted_text = head.quoted_in_first >= header.len() && head.quoted_in_second > 0;
         record.len() == header.len() + 1
             && (is_quoted_text || (is_digits(name) && name.parse() == Ok(row + 1)))
     };

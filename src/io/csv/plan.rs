@@ -23,18 +23,26 @@ pub(super) enum Reading {
 
 #[derive(Clone, Copy)]
 pub(super) struct NumberReading {
-    /// Without one, a number has neither a point nor a comma.
-    pub mark: Option<DecimalMark>,
-    unit: Option<char>,
-    takes_padded_or_long: bool,
+    pub mark: DecimalMark,
+    /// The marks that a cell may not have, because the survey has not shown what they mean.
+    unsettled_marks: &'static [u8],
+    pub unit: Option<char>,
+    /// Whether a schema says that these are numbers. Otherwise none may lose digits, or lack the unit.
+    is_declared: bool,
+    takes_padded: bool,
 }
 
 impl NumberReading {
     #[inline]
     pub fn read(self, text: &str) -> Option<f64> {
-        let number = number::parse_with_unit(text, self.mark.unwrap_or(DecimalMark::Point), self.unit)?;
-        let is_clear = self.mark.is_some() || !text.bytes().any(|byte| matches!(byte, b'.' | b','));
-        (is_clear && (self.takes_padded_or_long || !number::is_padded_or_long(text))).then_some(number)
+        let number = number::parse_with_unit(text, self.mark, self.unit)?;
+        let is_unsettled = self.unsettled_marks.iter().any(|&mark| text.bytes().any(|byte| byte == mark));
+        let is_doubtful = || {
+            number::is_long(text)
+                || (!self.takes_padded && number::is_padded(text))
+                || self.unit.is_some_and(|unit| number != 0.0 && !text.contains(unit))
+        };
+        (!is_unsettled && (self.is_declared || !is_doubtful())).then_some(number)
     }
 }
 
@@ -69,11 +77,15 @@ pub(super) struct Plan {
     pub routes: Vec<Route>,
     /// The fields after a trailing separator, which must stay empty.
     pub empty_fields: Range<usize>,
+    /// Whether the first field is passed over as row numbers, which it must stay.
+    pub has_index: bool,
 }
 
 pub(super) struct Planner<'a> {
     layout: &'a Layout,
     surveys: &'a [Survey],
+    /// Whether they cover every row.
+    is_complete: bool,
     options: &'a CsvOptions<'a>,
     /// What the columns that show one have in common.
     shared_mark: Option<DecimalMark>,
@@ -81,11 +93,16 @@ pub(super) struct Planner<'a> {
 }
 
 impl<'a> Planner<'a> {
-    pub fn new(layout: &'a Layout, surveys: &'a [Survey], options: &'a CsvOptions) -> Self {
+    pub fn new(
+        layout: &'a Layout,
+        surveys: &'a [Survey],
+        is_complete: bool,
+        options: &'a CsvOptions,
+    ) -> Self {
         let of_shape = |shape| surveys.iter().filter(move |survey| survey.shape() == shape);
         let shared_mark = only(of_shape(Shape::Number).filter_map(Survey::decimal_mark));
         let shared_order = only(of_shape(Shape::Time).filter_map(Survey::date_order));
-        Self { layout, surveys, options, shared_mark, shared_order }
+        Self { layout, surveys, is_complete, options, shared_mark, shared_order }
     }
 
     /// The columns are those that the file shows.
@@ -94,8 +111,7 @@ impl<'a> Planner<'a> {
         let (first, end) = (usize::from(self.has_index()), self.used_fields());
         for field in first..end {
             let (name, survey) = (self.layout.name(field), &self.surveys[field]);
-            let shape =
-                if self.options.labels.contains(&name.as_str()) { Shape::Word } else { survey.shape() };
+            let shape = if self.is_named_as_labels(field) { Shape::Word } else { survey.shape() };
             let (column, reading) = self.infer_column(name, field, shape)?;
             routes.push(Route { field, reading, column: columns.len() });
             columns.push(NewColumn { column, is_inferred: true });
@@ -104,7 +120,7 @@ impl<'a> Planner<'a> {
         for name in self.options.labels {
             builder.schema().find(name).map_err(|error| error.within("labels"))?;
         }
-        Ok(Plan { builder, routes, empty_fields: end..self.surveys.len() })
+        Ok(Plan { builder, routes, empty_fields: end..self.surveys.len(), has_index: first > 0 })
     }
 
     fn infer_column(&self, name: String, field: usize, shape: Shape) -> Result<(Column, Reading)> {
@@ -116,16 +132,9 @@ impl<'a> Planner<'a> {
                 } else {
                     ValueType::Int64
                 };
-                let (mark, unit) = (self.decimal_mark(field)?, survey.unit());
-                let column = Column { value_type, unit, ..Column::new(name, ColumnKind::Number) };
-                (
-                    column,
-                    Reading::Number(NumberReading {
-                        mark,
-                        unit,
-                        takes_padded_or_long: survey.has_padded_or_long(),
-                    }),
-                )
+                let column =
+                    Column { value_type, unit: survey.unit(), ..Column::new(name, ColumnKind::Number) };
+                (column, Reading::Number(self.number_reading(field, None)?))
             }
             Shape::Time => {
                 let (takes_clock, has_zone) = (survey.has_clock, survey.has_zone());
@@ -170,11 +179,9 @@ impl<'a> Planner<'a> {
             let is_numbers = survey.cells > 0 && survey.usual_shape() == Shape::Number;
             let reading = match column.kind {
                 ColumnKind::Boolean if !is_numbers => Reading::Text,
-                ColumnKind::Number | ColumnKind::Boolean => Reading::Number(NumberReading {
-                    mark: self.decimal_mark(field)?,
-                    unit: column.unit,
-                    takes_padded_or_long: true,
-                }),
+                ColumnKind::Number | ColumnKind::Boolean => {
+                    Reading::Number(self.number_reading(field, Some(column))?)
+                }
                 ColumnKind::Date | ColumnKind::Timestamp => Reading::Time(TimeReading {
                     order: self.date_order(field)?,
                     takes_clock: true,
@@ -184,14 +191,19 @@ impl<'a> Planner<'a> {
             };
             routes.push(Route { field, reading, column: place });
         }
-        Ok(Plan { builder: TableBuilder::conforming(schema), routes, empty_fields: 0..0 })
+        Ok(Plan { builder: TableBuilder::conforming(schema), routes, empty_fields: 0..0, has_index: false })
     }
 
     /// Whether the first field is the row numbers that pandas and R write under no name.
     fn has_index(&self) -> bool {
         let first = &self.surveys[0];
-        let is_whole = first.cells == 0 || (first.shape() == Shape::Number && !first.has_fraction);
-        self.layout.has_header && self.layout.names[0].is_empty() && self.used_fields() > 1 && is_whole
+        let is_whole = first.shape() == Shape::Number && first.are_all_numbers() && !first.has_fraction;
+        let is_index = first.cells == 0 || (is_whole && !first.are_years() && !self.is_named_as_labels(0));
+        self.layout.has_header && self.layout.names[0].is_empty() && self.used_fields() > 1 && is_index
+    }
+
+    fn is_named_as_labels(&self, field: usize) -> bool {
+        self.options.labels.contains(&self.layout.name(field).as_str())
     }
 
     /// Without the unnamed and empty ones at the end.
@@ -201,6 +213,22 @@ impl<'a> Planner<'a> {
             .rposition(|survey| survey.cells > 0)
             .map_or(0, |last| last + 1)
             .max(self.layout.required)
+    }
+
+    fn number_reading(&self, field: usize, declared: Option<&Column>) -> Result<NumberReading> {
+        let mark = self.decimal_mark(field)?;
+        let unsettled_marks: &[u8] = match mark {
+            Some(_) => b"",
+            None if self.layout.separator() == b';' => b",.",
+            None => b",",
+        };
+        Ok(NumberReading {
+            mark: mark.unwrap_or(DecimalMark::Point),
+            unsettled_marks,
+            unit: declared.and_then(|column| column.unit).or(self.surveys[field].unit()),
+            is_declared: declared.is_some(),
+            takes_padded: self.is_complete,
+        })
     }
 
     fn decimal_mark(&self, field: usize) -> Result<Option<DecimalMark>> {

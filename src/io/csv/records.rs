@@ -34,8 +34,8 @@ pub(super) fn unreadable(cause: io::Error) -> Error {
 #[derive(Clone, Copy)]
 pub(super) struct Dialect {
     pub separator: u8,
-    /// A carriage return before a line feed is trimmed like a space.
-    pub line_end: u8,
+    /// Whether lines end in a carriage return alone. Otherwise one before a line feed is trimmed like a space.
+    pub ends_in_returns: bool,
 }
 
 /// One line, or several if a quoted cell has line breaks.
@@ -92,14 +92,15 @@ fn trimmed(text: &str) -> &str {
 pub(super) struct Records<'a> {
     reader: csv::Reader<Guarded<'a>>,
     dialect: Dialect,
+    keeps_quoted_gaps: bool,
 }
 
 impl<'a> Records<'a> {
     pub fn new(source: &'a mut dyn Source, dialect: Dialect) -> Result<Self> {
-        let end = [&[dialect.line_end], END.as_bytes(), &[dialect.line_end]].concat();
         let text = Guarded {
             text: Box::new(rewound(source)?),
-            end: io::Cursor::new(end),
+            ends_in_returns: dialect.ends_in_returns,
+            end: io::Cursor::new(format!("\n{END}\n")),
             pending: 0,
             has_quotes: false,
         };
@@ -108,20 +109,37 @@ impl<'a> Records<'a> {
             .flexible(true)
             .buffer_capacity(BUFFER_BYTES)
             .delimiter(dialect.separator)
-            .terminator(Terminator::Any(dialect.line_end))
+            .terminator(Terminator::Any(b'\n'))
             .from_reader(text);
-        Ok(Self { reader, dialect })
+        Ok(Self { reader, dialect, keeps_quoted_gaps: false })
     }
 
     /// The next record, in the buffers of one that is no longer needed.
     #[inline]
     pub fn next(&mut self, mut reused: Record) -> Result<Option<Record>> {
         loop {
+            let start = self.reader.position().byte();
             match self.read(reused)? {
-                Some(record) if record.cells().all(str::is_empty) => reused = record,
+                Some(record) if record.cells().all(str::is_empty) && !self.is_quoted_gap(&record, start) => {
+                    reused = record
+                }
                 record => return Ok(record),
             }
         }
+    }
+
+    /// From here on, a line of just `""` is a record. That is how a file of one column has a gap.
+    pub fn keep_quoted_gaps(&mut self) {
+        self.keeps_quoted_gaps = true;
+    }
+
+    /// The parser passes over a line with no bytes, but gives a blank one of a CRLF file as a carriage return.
+    fn is_quoted_gap(&self, record: &Record, start: u64) -> bool {
+        let is_longer_than_crlf = self.reader.position().byte() - start > 2;
+        self.keeps_quoted_gaps
+            && record.len() == 1
+            && matches!(record.untrimmed(0), "" | "\r")
+            && is_longer_than_crlf
     }
 
     #[inline]
@@ -162,8 +180,7 @@ impl<'a> Records<'a> {
 
     /// The lines that have been read.
     fn line(&self) -> u64 {
-        let position = self.reader.position();
-        if self.dialect.line_end == b'\n' { position.line() - 1 } else { position.record() }
+        self.reader.position().line() - 1
     }
 }
 
@@ -204,7 +221,8 @@ fn unquote_after_spaces(split: &StringRecord, separator: u8) -> StringRecord {
 /// The text and then [`END`]. It refuses binary files, and a record beyond the limit before the parser has buffered it.
 struct Guarded<'a> {
     text: Box<dyn Read + Send + 'a>,
-    end: io::Cursor<Vec<u8>>,
+    ends_in_returns: bool,
+    end: io::Cursor<String>,
     /// The bytes read since the last record ended.
     pending: usize,
     /// Whether there has been a quote so far.
@@ -240,6 +258,9 @@ impl Read for Guarded<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let len = self.text.read(buffer)?;
         self.check(&buffer[..len]).map_err(io::Error::other)?;
+        if self.ends_in_returns {
+            buffer[..len].iter_mut().filter(|byte| **byte == b'\r').for_each(|byte| *byte = b'\n');
+        }
         if len > 0 { Ok(len) } else { self.end.read(buffer) }
     }
 }

@@ -9,8 +9,8 @@ use super::options::CsvOptions;
 use super::plan::{NumberReading, Plan, Reading, Route, TimeReading};
 use super::records::{Record, Source};
 use crate::base::error::{Error, Result, ensure, error};
-use crate::table::spelling::number::DecimalMark;
-use crate::table::spelling::{self, quoted};
+use crate::table::spelling::number::{DecimalMark, is_long};
+use crate::table::spelling::{self, OTHER_LABEL, quoted};
 use crate::table::{ColumnKind, Table, TableBuilder, Value};
 
 /// What a spreadsheet's last row starts with if it adds up the others.
@@ -22,7 +22,7 @@ pub(super) fn read(
     plan: Plan,
     options: &CsvOptions,
 ) -> Result<Table> {
-    let Plan { mut builder, routes, empty_fields } = plan;
+    let Plan { mut builder, routes, empty_fields, has_index } = plan;
     let mut total_line = None;
     batches::for_each(source, layout, |batch| {
         let first_row = builder.rows();
@@ -39,6 +39,9 @@ pub(super) fn read(
         for record in batch {
             let is_empty = empty_fields.clone().all(|field| options.is_missing(record.cell(field)));
             ensure!(is_empty, Data, "line {} has a cell after the last column", record.line());
+            let is_numbered =
+                !has_index || options.is_missing(record.cell(0)) || record.cell(0).parse::<i64>().is_ok();
+            ensure!(is_numbered, Data, "line {} has no row number in its first cell", record.line());
         }
         if let Some(last) = batch.last() {
             let is_total =
@@ -47,11 +50,19 @@ pub(super) fn read(
         }
         Ok(ControlFlow::Continue(()))
     })?;
+    // The word is a label like any other if the schema lists it, or the caller has named its column.
+    let is_inferred = builder.has_new_columns();
+    let is_declared_label = |table: &Table| {
+        let Some(Route { column, .. }) = routes.iter().find(|route| route.field == 0) else { return false };
+        let is_listed = table.value(table.rows() - 1, *column) != Value::Text(OTHER_LABEL);
+        if is_inferred { options.labels.contains(&layout.name(0).as_str()) } else { is_listed }
+    };
     let table = builder.finish()?;
-    match total_line.filter(|_| ends_in_sums(&table)) {
-        Some(line) => {
-            Err(error!(Data, "line {line} adds up the rows above it and is not one of them; remove it"))
-        }
+    match total_line.filter(|_| !is_declared_label(&table) && ends_in_sums(&table)) {
+        Some(line) => Err(error!(
+            Data,
+            "line {line} adds up the rows above it; remove it, or name the first column in the option labels"
+        )),
         None => Ok(table),
     }
 }
@@ -136,9 +147,9 @@ impl<'a> ColumnReader<'a, '_> {
 #[cold]
 fn misfit(text: &str, reading: Reading, is_inferred: bool) -> Error {
     let expected = match reading {
-        Reading::Number(NumberReading { mark: Some(DecimalMark::Comma), .. }) => {
-            "a number with a decimal comma"
-        }
+        Reading::Number(_) if is_long(text) => "a number that 16 digits can hold",
+        Reading::Number(NumberReading { mark: DecimalMark::Comma, .. }) => "a number with a decimal comma",
+        Reading::Number(NumberReading { unit: Some(_), .. }) => "a number with the column's unit",
         Reading::Number(_) => "a number",
         Reading::Time(TimeReading { has_zone: Some(true), .. }) => "a timestamp with an offset from UTC",
         Reading::Time(TimeReading { takes_clock: false, .. }) => "a date like the column's others",

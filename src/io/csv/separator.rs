@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 use std::io::Read;
 
-use super::header::year;
+use memchr::memchr_iter;
+
 use super::options::CsvOptions;
 use super::records::{self, Dialect, Record, Records, Source};
 use crate::base::error::{ErrorKind, Result, ensure};
 use crate::table::Schema;
-use crate::table::spelling::number::{DecimalMark, is_digits};
+use crate::table::spelling::number::{DecimalMark, is_digits, year};
 
-/// In order of preference. The comma comes last because it also stands inside numbers.
 pub(super) const SEPARATORS: [u8; 4] = *b"\t;|,";
 const HEAD_RECORDS: usize = 200;
 /// Of a wide table, the head has only so many bytes, or else so many records.
@@ -21,25 +21,40 @@ const MIN_HEAD_RECORDS: usize = 4;
 pub(super) struct Head {
     pub dialect: Dialect,
     pub records: Vec<Record>,
-    /// The number of quote characters in each of the first two lines.
-    pub quotes: [usize; 2],
+    /// How many cells of the first line are in quotes, which the parser does not tell.
+    pub quoted_in_first: usize,
+    pub quoted_in_second: usize,
+}
+
+/// How well a separator splits the head. The fields are in order of importance.
+#[derive(PartialEq, PartialOrd)]
+struct Fitness {
+    /// How far up from the head's last record every one is split. Another character inside cells misses the header.
+    split_records: usize,
+    /// Those that have the usual length.
+    even_records: usize,
+    /// False for commas that may all be decimal marks.
+    is_outside_numbers: bool,
+    /// Cells seldom hold tabs.
+    is_tab: bool,
+    cells: usize,
 }
 
 impl Head {
-    /// Takes the separator under which most records have one length.
+    /// Takes the separator that splits the records best.
     pub fn read(source: &mut dyn Source, options: &CsvOptions) -> Result<Self> {
         let mut start = Vec::new();
         records::rewound(source)?
             .take(HEAD_BYTES as u64)
             .read_to_end(&mut start)
             .map_err(records::unreadable)?;
-        let count = |text: &[u8], wanted: u8| text.iter().filter(|&&byte| byte == wanted).count();
-        let line_end = if count(&start, b'\r') > 2 * count(&start, b'\n') { b'\r' } else { b'\n' };
-        let mut lines = start.split(|&byte| byte == line_end);
-        let quotes = [(); 2].map(|()| lines.next().map_or(0, |line| count(line, b'"')));
+        let ends_in_returns = count_unquoted(&start, b'\r') > 2 * count_unquoted(&start, b'\n');
+        let mut lines = start.split(|&byte| byte == if ends_in_returns { b'\r' } else { b'\n' });
+        let mut count_quoted = || lines.next().map_or(0, |line| memchr_iter(b'"', line).count() / 2);
+        let (quoted_in_first, quoted_in_second) = (count_quoted(), count_quoted());
         let mut under = |separator| -> Result<Self> {
-            let dialect = Dialect { separator, line_end };
-            Ok(Self { dialect, records: first_records(source, dialect)?, quotes })
+            let dialect = Dialect { separator, ends_in_returns };
+            Ok(Self { dialect, records: first_records(source, dialect)?, quoted_in_first, quoted_in_second })
         };
         if let Some(separator) = options.separator {
             return under(separator);
@@ -48,7 +63,7 @@ impl Head {
         let mut best: Option<Self> = None;
         for separator in SEPARATORS.into_iter().filter(|separator| start.contains(separator)) {
             match under(separator) {
-                Ok(head) if head.agreement() > best.as_ref().map_or(0, Self::agreement) => best = Some(head),
+                Ok(head) if head.fitness() > best.as_ref().and_then(Self::fitness) => best = Some(head),
                 // Under the wrong separator, a quote can seem unclosed.
                 Err(error) if error.kind() != ErrorKind::Data => return Err(error),
                 Ok(_) | Err(_) => {}
@@ -74,10 +89,21 @@ impl Head {
         counts.into_iter().max_by_key(|&(len, records)| (records, len)).map_or(0, |(len, _)| len)
     }
 
-    /// How many records have the usual length, or 0 if the separator does not split them.
-    fn agreement(&self) -> usize {
-        let usual = self.usual_len();
-        self.records.iter().filter(|record| usual > 1 && record.len() == usual).count()
+    /// `None` if most records are not split.
+    fn fitness(&self) -> Option<Fitness> {
+        let (cells, separator) = (self.usual_len(), self.dialect.separator);
+        let is_in_number = |record: &Record, field: usize| {
+            let is_digit = |character: char| character.is_ascii_digit();
+            record.untrimmed(field - 1).ends_with(is_digit) && record.untrimmed(field).starts_with(is_digit)
+        };
+        let splits_numbers = |record: &Record| (1..record.len()).all(|field| is_in_number(record, field));
+        (cells > 1).then(|| Fitness {
+            split_records: self.records.iter().rev().take_while(|record| record.len() > 1).count(),
+            even_records: self.records.iter().filter(|record| record.len() == cells).count(),
+            is_outside_numbers: separator != b',' || !self.records.iter().all(splits_numbers),
+            is_tab: separator == b'\t',
+            cells,
+        })
     }
 
     /// A record such as `1,5`, if the whole head reads as one column of numbers with decimal commas.
@@ -98,6 +124,10 @@ impl Head {
         };
         self.records.iter().filter(|record| is_one_column && record.len() == 2).find(is_not_binary)
     }
+}
+
+fn count_unquoted(text: &[u8], wanted: u8) -> usize {
+    text.split(|&byte| byte == b'"').step_by(2).map(|part| memchr_iter(wanted, part).count()).sum()
 }
 
 fn first_records(source: &mut dyn Source, dialect: Dialect) -> Result<Vec<Record>> {

@@ -39,10 +39,15 @@ pub(super) struct Example {
 }
 
 impl Notations {
-    fn add<T: PartialEq>(&mut self, readings: &[Option<T>; 2], example: impl FnOnce() -> Example) -> bool {
+    fn add<T: PartialEq>(
+        &mut self,
+        readings: &[Option<T>; 2],
+        cells: usize,
+        example: impl FnOnce() -> Example,
+    ) -> bool {
         let fits = readings.each_ref().map(Option::is_some);
-        self.fitting.iter_mut().zip(fits).for_each(|(count, fits)| *count += usize::from(fits));
-        self.fitting_any += usize::from(fits[0] || fits[1]);
+        self.fitting.iter_mut().zip(fits).for_each(|(count, fits)| *count += cells * usize::from(fits));
+        self.fitting_any += cells * usize::from(fits[0] || fits[1]);
         if fits == [true, true] && readings[0] != readings[1] {
             self.ambiguous.get_or_insert_with(example);
         }
@@ -86,7 +91,8 @@ pub(super) struct Survey {
     pub has_fraction: bool,
     /// Those with a leading zero.
     padded_numbers: usize,
-    has_long_integer: bool,
+    long_integers: usize,
+    years: usize,
     first_len: usize,
     has_uneven_lens: bool,
     first_unit: Option<char>,
@@ -100,18 +106,26 @@ pub(super) struct Survey {
 impl Survey {
     /// Notes a cell that has been trimmed. `line` says where it stands.
     pub fn add(&mut self, text: &str, options: &CsvOptions, line: impl Fn() -> u64) {
-        if options.is_missing(text) {
-            return;
+        if !options.is_missing(text) {
+            self.add_many(text, 1, line);
         }
-        self.cells += 1;
-        self.first_len = if self.cells == 1 { text.len() } else { self.first_len };
+    }
+
+    /// Notes so many cells with one text, which does not stand for a gap.
+    pub fn add_many(&mut self, text: &str, cells: usize, line: impl Fn() -> u64) {
+        self.first_len = if self.cells == 0 { text.len() } else { self.first_len };
         self.has_uneven_lens |= text.len() != self.first_len;
+        self.cells += cells;
 
         let example = || Example { line: line(), text: text.into() };
-        if self.add_number(text, example) || self.add_time(text, example) {
+        let has_digits = text.bytes().any(|byte| byte.is_ascii_digit());
+        let may_be_infinite = text.ends_with(['f', 'F', 'y', 'Y']);
+        if ((has_digits || may_be_infinite) && self.add_number(text, cells, example))
+            || (has_digits && self.add_time(text, cells, example))
+        {
             self.distinct_values.add(text);
         } else if let Some(is_true) = spelling::boolean(text) {
-            self.booleans += 1;
+            self.booleans += cells;
             self.boolean_spellings[usize::from(is_true)].get_or_insert_with(|| text.into());
         } else {
             self.has_label |= text == OTHER_LABEL || unescape(text).is_some();
@@ -119,82 +133,85 @@ impl Survey {
         }
     }
 
-    fn add_number(&mut self, text: &str, example: impl FnOnce() -> Example) -> bool {
+    fn add_number(&mut self, text: &str, cells: usize, example: impl FnOnce() -> Example) -> bool {
         let is_digits = number::is_digits(text);
         let unit = if is_digits { None } else { number::unit_of(text) };
         if unit.is_some() && self.first_unit.is_some_and(|first| Some(first) != unit) {
             return false;
         }
-        let marks = [DecimalMark::Point, DecimalMark::Comma];
         // Digits alone read the same under both marks, whatever their value.
-        let readings = if is_digits {
-            [Some(0.0); 2]
-        } else {
-            marks.map(|mark| number::parse_with_unit(text, mark, unit))
-        };
-        if !self.numbers.add(&readings, example) {
+        let read = |mark| if is_digits { Some(0.0) } else { number::parse_with_unit(text, mark, unit) };
+        if !self.numbers.add(&[DecimalMark::Point, DecimalMark::Comma].map(read), cells, example) {
             return false;
         }
         self.has_fraction |= !is_digits && text.contains(['.', ',', 'e', 'E']);
-        self.padded_numbers += usize::from(number::is_padded(text));
-        self.has_long_integer |= number::is_long(text);
+        self.padded_numbers += cells * usize::from(number::is_padded(text));
+        self.long_integers += cells * usize::from(number::is_long(text));
+        self.years += cells * usize::from(number::year(text).is_some());
         self.first_unit = self.first_unit.or(unit);
-        self.cells_with_unit += usize::from(unit.is_some());
+        self.cells_with_unit += cells * usize::from(unit.is_some());
         true
     }
 
-    fn add_time(&mut self, text: &str, example: impl FnOnce() -> Example) -> bool {
+    fn add_time(&mut self, text: &str, cells: usize, example: impl FnOnce() -> Example) -> bool {
         let readings =
             [DateOrder::DayFirst, DateOrder::MonthFirst].map(|order| time::parse(text, Some(order)));
         if let Some(time) = readings[0].or(readings[1]) {
             self.has_clock |= time.has_clock;
-            self.zoned_times += usize::from(time.has_zone);
+            self.zoned_times += cells * usize::from(time.has_zone);
         }
-        self.times.add(&readings, example)
+        self.times.add(&readings, cells, example)
+    }
+
+    /// The commonest shape other than `Word`, with its number of cells.
+    fn commonest_values(&self) -> (Shape, usize) {
+        let others = [(Shape::Time, self.times.fitting_any), (Shape::Boolean, self.booleans)];
+        others.into_iter().fold((Shape::Number, self.numbers.fitting_any), |most, own| {
+            if own.1 > most.1 { own } else { most }
+        })
     }
 
     /// The shape of at least half of the cells, or else `Word`.
     pub fn usual_shape(&self) -> Shape {
-        let counts = [
-            (Shape::Number, self.numbers.fitting_any),
-            (Shape::Time, self.times.fitting_any),
-            (Shape::Boolean, self.booleans),
-        ];
-        let usual = counts.into_iter().find(|&(_, count)| count > 0 && 2 * count >= self.cells);
-        usual.map_or(Shape::Word, |(shape, _)| shape)
+        let (shape, values) = self.commonest_values();
+        if values > 0 && 2 * values >= self.cells { shape } else { Shape::Word }
     }
 
-    /// What the column is to be read as. A few words among numbers or times do not make it labels: reading it then
-    /// fails at the first of them, with its line.
+    /// What the column is to be read as. Stray words do not make it labels: reading it then fails at the first of them,
+    /// with its line.
     pub fn shape(&self) -> Shape {
-        let (shape, values) = if self.times.fitting_any > self.numbers.fitting_any {
-            (Shape::Time, self.times.fitting_any)
-        } else {
-            (Shape::Number, self.numbers.fitting_any)
-        };
+        let (shape, values) = self.commonest_values();
         let words = self.cells - values;
-        let has_many_values = self.distinct_values.0.len() > FEW_VALUES;
-        let are_remarks = has_many_values && self.distinct_words.0.len() <= MAX_REMARKS;
-        let are_few = words <= values
-            && (words < MIN_LABEL_CELLS || (words as f64) < MIN_LABEL_SHARE * self.cells as f64);
-        if self.cells > 0 && self.booleans == self.cells {
-            Shape::Boolean
-        } else if self.has_label || self.holds_codes() || !(are_few || are_remarks) {
-            Shape::Word
-        } else {
-            shape
-        }
+        let are_few = words <= values && !is_usual_part(words, self.cells);
+        let are_remarks =
+            self.distinct_values.0.len() > FEW_VALUES && self.distinct_words.0.len() <= MAX_REMARKS;
+        let are_strays = are_few || are_remarks;
+        if are_strays && !self.has_label && !self.holds_codes() { shape } else { Shape::Word }
     }
 
-    /// Whether its whole numbers are postcodes, long ids or the like, whose every digit counts. One `05` is not.
+    /// Whether the words so far make labels of a column with so many cells, whatever its other cells are.
+    pub fn has_enough_words_for(&self, cells: usize) -> bool {
+        let words = self.cells - self.numbers.fitting_any - self.times.fitting_any - self.booleans;
+        self.distinct_words.0.len() > MAX_REMARKS && is_usual_part(words, cells)
+    }
+
+    pub fn has_only_words(&self) -> bool {
+        self.commonest_values().1 == 0
+    }
+
+    /// Whether its whole numbers are postcodes, long ids or the like, whose every digit counts. One `05` among ages is not.
     fn holds_codes(&self) -> bool {
-        let is_padded = self.padded_numbers > 0
-            && (!self.has_uneven_lens || self.padded_numbers as f64 >= MIN_LABEL_SHARE * self.cells as f64);
-        !self.has_fraction && (is_padded || self.has_long_integer)
+        let has_fixed_width = self.padded_numbers > 0 && !self.has_uneven_lens && self.first_len > 2;
+        let codes = self.padded_numbers + self.long_integers;
+        !self.has_fraction && (has_fixed_width || codes as f64 > MIN_LABEL_SHARE * self.cells as f64)
     }
 
-    pub fn has_padded_or_long(&self) -> bool {
-        self.padded_numbers > 0 || self.has_long_integer
+    pub fn are_all_numbers(&self) -> bool {
+        self.numbers.fitting_any == self.cells
+    }
+
+    pub fn are_years(&self) -> bool {
+        self.years == self.cells
     }
 
     pub fn decimal_mark(&self) -> Option<DecimalMark> {
@@ -214,6 +231,10 @@ impl Survey {
     pub fn has_zone(&self) -> bool {
         self.zoned_times > 0 && 2 * self.zoned_times >= self.times.fitting_any
     }
+}
+
+fn is_usual_part(words: usize, cells: usize) -> bool {
+    words >= MIN_LABEL_CELLS && words as f64 >= MIN_LABEL_SHARE * cells as f64
 }
 
 /// What one cell looks like.

@@ -24,17 +24,17 @@ impl Table {
 
 fn write(table: &Table, out: &mut dyn Write) -> io::Result<()> {
     let columns = table.schema().without_flags();
+    let has_separator = |text: &str| text.bytes().any(|byte| SEPARATORS.contains(&byte));
     let names = columns.clone().map(|(_, column)| column.name());
-    // Quotes tell a reader that these are names, where they look like cells or hold another separator.
+    // A reader takes the separator that splits the header too. If the commas alone do not show it, all text is quoted.
+    let quotes_text = (names.clone().count() == 1 || names.clone().any(has_separator))
+        && columns.clone().any(|(_, column)| column.labels().any(has_separator));
+    // Quotes above bare cells tell a reader that these are names, where they look like cells.
     let is_like_a_cell = |column: &Column| {
         shape_of(column.name()) != Shape::Word || column.labels.find_exactly(column.name()).is_some()
     };
-    let has_separator = |text: &str| text.bytes().any(|byte| SEPARATORS.contains(&byte));
-    let may_mislead = names.clone().any(has_separator) || names.clone().count() == 1;
-    let quotes_text = may_mislead && columns.clone().any(|(_, column)| column.labels().any(has_separator));
     let quotes_names = quotes_text
-        || names.clone().any(has_separator)
-        || columns.clone().any(|(_, column)| is_like_a_cell(column));
+        || columns.clone().any(|(_, column)| is_like_a_cell(column) || has_separator(column.name()));
 
     let style = if quotes_names { QuoteStyle::Always } else { QuoteStyle::Necessary };
     let mut header = WriterBuilder::new().quote_style(style).from_writer(&mut *out);

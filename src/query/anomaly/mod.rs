@@ -7,10 +7,11 @@ mod samples;
 use self::calibration::{Calibration, ColumnMeans, RowSums};
 use self::marginals::{CellAlone, Marginals};
 use self::samples::{Draw, Gaps, SAMPLES, Sample, Samples};
+use super::evidence::EvidenceRow;
 use super::runner::QueryRunner;
 use crate::backend::answer::CellConditional;
 use crate::base::error::Result;
-use crate::model::Model;
+use crate::model::{Model, UNSEEN_PROBABILITY};
 use crate::numeric::math::log_add;
 
 /// A cell's rarity starts to count where fewer than 1 in 200 of its column's cells are as rare: `ln 200`.
@@ -74,15 +75,25 @@ impl AnomalyScales {
     pub fn score(
         &self,
         model: &Model,
-        cells: &[f64],
+        row: EvidenceRow,
         log_root: f64,
         conditionals: &[CellConditional],
         out: &mut [f64],
     ) -> f64 {
-        let mut sums = RowSums::new(log_root);
+        let mut sums = RowSums::new(log_root + row.log_unseen());
         out.fill(f64::NAN);
-        for (column, alone) in self.marginals.observed(model, cells) {
-            let own = cell_score(alone, conditionals[column]);
+        let log_probability = f64::from(UNSEEN_PROBABILITY).ln();
+        let unseen =
+            CellAlone { log_probability, is_density: false, log_extent: 0.0, rarity: -log_probability };
+        let independent = CellConditional { log_numerator: log_probability, log_denominator: 0.0 };
+        let observed = self
+            .marginals
+            .observed(model, row.cells)
+            .map(|(column, alone)| (column, alone, conditionals[column]));
+        for (column, alone, conditional) in
+            observed.chain(row.unseen.iter().map(|cell| (cell.column, unseen, independent)))
+        {
+            let own = cell_score(alone, conditional);
             sums.add(alone, own, self.columns[column]);
             if let Some(out) = out.get_mut(column) {
                 *out = own;

@@ -97,12 +97,12 @@ pub(crate) fn is_digits(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
 }
 
-/// Whether it has digits that would be lost in an f64: a leading zero, as in a postcode, or too many.
-#[inline]
-pub(crate) fn is_padded_or_long(text: &str) -> bool {
-    is_padded(text) || is_long(text)
+/// The year that four digits may stand for.
+pub(crate) fn year(text: &str) -> Option<u32> {
+    (text.len() == 4).then(|| text.parse().ok())?.filter(|year| (1900..=2100).contains(year))
 }
 
+/// Whether it starts with what a number does not keep: a zero, as a postcode may, or the plus of a telephone number.
 #[inline]
 pub(crate) fn is_padded(text: &str) -> bool {
     match text.as_bytes() {
@@ -112,6 +112,7 @@ pub(crate) fn is_padded(text: &str) -> bool {
     }
 }
 
+/// Whether it is a whole number that an f64 may round.
 #[inline]
 pub(crate) fn is_long(text: &str) -> bool {
     if text.len() <= f64::DIGITS as usize {
@@ -146,7 +147,7 @@ fn beside_unit(text: &str, mark: DecimalMark, unit: char) -> Option<f64> {
 /// Writes the shortest text that reads back as the same number.
 pub(crate) fn write(f: &mut fmt::Formatter, number: f64, unit: Option<char>) -> fmt::Result {
     let size = number.abs();
-    let sign = if number < 0.0 { "-" } else { "" };
+    let sign = if number.is_sign_negative() { "-" } else { "" };
     f.write_str(sign)?;
     if let Some(currency) = unit.filter(|&unit| unit != '%') {
         write!(f, "{currency}")?;

@@ -103,6 +103,12 @@ fn other_date(text: &str) -> Option<(NaiveDate, &str)> {
         // A year beyond 9999, or before 0, has a sign and at least four digits.
         return read("%Y-%m-%d").filter(|_| text.bytes().skip(1).take(4).all(|byte| byte.is_ascii_digit()));
     }
+    // Most other text is turned away here, before the formats are tried: a month's name is first, or after the day.
+    let after_day =
+        text.trim_start_matches(|first: char| first.is_ascii_digit()).trim_start_matches([' ', '-']);
+    if !after_day.bytes().take(3).all(|byte| byte.is_ascii_alphabetic()) {
+        return None;
+    }
     NAMED_MONTH_FORMATS.into_iter().filter_map(read).find(|(date, _)| date.year() >= FIRST_FULL_YEAR)
 }
 

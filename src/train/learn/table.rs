@@ -10,7 +10,7 @@ use crate::data::{Batch, Data};
 use crate::model::Model;
 use crate::optim::Method;
 use crate::structure::StructureOptions;
-use crate::table::{Schema, Table};
+use crate::table::{Column, ColumnKind, Schema, Table};
 use crate::train::start::other_labels::UnseenOthers;
 use crate::train::{EmOptions, FitOptions, ProgressFn};
 
@@ -32,7 +32,8 @@ pub fn learn_table(
     let target =
         place_in(own, "target_column", em.target_column.filter(|_| em.method == Method::Discriminative))?;
     let predicted: Vec<usize> = class.into_iter().chain(target).collect();
-    let schema = Arc::new(table.model_schema(&predicted, row_weights)?);
+    let pixels = hints.image.map(|_| with_numbers_for_pixels(table, class)).transpose()?;
+    let schema = Arc::new(pixels.as_ref().unwrap_or(table).model_schema(&predicted, row_weights)?);
 
     let rows = table.conform(&schema)?;
     let validation = validation.map(|cells| Table::new(own, cells)?.conform(&schema));
@@ -58,6 +59,17 @@ pub fn learn_table(
     unseen.note(&row_weights.map_or(batch.clone(), |weights| batch.with_weights(weights)));
     unseen.agree(&mut Team::default())?;
     unseen.make_rare(model)
+}
+
+/// An image's pixels are one kind of variable, so one that is always dark must not be boolean among numbers.
+fn with_numbers_for_pixels(table: &Table, class: Option<usize>) -> Result<Table> {
+    let columns = table.schema().columns().iter().enumerate();
+    let has_shades =
+        columns.clone().any(|(place, column)| Some(place) != class && column.kind() == ColumnKind::Number);
+    let is_shade = |place, column: &Column| has_shades && Some(place) != class && column.is_zero_or_one();
+    let kinds =
+        columns.map(|(place, column)| (column.name(), is_shade(place, column).then_some(ColumnKind::Number)));
+    table.select(&kinds.collect::<Vec<_>>())
 }
 
 fn place_in(schema: &Schema, option: &str, column: Option<u32>) -> Result<Option<usize>> {

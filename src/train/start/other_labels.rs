@@ -8,9 +8,7 @@ use crate::base::team::Team;
 use crate::circuit::{BlockId, Kind, Layer};
 use crate::data::Batch;
 use crate::leaf::Leaf;
-use crate::model::Model;
-
-const UNSEEN_PROBABILITY: f32 = 1e-6;
+use crate::model::{Model, UNSEEN_PROBABILITY};
 
 /// The columns whose code for "any other label" no training row has held.
 #[derive(Default)]

@@ -19,6 +19,7 @@ fn what_is_ambiguous_names_the_option_that_settles_it() {
     refused("2019,2020,2021\n2000,2010,2005\n", &["option header"]);
     refused("country,2019,2020\nPeru,5,6\n", &["option header"]);
     refused("2019,2020\n5,6\n", &["option header"]);
+    refused("region,15,25,35\nUS,100,200,300\nDE,110,210,310\n", &["option header"]);
     refused("0,1,2\n5,6,7\n", &["option header"]);
     refused("oops,5,6\n1,2,3\n4,5,6\n", &["option header"]);
     refused("d,n\n01/02/2020,1\n03/04/2020,2\n", &["line 2", "\"d\"", "01/02/2020", "option date_order"]);
@@ -37,7 +38,10 @@ fn a_ragged_line_is_named_by_its_line_in_the_file() {
         );
         refused(&"Title\n\na,b\n1,2\n3,4\n5,6,7".replace('\n', end), &["line 6 has 3 cells"]);
     }
-    refused("a,b\r1,2\r3,4\r5\r", &["line 4 has 1 cell"]);
+    refused("a,b\r1,2\r\r3,4\r5\r", &["line 5 has 1 cell"]);
+    refused("id,tags,v\n1,x|y,0.5\n2,x|y,1.5\n3,x|y,2.5\n4,x|y\n", &["line 5 has 2 cells"]);
+    refused("a,b\nx,y,z\nu,v,w\n", &["line 2 has 3 cells"]);
+    refused("name\nSmith, John\nDoe, Jane\n", &["line 2 has 2 cells"]);
     refused("a,b\n1,2,3\n", &["line 2 has 3 cells"]);
     refused("a,b\n5,2,3\n7,5,6\n", &["line 2 has 3 cells"]);
     refused("a,b\n1,x\n2,\"y\n3,z\n", &["line 3", "quote"]);
@@ -56,6 +60,9 @@ fn a_stray_word_is_named_and_does_not_retype_its_column() {
         &lines("x", 100, |row| if row % 3 > 0 { "n.d.".into() } else { format!("{row}.5") }),
         &["line 3", "n.d."],
     );
+    for (usual, stray) in [("true", "ture"), ("17", "99999999999999999999"), ("50%", "0.5")] {
+        refused(&lines("x", 100, |row| if row == 50 { stray } else { usual }.into()), &["line 52", stray]);
+    }
     for place in [0, 30_000] {
         let text =
             lines("a,b", 30_001, |row| if row == place { "text,1O".into() } else { format!("text,{row}") });

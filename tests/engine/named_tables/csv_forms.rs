@@ -160,10 +160,9 @@ fn a_late_cell_decides_as_an_early_one_does() {
         ("", "red", Label),
         ("17", "1,5", Number),
         ("1.234", "2,5", Number),
-        ("17", "9007199254740993", Label),
         ("01/02/2020", "31/01/2020", Date),
         ("2020-01-02", "2020-01-02 10:30", Timestamp),
-        ("true", "maybe", Label),
+        ("17", "39.5", Number),
         ("0", "2", Number),
     ];
     for (usual, decisive, kind) in cases {
@@ -176,6 +175,49 @@ fn a_late_cell_decides_as_an_early_one_does() {
         assert_eq!(late.schema(), early.schema(), "{decisive}");
         let cell = |table: &blockspn::Table, row| table.cells()[(row, 1)].to_bits();
         assert_eq!([cell(&late, 1), cell(&late, ROWS - 1)], [cell(&early, 1), cell(&early, 0)], "{decisive}");
+    }
+}
+
+#[test]
+fn a_run_of_odd_cells_decides_the_same_at_either_end() {
+    const ROWS: usize = 60_000;
+    let outcome = |odd: fn(usize) -> String, count: usize, first: usize| {
+        let cell = |row: usize| {
+            if (first..first + count).contains(&row) { odd(row) } else { (10_000 + row).to_string() }
+        };
+        let text = lines("a,b", ROWS, |row| format!("{},{}", cell(row), "a long text ".repeat(6)));
+        try_read(text, None, &CsvOptions::default()).map(|table| kinds(&table)[0]).ok()
+    };
+    let check = |odd, count, expected| {
+        assert_eq!([0, ROWS - count].map(|first| outcome(odd, count, first)), [expected; 2])
+    };
+    check(|row| format!("w{row}"), 2000, None);
+    check(|row| format!("w{row}"), 4000, Some(Label));
+    check(|_| "n.d.".into(), 4000, None);
+    check(|_| "01234".into(), 2000, Some(Label));
+    check(|_| "9007199254740993".into(), 4000, Some(Label));
+}
+
+#[test]
+fn no_row_is_taken_for_a_title_or_split_by_another_separator() {
+    let cases = [
+        (",city\nal,paris\nbo,rome\n", "column_1,city\nal,paris\nbo,rome\n"),
+        (
+            "name,city,,\nal,paris,x,y\nbo,rome,u,v\n",
+            "name,city,column_3,column_4\nal,paris,x,y\nbo,rome,u,v\n",
+        ),
+        ("People\n\nname,city\nal,paris\nbo,rome\n", "name,city\nal,paris\nbo,rome\n"),
+        (
+            "0,Toy,A|B\n1,Car,A|B\n2,Toy,A|B\n",
+            "column_1,column_2,column_3\n0,Toy,A|B\n1,Car,A|B\n2,Toy,A|B\n",
+        ),
+        ("1,5;2,5\n3,5;4,25\n", "column_1,column_2\n1.5,2.5\n3.5,4.25\n"),
+        (",gdp\n1990,1.5\n2000,2.5\n", "column_1,gdp\n1990,1.5\n2000,2.5\n"),
+        ("age\n22\n\"\"\n\n38\n", "age\n22\nNA\n38\n"),
+        ("age\r\n22\r\n\"\"\r\n\r\n38\r\n", "age\n22\nNA\n38\n"),
+    ];
+    for (text, clean) in cases {
+        assert_eq!(written(&read(text)), clean);
     }
 }
 

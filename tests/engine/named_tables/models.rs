@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use blockspn::{
-    Column, ColumnKind, EmOptions, FitOptions, Method, Model, Schema, StructureOptions, Table, Trainer,
-    Variable, fit, learn_table,
+    Column, ColumnKind, EmOptions, FitOptions, Image, Method, Model, Schema, StructureOptions, Table,
+    Trainer, Variable, fit, learn_table,
 };
 use ndarray::{Array2, array};
 
@@ -62,10 +62,10 @@ fn a_constant_column_is_not_blamed() {
 
 #[test]
 fn whole_numbers_are_ids_only_under_such_a_name() {
-    let table = read(lines("PassengerId,Order No.,year,paid,store_id,empty", 60, |row| {
+    let table = read(lines("PassengerId,Order No.,year,Price Index,store_id,empty", 60, |row| {
         format!("{row},{row},{row},{row},{},", row % 4)
     }));
-    assert_eq!(names(learned(&table).schema().unwrap()), ["year", "paid", "store_id"]);
+    assert_eq!(names(learned(&table).schema().unwrap()), ["year", "Price Index", "store_id"]);
     let only_ids = read("name\nAda\nBo\n");
     assert_says(
         learn_table(&only_ids, &StructureOptions::default(), updates(1), &cpu()),
@@ -88,14 +88,39 @@ fn rare_labels_are_pooled_and_never_fill_a_gap() {
     assert!((0.2..0.4).contains(&pooled), "{pooled}");
     assert!(texts(&filled(&model, &read("tag,n\n,5\n")))[(0, 0)].as_ref().unwrap().starts_with('t'));
     assert!(written(&samples(&model, 50)).contains("(other)"));
+}
 
-    let weights: Vec<f64> = (0..900).map(|row| [3.0, 1.0][usize::from(row > 0)]).collect();
-    let weighted = learn_with(
-        &table,
-        StructureOptions::default(),
-        FitOptions { row_weights: Some(&weights), ..updates(1) },
-    );
-    assert!(weighted.schema().unwrap().columns()[0].labels().any(|label| label == "rare0"));
+#[test]
+fn weights_count_as_rows_among_few_labels_but_never_make_an_id_frequent() {
+    let kept = |text: String, weights: &[f64]| {
+        let options = FitOptions { row_weights: Some(weights), ..updates(1) };
+        names(learn_with(&read(text), StructureOptions::default(), options).schema().unwrap()).join(" ")
+    };
+    assert_eq!(kept(lines("city,n", 3, |row| format!("c{row},5")), &[900.0, 50.0, 7.0]), "city n");
+    assert_eq!(kept(lines("mail,n", 300, |row| format!("p{row}@example.org,5")), &[3.0; 300]), "n");
+}
+
+#[test]
+fn a_tiny_table_keeps_its_labels_and_an_image_its_dark_pixels() {
+    let tiny = read("sex,size\nm,9\nf,2\nm,9\nf,2\n,2\n");
+    assert_eq!(texts(&filled(&learned(&tiny), &tiny))[(4, 0)].as_deref(), Some("f"));
+    let pixels = read(lines("a,b,c,d", 50, |row| format!("0,{row},{},{}", 5 * row, row % 2)));
+    let image = Some(Image { height: 2, width: 2, channels: 1 });
+    let model = learn_with(&pixels, StructureOptions { image, ..Default::default() }, updates(2));
+    assert_eq!(model.variables(), [Variable::Histogram; 4]);
+}
+
+#[test]
+fn another_number_among_0_and_1_is_kept_and_is_odd() {
+    let model = learned(&shops());
+    let rows = read_as("city,open,size\nOslo,7,\nOslo,,\nOslo,1,\n", model.schema().unwrap());
+    let found = scores(&model, &rows);
+    assert!((found[0] - found[1] - 1e-6_f64.ln()).abs() < 1e-4, "{found:?}");
+    assert_eq!(texts(&filled(&model, &rows))[(0, 1)].as_deref(), Some("7"));
+
+    let (mut odd_rows, mut odd_cells) = ([0.0; 3], rows.cells().to_owned());
+    evaluator(&model).anomaly_scores(&rows, Some(&mut odd_rows), Some((&mut odd_cells).into())).unwrap();
+    assert!(odd_rows[0] > odd_rows[2] + 3.0 && odd_cells[(0, 1)] > 5.0, "{odd_rows:?} {odd_cells}");
 }
 
 #[test]
@@ -162,8 +187,8 @@ fn the_schema_is_saved_and_must_fit_the_variables() {
 
 #[test]
 fn errors_name_the_column() {
-    let (model, bad) = (learned(&shops()), array![[0.0, 0.0, 1.0], [0.0, 7.0, 1.0]]);
-    let place = ["row 1, column 1 (\"open\")"];
+    let (model, bad) = (learned(&shops()), array![[0.0, 0.0, 1.0], [7.0, 0.0, 1.0]]);
+    let place = ["row 1, column 0 (\"city\")"];
     assert_says(evaluator(&model).log_likelihood(&bad), &place);
     assert_says(evaluator(&model).impute(&bad, &mut bad.clone()), &place);
     assert_says(fit(&model, &bad, updates(1), &cpu()), &place);
