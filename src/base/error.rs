@@ -74,6 +74,11 @@ impl Error {
         Self { row: Some(row), column, ..self }
     }
 
+    /// For a row that was counted within a part of the data, which has so many rows above it.
+    pub(crate) fn below_rows(self, rows: usize) -> Self {
+        Self { row: self.row.map(|row| rows + row), ..self }
+    }
+
     /// Puts the column's name after the number that [`Self::at`] gave it.
     pub(crate) fn with_column_name(self, name: &str) -> Self {
         let Some(number) = self.column.map(|column| format!("column {column}")) else { return self };

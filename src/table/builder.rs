@@ -53,6 +53,38 @@ impl TableBuilder {
         Ok(Self { collected, ..Self::conforming(&Arc::new(schema)) })
     }
 
+    /// A builder for some later rows, which [`Self::append`] takes.
+    pub fn empty_part(&self) -> Self {
+        let empty = |own: &Collected| Collected { labels: Labels::default(), is_inferred: own.is_inferred };
+        Self { collected: self.collected.iter().map(empty).collect(), ..Self::conforming(&self.schema) }
+    }
+
+    pub fn append(&mut self, part: &Self) -> Result<()> {
+        let (first_row, count) = (self.rows(), self.nanoseconds.len());
+        self.reserve_rows(part.rows())?;
+        self.cells.extend_from_slice(&part.cells);
+        for (column, (own, theirs)) in self.collected.iter_mut().zip(&part.collected).enumerate() {
+            if theirs.labels.len() > 0 {
+                let codes = theirs
+                    .labels
+                    .iter()
+                    .map(|label| Ok(own.labels.add(label)? as f64))
+                    .collect::<Result<Vec<_>>>()?;
+                // Gaps and "any other" fail the comparison, and stay.
+                let cells = self.cells[first_row * count + column..].iter_mut().step_by(count);
+                cells.filter(|cell| **cell >= 0.0).for_each(|cell| *cell = codes[*cell as u32 as usize]);
+            }
+        }
+        for (own, theirs) in
+            self.nanoseconds.iter_mut().zip(&part.nanoseconds).filter(|(_, theirs)| !theirs.is_empty())
+        {
+            memory::grow(own, first_row + theirs.len() - own.len(), "the table")?;
+            own.resize(first_row, 0);
+            own.extend(theirs);
+        }
+        Ok(())
+    }
+
     pub fn schema(&self) -> &Arc<Schema> {
         &self.schema
     }
@@ -68,13 +100,18 @@ impl TableBuilder {
     /// Adds rows of missing cells.
     #[inline]
     pub fn add_rows(&mut self, rows: usize) -> Result<()> {
+        self.reserve_rows(rows)?;
+        self.cells.resize(self.cells.len() + rows * self.nanoseconds.len(), f64::NAN);
+        Ok(())
+    }
+
+    fn reserve_rows(&mut self, rows: usize) -> Result<()> {
         let len = count_cells(self.rows().saturating_add(rows), self.nanoseconds.len())?;
         if len > self.cells.capacity() {
             // Growing by half, and not by doubling, keeps a table within twice its cells' size.
             let more = (len - self.cells.len()).max(self.cells.len() / 2);
             memory::grow_exactly(&mut self.cells, more, "the table")?;
         }
-        self.cells.resize(len, f64::NAN);
         Ok(())
     }
 

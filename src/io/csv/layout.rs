@@ -1,9 +1,11 @@
 //! Where a file's rows start, and what its fields are called.
 
+use std::io::{self, Read};
+
 use super::escape::unescape;
 use super::header::{self, Verdict};
 use super::options::CsvOptions;
-use super::records::{Dialect, Record, Records, Source};
+use super::records::{Dialect, Record, Records, Source, unreadable};
 use super::separator::Head;
 use super::survey::{Shape, shape_of};
 use crate::base::error::{Result, ensure, error};
@@ -12,8 +14,9 @@ use crate::table::spelling::number::is_digits;
 
 pub(super) struct Layout {
     dialect: Dialect,
-    /// The records of the title and the header.
-    skipped: usize,
+    /// Of the title and the header.
+    bytes_before_rows: u64,
+    lines_before_rows: u64,
     /// One for each field. It is empty where the file gives none.
     pub names: Vec<String>,
     pub has_header: bool,
@@ -50,25 +53,35 @@ impl Layout {
         } else {
             required = below.iter().map(Record::used_len).fold(required, usize::max).min(first.len());
         }
+        let last_above = head.records[..start + usize::from(has_header)].last();
         Ok(Self {
             dialect: head.dialect,
-            skipped: start + usize::from(has_header),
+            bytes_before_rows: last_above.map_or(0, |record| record.end_byte),
+            lines_before_rows: last_above.map_or(0, |record| record.last_line),
             names,
             has_header,
             required,
         })
     }
 
-    /// The file's records from its first row on.
-    pub fn records<'a>(&self, source: &'a mut dyn Source) -> Result<Records<'a>> {
-        let mut records = Records::new(source, self.dialect)?;
-        for _ in 0..self.skipped {
-            records.next(Record::default())?;
-        }
+    /// The file from its first row on.
+    pub fn text_of_rows<'a>(&self, source: &'a mut dyn Source) -> Result<impl Read + use<'a>> {
+        let mut text = self.dialect.text(source)?;
+        io::copy(&mut (&mut text).take(self.bytes_before_rows), &mut io::sink()).map_err(unreadable)?;
+        Ok(text)
+    }
+
+    pub fn lines_before_rows(&self) -> u64 {
+        self.lines_before_rows
+    }
+
+    /// The records in some of that text.
+    pub fn rows_in<'a>(&self, text: impl Read + 'a, lines_before: u64) -> Records<'a> {
+        let mut records = Records::new(text, self.dialect.separator, lines_before);
         if self.names.len() == 1 {
             records.keep_quoted_gaps();
         }
-        Ok(records)
+        records
     }
 
     /// Refuses a row with too few cells, or with more that are not empty.

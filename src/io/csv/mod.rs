@@ -4,7 +4,7 @@
 //! spelled, and the file is read on that plan. If a later cell does not fit it, the whole file is surveyed and read
 //! again, so most files take one pass and none is held in memory as text.
 
-mod batches;
+mod chunks;
 mod escape;
 mod header;
 mod layout;

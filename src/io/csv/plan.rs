@@ -33,7 +33,7 @@ pub(super) struct NumberReading {
 }
 
 impl NumberReading {
-    #[inline]
+    #[inline(always)]
     pub fn read(self, text: &str) -> Option<f64> {
         let number = number::parse_with_unit(text, self.mark, self.unit)?;
         let is_unsettled = self.unsettled_marks.iter().any(|&mark| text.bytes().any(|byte| byte == mark));

@@ -1,16 +1,15 @@
 //! A table from a CSV file.
 
 use std::io::{Read, Seek};
-use std::ops::ControlFlow;
 use std::path::Path;
 use std::sync::Arc;
 
 use super::layout::Layout;
 use super::options::CsvOptions;
 use super::plan::Planner;
-use super::records::Source;
+use super::records::{Record, Source};
+use super::rows;
 use super::survey::{Shape, Survey};
-use super::{batches, rows};
 use crate::base::error::{ErrorKind, Result};
 use crate::base::limits::MAX_CSV_BYTES;
 use crate::base::memory;
@@ -18,7 +17,7 @@ use crate::io::file;
 use crate::table::{Column, ColumnKind, Schema, Table};
 
 /// The first survey ends after so many bytes.
-const FIRST_SURVEY_BYTES: usize = if cfg!(fuzzing) { 1 } else { 1 << 17 };
+const FIRST_SURVEY_BYTES: u64 = if cfg!(fuzzing) { 1 } else { 1 << 17 };
 
 impl Table {
     /// Reads a CSV file. Without a schema, the kinds and labels come from the data. With one, columns are matched by
@@ -35,7 +34,7 @@ impl Table {
 
     /// As [`Self::read_csv`], from the start of a file's contents, which may be read several times.
     pub fn from_csv(
-        mut source: impl Read + Seek + Send,
+        mut source: impl Read + Seek,
         schema: Option<&Arc<Schema>>,
         options: &CsvOptions,
     ) -> Result<Self> {
@@ -58,7 +57,7 @@ fn read(source: &mut dyn Source, schema: Option<&Arc<Schema>>, options: &CsvOpti
         Err(error) if error.kind() != ErrorKind::Data => return Err(error),
         Ok(_) | Err(_) => {}
     }
-    let whole = survey(source, &layout, options, usize::MAX)?;
+    let whole = survey(source, &layout, options, u64::MAX)?;
     read_after(source, &whole)
 }
 
@@ -103,21 +102,19 @@ struct Surveys {
     is_complete: bool,
 }
 
-fn survey(
-    source: &mut dyn Source,
-    layout: &Layout,
-    options: &CsvOptions,
-    max_bytes: usize,
-) -> Result<Surveys> {
-    let (mut fields, mut bytes) = (vec![Survey::default(); layout.names.len()], 0);
-    let is_complete = batches::for_each(source, layout, |batch| {
-        for record in batch {
-            for (survey, text) in fields.iter_mut().zip(record.cells()) {
-                survey.add(text, options, || record.line());
-            }
-            bytes += record.bytes();
+fn survey(source: &mut dyn Source, layout: &Layout, options: &CsvOptions, max_bytes: u64) -> Result<Surveys> {
+    let mut records = layout.rows_in(layout.text_of_rows(source)?, layout.lines_before_rows());
+    let (mut fields, mut reused, mut row) =
+        (vec![Survey::default(); layout.names.len()], Record::default(), 0);
+    while let Some(record) = records.next(reused)? {
+        layout.check_len(&record).map_err(|error| error.located(row, None))?;
+        for (survey, text) in fields.iter_mut().zip(record.cells()) {
+            survey.add(text, options, || record.line());
         }
-        Ok(if bytes < max_bytes { ControlFlow::Continue(()) } else { ControlFlow::Break(()) })
-    })?;
-    Ok(Surveys { fields, is_complete })
+        if record.end_byte > max_bytes {
+            return Ok(Surveys { fields, is_complete: false });
+        }
+        (reused, row) = (record, row + 1);
+    }
+    Ok(Surveys { fields, is_complete: true })
 }

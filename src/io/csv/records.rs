@@ -11,18 +11,18 @@ use crate::base::error::{Error, Result, ensure, error};
 use crate::base::limits::{MAX_RECORD_BYTES, MAX_VARIABLES};
 use crate::base::memory;
 
-const BUFFER_BYTES: usize = 1 << 16;
+const BUFFER_BYTES: usize = 1 << 14;
 /// The most memory that a record takes for each of its bytes: an offset for each separator, in a list that doubles.
 const MEMORY_PER_BYTE: usize = 32;
 /// A record of its own that is added after the file. It ends up inside a cell if a quote is never closed.
 const END: &str = "\0end";
 
-pub(super) trait Source: Read + Seek + Send {}
+pub(super) trait Source: Read + Seek {}
 
-impl<T: Read + Seek + Send> Source for T {}
+impl<T: Read + Seek> Source for T {}
 
 /// The file from its start, without a byte order mark, and as UTF-8 if that mark says UTF-16.
-pub(super) fn rewound(source: &mut dyn Source) -> Result<impl Read + Send> {
+pub(super) fn rewound(source: &mut dyn Source) -> Result<impl Read> {
     source.rewind().map_err(unreadable)?;
     Ok(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(source))
 }
@@ -38,11 +38,35 @@ pub(super) struct Dialect {
     pub ends_in_returns: bool,
 }
 
+impl Dialect {
+    /// The file from its start, with a line feed at the end of each line.
+    pub fn text(self, source: &mut dyn Source) -> Result<impl Read> {
+        Ok(WithLineFeeds { text: rewound(source)?, ends_in_returns: self.ends_in_returns })
+    }
+}
+
+struct WithLineFeeds<R> {
+    text: R,
+    ends_in_returns: bool,
+}
+
+impl<R: Read> Read for WithLineFeeds<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let len = self.text.read(buffer)?;
+        if self.ends_in_returns {
+            buffer[..len].iter_mut().filter(|byte| **byte == b'\r').for_each(|byte| *byte = b'\n');
+        }
+        Ok(len)
+    }
+}
+
 /// One line, or several if a quoted cell has line breaks.
 #[derive(Clone, Default)]
 pub(super) struct Record {
     fields: StringRecord,
-    last_line: u64,
+    pub last_line: u64,
+    /// Where the text after it starts.
+    pub end_byte: u64,
 }
 
 impl Record {
@@ -91,15 +115,16 @@ fn trimmed(text: &str) -> &str {
 /// A file's records, without those whose cells are all empty.
 pub(super) struct Records<'a> {
     reader: csv::Reader<Guarded<'a>>,
-    dialect: Dialect,
+    separator: u8,
+    lines_before: u64,
     keeps_quoted_gaps: bool,
+    has_unclosed_quote: bool,
 }
 
 impl<'a> Records<'a> {
-    pub fn new(source: &'a mut dyn Source, dialect: Dialect) -> Result<Self> {
+    pub fn new(text: impl Read + 'a, separator: u8, lines_before: u64) -> Self {
         let text = Guarded {
-            text: Box::new(rewound(source)?),
-            ends_in_returns: dialect.ends_in_returns,
+            text: Box::new(text),
             end: io::Cursor::new(format!("\n{END}\n")),
             pending: 0,
             has_quotes: false,
@@ -108,10 +133,10 @@ impl<'a> Records<'a> {
             .has_headers(false)
             .flexible(true)
             .buffer_capacity(BUFFER_BYTES)
-            .delimiter(dialect.separator)
+            .delimiter(separator)
             .terminator(Terminator::Any(b'\n'))
             .from_reader(text);
-        Ok(Self { reader, dialect, keeps_quoted_gaps: false })
+        Self { reader, separator, lines_before, keeps_quoted_gaps: false, has_unclosed_quote: false }
     }
 
     /// The next record, in the buffers of one that is no longer needed.
@@ -126,6 +151,11 @@ impl<'a> Records<'a> {
                 record => return Ok(record),
             }
         }
+    }
+
+    /// Whether the text has ended within quotes.
+    pub fn has_unclosed_quote(&self) -> bool {
+        self.has_unclosed_quote
     }
 
     /// From here on, a line of just `""` is a record. That is how a file of one column has a gap.
@@ -167,20 +197,20 @@ impl<'a> Records<'a> {
 
         let fields = StringRecord::from_byte_record(bytes)
             .unwrap_or_else(|not_utf8| decode(&not_utf8.into_byte_record()));
-        let mut record = Record { fields, last_line: self.line() };
+        let mut record = Record { fields, last_line: self.line(), end_byte: self.reader.position().byte() };
         if self.reader.get_ref().is_at_end() && record.fields.as_slice().contains(END) {
-            record.last_line += 1;
+            (record.last_line, self.has_unclosed_quote) = (record.last_line + 1, true);
             return Err(error!(Data, "line {}: a quote is never closed", record.line()));
         }
         if self.reader.get_ref().has_quotes && has_quote(record.fields.as_slice().as_bytes()) {
-            record.fields = unquote_after_spaces(&record.fields, self.dialect.separator);
+            record.fields = unquote_after_spaces(&record.fields, self.separator);
         }
         Ok(Some(record))
     }
 
     /// The lines that have been read.
     fn line(&self) -> u64 {
-        self.reader.position().line() - 1
+        self.lines_before + self.reader.position().line() - 1
     }
 }
 
@@ -220,8 +250,7 @@ fn unquote_after_spaces(split: &StringRecord, separator: u8) -> StringRecord {
 
 /// The text and then [`END`]. It refuses binary files, and a record beyond the limit before the parser has buffered it.
 struct Guarded<'a> {
-    text: Box<dyn Read + Send + 'a>,
-    ends_in_returns: bool,
+    text: Box<dyn Read + 'a>,
     end: io::Cursor<String>,
     /// The bytes read since the last record ended.
     pending: usize,
@@ -258,9 +287,6 @@ impl Read for Guarded<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let len = self.text.read(buffer)?;
         self.check(&buffer[..len]).map_err(io::Error::other)?;
-        if self.ends_in_returns {
-            buffer[..len].iter_mut().filter(|byte| **byte == b'\r').for_each(|byte| *byte = b'\n');
-        }
         if len > 0 { Ok(len) } else { self.end.read(buffer) }
     }
 }

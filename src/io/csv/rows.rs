@@ -1,18 +1,20 @@
 //! A file's rows into a table, by a plan.
 
-use std::ops::ControlFlow;
+use std::ops::Range;
 
-use super::batches;
+use super::chunks;
 use super::escape::unescape;
 use super::layout::Layout;
 use super::options::CsvOptions;
 use super::plan::{NumberReading, Plan, Reading, Route, TimeReading};
-use super::records::{Record, Source};
+use super::records::{Record, Records, Source};
 use crate::base::error::{Error, Result, ensure, error};
 use crate::table::spelling::number::{DecimalMark, is_long};
 use crate::table::spelling::{self, OTHER_LABEL, quoted};
 use crate::table::{ColumnKind, Table, TableBuilder, Value};
 
+/// Rows that are split before their cells are converted: few enough to stay in the first-level cache.
+const BATCH_ROWS: usize = 64;
 /// What a spreadsheet's last row starts with if it adds up the others.
 const TOTAL_WORDS: [&str; 4] = ["total", "totals", "grand total", "sum"];
 
@@ -23,33 +25,22 @@ pub(super) fn read(
     options: &CsvOptions,
 ) -> Result<Table> {
     let Plan { mut builder, routes, empty_fields, has_index } = plan;
+    let reader = ChunkReader {
+        layout,
+        options,
+        routes: &routes,
+        empty_fields,
+        has_index,
+        empty: builder.empty_part(),
+    };
     let mut total_line = None;
-    batches::for_each(source, layout, |batch| {
-        let first_row = builder.rows();
-        builder.add_rows(batch.len())?;
-        // A column at a time, so that each loop does one thing. Of the faults, the one in the first row is reported.
-        let faults = routes.iter().filter_map(|route| {
-            ColumnReader { route, batch, first_row, options, builder: &mut builder }.read().err()
-        });
-        if let Some(Fault { route, position, error }) = faults.min_by_key(|fault| fault.position) {
-            let place =
-                format!("line {}, column {}", batch[position].line(), quoted(&layout.name(route.field)));
-            return Err(error.within(place).located(first_row + position, Some(route.column)));
-        }
-        for record in batch {
-            let is_empty = empty_fields.clone().all(|field| options.is_missing(record.cell(field)));
-            ensure!(is_empty, Data, "line {} has a cell after the last column", record.line());
-            let is_numbered =
-                !has_index || options.is_missing(record.cell(0)) || record.cell(0).parse::<i64>().is_ok();
-            ensure!(is_numbered, Data, "line {} has no row number in its first cell", record.line());
-        }
-        if let Some(last) = batch.last() {
-            let is_total =
-                TOTAL_WORDS.iter().any(|word| word.eq_ignore_ascii_case(last.cell(0).trim_end_matches(':')));
-            total_line = is_total.then(|| last.line());
-        }
-        Ok(ControlFlow::Continue(()))
-    })?;
+    let join = |part: Result<Part>| {
+        let part = part.map_err(|error| error.below_rows(builder.rows()))?;
+        total_line = if part.rows.rows() > 0 { part.total_line } else { total_line };
+        builder.append(&part.rows)
+    };
+    chunks::for_each(source, layout, |records| reader.read(records), join)?;
+
     // The word is a label like any other if the schema lists it, or the caller has named its column.
     let is_inferred = builder.has_new_columns();
     let is_declared_label = |table: &Table| {
@@ -64,6 +55,84 @@ pub(super) fn read(
             "line {line} adds up the rows above it; remove it, or name the first column in the option labels"
         )),
         None => Ok(table),
+    }
+}
+
+/// The rows of one chunk.
+struct Part {
+    rows: TableBuilder,
+    /// The last row's line, if it starts with a word for totals.
+    total_line: Option<u64>,
+}
+
+struct ChunkReader<'a> {
+    layout: &'a Layout,
+    options: &'a CsvOptions<'a>,
+    routes: &'a [Route],
+    empty_fields: Range<usize>,
+    has_index: bool,
+    empty: TableBuilder,
+}
+
+impl ChunkReader<'_> {
+    fn read(&self, records: &mut Records) -> Result<Part> {
+        let mut part = Part { rows: self.empty.empty_part(), total_line: None };
+        let (mut batch, mut reused) = (Vec::new(), Vec::new());
+        loop {
+            let split = self.split(records, part.rows.rows(), &mut reused, &mut batch);
+            // The rows before a faulty one may have a fault of their own, which comes first.
+            self.convert(&batch, &mut part)?;
+            split?;
+            if batch.len() < BATCH_ROWS {
+                return Ok(part);
+            }
+            reused.append(&mut batch);
+        }
+    }
+
+    fn split(
+        &self,
+        records: &mut Records,
+        first_row: usize,
+        reused: &mut Vec<Record>,
+        batch: &mut Vec<Record>,
+    ) -> Result<()> {
+        while batch.len() < BATCH_ROWS {
+            let Some(record) = records.next(reused.pop().unwrap_or_default())? else { break };
+            self.layout.check_len(&record).map_err(|error| error.located(first_row + batch.len(), None))?;
+            let is_gap = |field| self.options.is_missing(record.cell(field));
+            ensure!(
+                self.empty_fields.clone().all(is_gap),
+                Data,
+                "line {} has a cell after the last column",
+                record.line()
+            );
+            let is_numbered = !self.has_index || is_gap(0) || record.cell(0).parse::<i64>().is_ok();
+            ensure!(is_numbered, Data, "line {} has no row number in its first cell", record.line());
+            batch.push(record);
+        }
+        Ok(())
+    }
+
+    fn convert(&self, batch: &[Record], Part { rows: builder, total_line }: &mut Part) -> Result<()> {
+        let (first_row, options) = (builder.rows(), self.options);
+        builder.add_rows(batch.len())?;
+        // A column at a time, so that each loop does one thing. Of the faults, the one in the first row is reported.
+        let faults = self
+            .routes
+            .iter()
+            .filter_map(|route| ColumnReader { route, batch, first_row, options, builder }.read().err());
+        if let Some(Fault { route, position, error }) = faults.min_by_key(|fault| fault.position) {
+            let place =
+                format!("line {}, column {}", batch[position].line(), quoted(&self.layout.name(route.field)));
+            return Err(error.within(place).located(first_row + position, Some(route.column)));
+        }
+        if let Some(last) = batch.last() {
+            let first_cell = last.cell(0).trim_end_matches(':');
+            *total_line =
+                TOTAL_WORDS.iter().any(|word| word.eq_ignore_ascii_case(first_cell)).then(|| last.line());
+        }
+        Ok(())
     }
 }
 
@@ -127,12 +196,13 @@ impl<'a> ColumnReader<'a, '_> {
     ) -> std::result::Result<(), Fault<'a>> {
         let Self { route, batch, first_row, options, builder } = self;
         // A word such as NA is not missing where the schema has it as a label.
-        let labels = builder.schema().columns()[route.column].labels.clone();
-        let is_label =
-            |text: &str| !text.is_empty() && options.missing.is_none() && labels.find_exactly(text).is_some();
+        let is_label = |builder: &TableBuilder, text: &str| {
+            let labels = &builder.schema().columns()[route.column].labels;
+            !text.is_empty() && options.missing.is_none() && labels.find_exactly(text).is_some()
+        };
         for (position, record) in batch.iter().enumerate() {
             let text = record.cell(route.field);
-            if !options.is_missing(text) || is_label(text) {
+            if !options.is_missing(text) || is_label(builder, text) {
                 visit(builder, first_row + position, text).map_err(|error| Fault {
                     route,
                     position,

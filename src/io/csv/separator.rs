@@ -33,6 +33,8 @@ struct Fitness {
     split_records: usize,
     /// Those that have the usual length.
     even_records: usize,
+    /// Those with no quote left in a cell. Another character inside a quoted cell leaves some.
+    unquoted_records: usize,
     /// False for commas that may all be decimal marks.
     is_outside_numbers: bool,
     /// Cells seldom hold tabs.
@@ -100,6 +102,11 @@ impl Head {
         (cells > 1).then(|| Fitness {
             split_records: self.records.iter().rev().take_while(|record| record.len() > 1).count(),
             even_records: self.records.iter().filter(|record| record.len() == cells).count(),
+            unquoted_records: self
+                .records
+                .iter()
+                .filter(|record| !record.cells().any(|cell| cell.contains('"')))
+                .count(),
             is_outside_numbers: separator != b',' || !self.records.iter().all(splits_numbers),
             is_tab: separator == b'\t',
             cells,
@@ -131,7 +138,8 @@ fn count_unquoted(text: &[u8], wanted: u8) -> usize {
 }
 
 fn first_records(source: &mut dyn Source, dialect: Dialect) -> Result<Vec<Record>> {
-    let (mut records, mut head, mut bytes) = (Records::new(source, dialect)?, Vec::new(), 0);
+    let (mut records, mut head, mut bytes) =
+        (Records::new(dialect.text(source)?, dialect.separator, 0), Vec::new(), 0);
     while head.len() < HEAD_RECORDS && (bytes < HEAD_BYTES || head.len() < MIN_HEAD_RECORDS) {
         let Some(record) = records.next(Record::default())? else { break };
         Schema::check_size(record.len())?;

@@ -222,6 +222,18 @@ fn no_row_is_taken_for_a_title_or_split_by_another_separator() {
 }
 
 #[test]
+fn line_breaks_and_stray_quotes_in_cells_survive_a_long_file() {
+    const ROWS: usize = 30_000;
+    let note = |row: usize| if row % 1001 == 0 { format!("{row}\" pipe") } else { format!("a\n{row}\n,\nb") };
+    let written = |row| if note(row).contains('\n') { format!("\"{}\"", note(row)) } else { note(row) };
+    let cells = texts(&read(lines("n,note", ROWS, |row| format!("{row},{}", written(row)))));
+    assert_eq!(cells.nrows(), ROWS);
+    assert!(
+        (0..ROWS).all(|row| cells[(row, 0)] == Some(row.to_string()) && cells[(row, 1)] == Some(note(row)))
+    );
+}
+
+#[test]
 fn options_settle_what_is_open() {
     let with = |text: &str, options| written(&try_read(text, None, &options).unwrap());
     let default = CsvOptions::default();
