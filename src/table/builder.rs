@@ -17,6 +17,9 @@ use crate::base::memory;
 /// The cell of "any other label" until the list is complete.
 const PENDING_OTHER: f64 = -1.0;
 
+/// Rows that stay in cache while each of their columns is visited.
+const BLOCK_ROWS: usize = 128;
+
 /// A column that the data completes: its labels are collected, after any that it has.
 pub(crate) struct NewColumn {
     pub column: Column,
@@ -131,7 +134,23 @@ impl TableBuilder {
         }
     }
 
-    #[inline]
+    /// As [`Self::encode`], but quicker for a label that has been met.
+    #[inline(always)]
+    pub fn encode_text(&mut self, column: usize, text: &str) -> Result<f64> {
+        let own = &self.schema.columns()[column];
+        let labels = self.collected.get(column).map_or(&*own.labels, |collected| &collected.labels);
+        match labels.find_exactly(text).filter(|_| own.kind == ColumnKind::Label) {
+            Some(code) => Ok(f64::from(code as u32)),
+            None => self.encode_new_text(column, text),
+        }
+    }
+
+    #[inline(never)]
+    fn encode_new_text(&mut self, column: usize, text: &str) -> Result<f64> {
+        self.encode(column, Value::Text(text))
+    }
+
+    #[inline(always)]
     pub fn store(&mut self, row: usize, column: usize, cell: f64) {
         self.cells[row * self.nanoseconds.len() + column] = cell;
     }
@@ -165,8 +184,10 @@ impl TableBuilder {
             let mut completions = (columns.iter_mut().zip(collected))
                 .map(|(column, collected)| Completion::new(column, collected))
                 .collect::<Result<Vec<_>>>()?;
-            for row in cells.chunks_mut(count) {
-                completions.iter_mut().zip(row).for_each(|(completion, cell)| completion.visit(cell));
+            for rows in cells.chunks_mut(BLOCK_ROWS * count) {
+                for (column, completion) in completions.iter_mut().enumerate() {
+                    completion.visit(rows[column..].iter_mut().step_by(count));
+                }
             }
             for ((completion, column), nanoseconds) in completions.iter().zip(&mut columns).zip(&nanoseconds)
             {
@@ -215,21 +236,29 @@ impl Completion {
             let codes = labels.iter().filter_map(|label| Some(sorted.find_exactly(label)? as f64));
             (sorted_codes, labels) = (memory::collect(codes, "the labels")?, sorted);
         }
-        column.labels = Arc::new(labels);
+        column.labels = Arc::new(labels.with_numbers()?);
         Ok(Self::Labels { sorted_codes, other: column.labels.len() as f64 })
     }
 
-    #[inline]
-    fn visit(&mut self, cell: &mut f64) {
+    fn visit<'a>(&mut self, cells: impl Iterator<Item = &'a mut f64>) {
+        let cells = cells.filter(|cell| !cell.is_nan());
         match self {
-            _ if cell.is_nan() => {}
-            Self::Nothing => {}
-            Self::Labels { other, .. } if *cell == PENDING_OTHER => *cell = *other,
-            Self::Labels { sorted_codes, .. } => *cell = *sorted_codes.get(*cell as usize).unwrap_or(cell),
+            Self::Nothing | Self::InferredNumbers { are_whole: false, .. } => {}
+            Self::Labels { sorted_codes, other } => cells.for_each(|cell| {
+                let sorted = sorted_codes.get(*cell as u32 as usize).unwrap_or(cell);
+                *cell = if *cell == PENDING_OTHER { *other } else { *sorted };
+            }),
             Self::InferredNumbers { has_cells, are_whole, are_binary } => {
-                *has_cells = true;
-                *are_whole &= *cell as i64 as f64 == *cell;
-                *are_binary &= (*cell == 0.0) | (*cell == 1.0);
+                // A copy of the flags can stay in registers.
+                let (mut any, mut whole, mut binary) = (*has_cells, true, *are_binary);
+                for &mut cell in cells {
+                    (any, whole, binary) = (
+                        true,
+                        whole & (cell as i64 as f64 == cell),
+                        binary & ((cell == 0.0) | (cell == 1.0)),
+                    );
+                }
+                (*has_cells, *are_whole, *are_binary) = (any, whole, binary);
             }
         }
     }

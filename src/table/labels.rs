@@ -7,7 +7,7 @@ use hashbrown::{DefaultHashBuilder, HashMap, HashTable};
 
 use super::spelling::number::{self, DecimalMark};
 use super::spelling::{self, quoted};
-use crate::base::error::{Result, ensure, error};
+use crate::base::error::{Error, Result, ensure, error};
 use crate::base::limits::{MAX_LABELS, MAX_MODEL_LABELS};
 use crate::base::memory;
 
@@ -50,7 +50,19 @@ impl Labels {
             let text = text.as_ref();
             ensure!(labels.add(text)? == place, Argument, "the label {} is listed twice", quoted(text));
         }
-        Ok(labels)
+        labels.with_numbers()
+    }
+
+    /// Lets [`Self::find`] match numbers and booleans by their values, once the list is complete.
+    pub fn with_numbers(mut self) -> Result<Self> {
+        // Only a model's labels are looked up in other spellings, and no model has a longer list.
+        for code in 0..self.len().min(MAX_MODEL_LABELS) {
+            if let Some(number) = number_in(self.get(code)) {
+                self.numbers.try_reserve(1).map_err(|_| out_of_memory(code))?;
+                self.numbers.entry(number.to_bits()).or_insert(code as u32);
+            }
+        }
+        Ok(self)
     }
 
     pub fn len(&self) -> usize {
@@ -67,6 +79,11 @@ impl Labels {
         &self.text[self.start_of(code)..self.ends[code]]
     }
 
+    #[inline(always)]
+    fn bytes_of(&self, code: usize) -> &[u8] {
+        &self.text.as_bytes()[self.start_of(code)..self.ends[code]]
+    }
+
     #[inline]
     fn start_of(&self, code: usize) -> usize {
         code.checked_sub(1).map_or(0, |previous| self.ends[previous] + 1)
@@ -81,11 +98,12 @@ impl Labels {
         (0..self.len()).map(|code| self.text[self.start_of(code)..].as_ptr())
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn find_exactly(&self, text: &str) -> Option<usize> {
         let hash = self.hasher.hash_one(text) as u32;
-        let entry =
-            self.codes.find(widen(hash), |own| own.hash == hash && self.get(own.code as usize) == text);
+        let entry = self
+            .codes
+            .find(widen(hash), |own| own.hash == hash && self.bytes_of(own.code as usize) == text.as_bytes());
         entry.map(|own| own.code as usize)
     }
 
@@ -107,23 +125,16 @@ impl Labels {
         ensure!(code < MAX_LABELS, Data, "there are more labels than the limit of {MAX_LABELS}");
         ensure!(!label.contains('\0'), Data, "{} holds a NUL character", quoted(label));
         memory::grow(&mut self.ends, 1, "the labels")?;
-        let Self { text, ends, codes, hasher, numbers } = self;
+        let Self { text, ends, codes, hasher, .. } = self;
         let hash = |own: &Entry| widen(own.hash);
-        let has_room = codes.try_reserve(1, hash).is_ok() && text.try_reserve(label.len() + 1).is_ok();
-        // No model has a longer list, and only a model's labels are looked up in other spellings.
-        let number = (code < MAX_MODEL_LABELS).then(|| number_in(label)).flatten();
-        if !has_room || numbers.try_reserve(number.is_some().into()).is_err() {
-            return Err(error!(Memory, "cannot allocate memory for more than {code} labels"));
-        }
+        codes.try_reserve(1, hash).map_err(|_| out_of_memory(code))?;
+        text.try_reserve(label.len() + 1).map_err(|_| out_of_memory(code))?;
 
         let entry = Entry { code: code as u32, hash: hasher.hash_one(label) as u32 };
         codes.insert_unique(hash(&entry), entry, hash);
         text.push_str(label);
         ends.push(text.len());
         text.push('\0');
-        if let Some(number) = number {
-            numbers.entry(number.to_bits()).or_insert(code as u32);
-        }
         Ok(code)
     }
 
@@ -141,6 +152,10 @@ impl Labels {
         });
         Self::from_distinct(labels.into_iter().map(|(_, text)| text))
     }
+}
+
+fn out_of_memory(labels: usize) -> Error {
+    error!(Memory, "cannot allocate memory for more than {labels} labels")
 }
 
 fn number_in(text: &str) -> Option<f64> {

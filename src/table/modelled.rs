@@ -130,7 +130,7 @@ fn pool_labels(column: &Column, cells: impl Iterator<Item = Weighted>, is_class:
     }
     let mut listed = Labels::default();
     kept.iter().try_for_each(|&code| listed.add(&composed(labels.get(code))).map(drop))?;
-    Ok(Choice::Keep(Column { labels: Arc::new(listed), pooled_labels, ..column.clone() }))
+    Ok(Choice::Keep(Column { labels: Arc::new(listed.with_numbers()?), pooled_labels, ..column.clone() }))
 }
 
 fn sorted(cells: impl Iterator<Item = Weighted>) -> Result<Vec<Weighted>> {

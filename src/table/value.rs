@@ -68,6 +68,7 @@ impl Column {
         }
     }
 
+    #[inline]
     fn time_cell(&self, time: Time) -> Result<f64> {
         if let Some(zone) =
             self.time_zone.as_deref().filter(|zone| !time.has_zone && !UTC_NAMES.contains(zone))

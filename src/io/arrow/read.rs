@@ -110,13 +110,17 @@ fn copy(batch: &RecordBatch, routes: &[Route], first_row: usize, builder: &mut T
     let (values, mut block) = (values.collect::<Result<Vec<_>>>()?, Vec::new());
     for rows in blocks(batch.num_rows()) {
         for (&Route { target, .. }, values) in routes.iter().zip(&values) {
-            let is_number = builder.schema().columns()[target].kind() == ColumnKind::Number;
+            let kind = builder.schema().columns()[target].kind();
+            let (is_number, is_label) = (kind == ColumnKind::Number, kind == ColumnKind::Label);
             values(rows.clone(), &mut block);
             for (row, value) in (first_row + rows.start..).zip(&block) {
                 let stored = match *value {
                     Some(Value::Number(number)) if is_number => {
                         builder.store(row, target, number);
                         continue;
+                    }
+                    Some(Value::Text(text)) if is_label => {
+                        builder.encode_text(target, text).map(|cell| builder.store(row, target, cell))
                     }
                     Some(value) => builder.set(row, target, value),
                     None => Err(error!(Data, "it is beyond the calendar, or beyond its dictionary")),

@@ -14,7 +14,7 @@ use crate::base::limits::MAX_RECORD_BYTES;
 use crate::base::memory;
 use crate::base::threads::ThreadPool;
 
-const CHUNK_BYTES: usize = if cfg!(fuzzing) { 1 << 5 } else { 1 << 17 };
+const CHUNK_BYTES: usize = if cfg!(fuzzing) { 1 << 5 } else { 1 << 18 };
 /// More would wait for the one that joins the results.
 const MAX_THREADS: usize = 8;
 const CHUNKS_PER_THREAD: usize = 8;

@@ -33,7 +33,17 @@ pub(super) struct NumberReading {
 }
 
 impl NumberReading {
+    /// What [`Self::read`] gives, for the commonest cells, and `None` for any other.
     #[inline(always)]
+    pub fn read_plain(self, text: &[u8]) -> Option<f64> {
+        let number = number::short(text, self.mark)?;
+        let is_padded = matches!(text, [b'0', b'0'..=b'9', ..]);
+        // The point is the only unsettled mark that can stand in such a cell.
+        let is_unsettled = self.unsettled_marks.len() > 1 && text.contains(&b'.');
+        (!is_padded && !is_unsettled && self.unit.is_none()).then_some(number)
+    }
+
+    #[inline]
     pub fn read(self, text: &str) -> Option<f64> {
         let number = number::parse_with_unit(text, self.mark, self.unit)?;
         let is_unsettled = self.unsettled_marks.iter().any(|&mark| text.bytes().any(|byte| byte == mark));

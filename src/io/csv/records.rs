@@ -75,7 +75,7 @@ impl Record {
     }
 
     /// A cell without the spaces around it. Those beyond the record's end are empty.
-    #[inline]
+    #[inline(always)]
     pub fn cell(&self, field: usize) -> &str {
         trimmed(self.fields.get(field).unwrap_or(""))
     }
@@ -88,6 +88,11 @@ impl Record {
     /// Without the empty cells at its end.
     pub fn used_len(&self) -> usize {
         self.len() - self.cells().rev().take_while(|cell| cell.is_empty()).count()
+    }
+
+    #[inline(always)]
+    pub fn untrimmed_bytes(&self, field: usize) -> &[u8] {
+        self.fields.as_byte_record().get(field).unwrap_or_default()
     }
 
     pub fn untrimmed(&self, field: usize) -> &str {

@@ -168,11 +168,17 @@ impl<'a> ColumnReader<'a, '_> {
         let (Route { reading, column, .. }, is_inferred) = (*self.route, self.builder.has_new_columns());
         let is_number = self.builder.schema().columns()[column].kind() == ColumnKind::Number;
         let misfit = |text: &str| misfit(text, reading, is_inferred);
+        // A number that means missing must not be taken for a plain one.
+        let has_usual_gaps = self.options.missing.is_none();
+        let plain =
+            |numbers: NumberReading| move |text: &[u8]| numbers.read_plain(text).filter(|_| has_usual_gaps);
         match reading {
-            Reading::Number(numbers) if is_number => self.for_each_cell(|builder, row, text| {
-                builder.store(row, column, numbers.read(text).ok_or_else(|| misfit(text))?);
-                Ok(())
-            }),
+            Reading::Number(numbers) if is_number => {
+                self.for_each_cell_unless(plain(numbers), |builder, row, text| {
+                    builder.store(row, column, numbers.read(text).ok_or_else(|| misfit(text))?);
+                    Ok(())
+                })
+            }
             Reading::Number(numbers) => self.for_each_cell(|builder, row, text| {
                 builder.set(row, column, Value::Number(numbers.read(text).ok_or_else(|| misfit(text))?))
             }),
@@ -183,15 +189,25 @@ impl<'a> ColumnReader<'a, '_> {
                 builder.set(row, column, Value::Boolean(spelling::boolean(text).ok_or_else(|| misfit(text))?))
             }),
             Reading::Text => self.for_each_cell(|builder, row, text| {
-                builder.set(row, column, Value::Text(unescape(text).unwrap_or(text)))
+                let cell = builder.encode_text(column, unescape(text).unwrap_or(text))?;
+                builder.store(row, column, cell);
+                Ok(())
             }),
         }
     }
 
     /// Visits the cells that are not missing, with their rows in the table.
-    #[inline]
     fn for_each_cell(
         self,
+        visit: impl FnMut(&mut TableBuilder, usize, &str) -> Result<()>,
+    ) -> std::result::Result<(), Fault<'a>> {
+        self.for_each_cell_unless(|_| None, visit)
+    }
+
+    /// The same, but a cell that `shortcut` can make from the bare bytes is stored at once.
+    fn for_each_cell_unless(
+        self,
+        shortcut: impl Fn(&[u8]) -> Option<f64>,
         mut visit: impl FnMut(&mut TableBuilder, usize, &str) -> Result<()>,
     ) -> std::result::Result<(), Fault<'a>> {
         let Self { route, batch, first_row, options, builder } = self;
@@ -201,6 +217,10 @@ impl<'a> ColumnReader<'a, '_> {
             !text.is_empty() && options.missing.is_none() && labels.find_exactly(text).is_some()
         };
         for (position, record) in batch.iter().enumerate() {
+            if let Some(cell) = shortcut(record.untrimmed_bytes(route.field)) {
+                builder.store(first_row + position, route.column, cell);
+                continue;
+            }
             let text = record.cell(route.field);
             if !options.is_missing(text) || is_label(builder, text) {
                 visit(builder, first_row + position, text).map_err(|error| Fault {

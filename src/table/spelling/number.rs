@@ -31,8 +31,8 @@ pub(crate) fn parse(text: &str, mark: DecimalMark) -> Option<f64> {
 
 /// The commonest cells: digits, with at most a minus and the mark. Up to 15 digits and their power of ten are exact in
 /// an f64, so one division rounds correctly.
-#[inline]
-fn short(text: &[u8], mark: DecimalMark) -> Option<f64> {
+#[inline(always)]
+pub(crate) fn short(text: &[u8], mark: DecimalMark) -> Option<f64> {
     let (sign, unsigned) = if let [b'-', rest @ ..] = text { (-1.0, rest) } else { (1.0, text) };
     if unsigned.len() > f64::DIGITS as usize || !unsigned.last()?.is_ascii_digit() {
         return None;
@@ -46,7 +46,7 @@ fn short(text: &[u8], mark: DecimalMark) -> Option<f64> {
             _ => return None,
         }
     }
-    Some(sign * digits as f64 / POWERS_OF_TEN[decimals])
+    Some(sign * if decimals == 0 { digits as f64 } else { digits as f64 / POWERS_OF_TEN[decimals] })
 }
 
 fn long(text: &str, mark: DecimalMark) -> Option<f64> {

@@ -54,7 +54,7 @@ struct Digits {
 }
 
 /// Takes up to nine digits, and at least one, off the start of the text.
-#[inline]
+#[inline(always)]
 fn take_digits(text: &mut &str) -> Option<Digits> {
     let add = |own: Digits, digit: u8| Digits {
         value: 10 * own.value + u32::from(digit - b'0'),
@@ -65,7 +65,7 @@ fn take_digits(text: &mut &str) -> Option<Digits> {
     (digits.count > 0).then_some(digits)
 }
 
-#[inline]
+#[inline(always)]
 fn take_digits_after(separator: char, text: &mut &str) -> Option<Digits> {
     *text = text.strip_prefix(separator)?;
     take_digits(text)
