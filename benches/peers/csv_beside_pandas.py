@@ -12,10 +12,9 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+import blockspn
 import numpy as np
 import pandas as pd
-
-import blockspn
 
 FILE_BYTES = 100_000_000
 RUNS = 3

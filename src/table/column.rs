@@ -52,13 +52,35 @@ pub(crate) enum ValueType {
 }
 
 impl ValueType {
-    pub fn is_integer(self) -> bool {
+    /// The kind of column that holds such values, unless they are labels or only 0 and 1.
+    pub fn kind(self) -> ColumnKind {
         use ValueType::{Int8, Int16, Int32, Int64, Uint8, Uint16, Uint32, Uint64};
-        matches!(self, Int8 | Int16 | Int32 | Int64 | Uint8 | Uint16 | Uint32 | Uint64)
+        match self {
+            Self::Text => ColumnKind::Label,
+            Self::Boolean => ColumnKind::Boolean,
+            Int8
+            | Int16
+            | Int32
+            | Int64
+            | Uint8
+            | Uint16
+            | Uint32
+            | Uint64
+            | Self::Float32
+            | Self::Float64 => ColumnKind::Number,
+            Self::Date => ColumnKind::Date,
+            Self::Seconds | Self::Milliseconds | Self::Microseconds | Self::Nanoseconds => {
+                ColumnKind::Timestamp
+            }
+        }
     }
 
     pub fn is_number(self) -> bool {
-        self.is_integer() || matches!(self, Self::Float32 | Self::Float64)
+        self.kind() == ColumnKind::Number
+    }
+
+    pub fn is_integer(self) -> bool {
+        self.is_number() && !matches!(self, Self::Float32 | Self::Float64)
     }
 }
 

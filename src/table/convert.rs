@@ -33,7 +33,7 @@ impl Table {
             let is_flag = kind == ColumnKind::GapFlag;
             ensure!(!is_flag || own.kind == kind, Argument, "{} cannot become a gap flag", own.title());
             new.push(NewColumn { column: own.as_kind(kind), is_inferred: false });
-            sources.push(Some(source).filter(|_| !is_flag));
+            sources.push((!is_flag).then_some(source));
         }
         self.convert(TableBuilder::collecting(new)?, &sources)?.finish()
     }

@@ -23,14 +23,7 @@ pub(super) fn column_of(field: &Field, name: String) -> Result<Column> {
             field.data_type()
         )
     })?;
-    let kind = match value_type {
-        _ if dictionary.is_some() => ColumnKind::Label,
-        ValueType::Text => ColumnKind::Label,
-        ValueType::Boolean => ColumnKind::Boolean,
-        ValueType::Date => ColumnKind::Date,
-        _ if value_type.is_number() => ColumnKind::Number,
-        _ => ColumnKind::Timestamp,
-    };
+    let kind = if dictionary.is_some() { ColumnKind::Label } else { value_type.kind() };
     let zone = if let DataType::Timestamp(_, zone) = values { zone.as_deref() } else { None };
     let time_zone = zone.filter(|zone| !zone.is_empty()).map(String::from);
     Ok(Column { value_type, dictionary, time_zone, ..Column::new(name, kind) })

@@ -1,5 +1,6 @@
 //! A file's separator and line ends, from its first records.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::io::Read;
 
@@ -33,8 +34,8 @@ struct Fitness {
     split_records: usize,
     /// Those that have the usual length.
     even_records: usize,
-    /// Those with no quote left in a cell. Another character inside a quoted cell leaves some.
-    unquoted_records: usize,
+    /// Splitting at a character inside a quoted cell leaves quotes in the cells.
+    quotes_left: Reverse<usize>,
     /// False for commas that may all be decimal marks.
     is_outside_numbers: bool,
     /// Cells seldom hold tabs.
@@ -102,11 +103,9 @@ impl Head {
         (cells > 1).then(|| Fitness {
             split_records: self.records.iter().rev().take_while(|record| record.len() > 1).count(),
             even_records: self.records.iter().filter(|record| record.len() == cells).count(),
-            unquoted_records: self
-                .records
-                .iter()
-                .filter(|record| !record.cells().any(|cell| cell.contains('"')))
-                .count(),
+            quotes_left: Reverse(
+                self.records.iter().flat_map(Record::cells).map(|cell| cell.matches('"').count()).sum(),
+            ),
             is_outside_numbers: separator != b',' || !self.records.iter().all(splits_numbers),
             is_tab: separator == b'\t',
             cells,

@@ -224,7 +224,9 @@ fn no_row_is_taken_for_a_title_or_split_by_another_separator() {
 #[test]
 fn line_breaks_and_stray_quotes_in_cells_survive_a_long_file() {
     const ROWS: usize = 30_000;
-    let note = |row: usize| if row % 1001 == 0 { format!("{row}\" pipe") } else { format!("a\n{row}\n,\nb") };
+    let note = |row: usize| {
+        if row.is_multiple_of(1001) { format!("{row}\" pipe") } else { format!("a\n{row}\n,\nb") }
+    };
     let written = |row| if note(row).contains('\n') { format!("\"{}\"", note(row)) } else { note(row) };
     let cells = texts(&read(lines("n,note", ROWS, |row| format!("{row},{}", written(row)))));
     assert_eq!(cells.nrows(), ROWS);
