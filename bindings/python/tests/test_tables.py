@@ -180,6 +180,7 @@ def test_gap_flags_in_counts_and_samples(cabins, cabin_model):
     assert cabin_model.probability({"deck": "C"}) == approx((cabins["deck"] == "C").mean(), abs=0.02)
     assert cabin_model.probability({"deck": ["B", "C"]}) == approx(1 - lacking, abs=0.02)
     assert cabin_model.probability({"deck": None}, given={"class": "third"}) > 0.95
+    assert cabin_model.probability({"class": "first"}, given={"deck": None}) == approx(0.08, abs=0.03)
     samples = cabin_model.sample(4000, seed=0, like=cabins)
     assert list(samples) == list(cabins) and samples["deck"].isna().mean() == approx(lacking, abs=0.03)
     assert set(cabin_model.sample(99, given={"class": "third", "deck": "C"}).column("deck")) == {"C"}
