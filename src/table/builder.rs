@@ -192,7 +192,7 @@ impl TableBuilder {
             for ((completion, column), nanoseconds) in completions.iter().zip(&mut columns).zip(&nanoseconds)
             {
                 completion.apply(column)?;
-                if !nanoseconds.is_empty() && nanoseconds.iter().any(|lost| lost % 1000 != 0) {
+                if nanoseconds.iter().any(|lost| lost % 1000 != 0) {
                     column.value_type = ValueType::Nanoseconds;
                 }
             }

@@ -9,7 +9,7 @@ use super::types::column_of;
 use super::values::{blocks, for_each_value, unreadable_stream, values_of};
 use crate::base::error::{Result, error};
 use crate::base::memory;
-use crate::table::spelling::OTHER_LABEL;
+use crate::table::spelling::{OTHER_LABEL, name_or_number};
 use crate::table::{
     Column, ColumnKind, Labels, NewColumn, Schema, Table, TableBuilder, Value, ValueType, count_cells,
 };
@@ -20,10 +20,8 @@ impl Table {
     pub fn from_arrow(reader: impl RecordBatchReader, schema: Option<&Arc<Schema>>) -> Result<Self> {
         let fields = reader.schema().fields().clone();
         Schema::check_size(fields.len())?;
-        let name_of = |(place, name): (usize, &String)| {
-            if name.is_empty() { format!("column_{}", place + 1) } else { name.clone() }
-        };
-        let names: Vec<String> = fields.iter().map(|field| field.name()).enumerate().map(name_of).collect();
+        let names: Vec<String> =
+            fields.iter().enumerate().map(|(place, field)| name_or_number(field.name(), place)).collect();
         let sources = match schema {
             Some(schema) => schema.locate_in(&names.iter().map(String::as_str).collect::<Vec<_>>())?,
             None => (0..names.len()).map(Some).collect(),

@@ -10,6 +10,7 @@ use super::separator::Head;
 use super::survey::{Shape, shape_of};
 use crate::base::error::{Result, ensure, error};
 use crate::table::Schema;
+use crate::table::spelling::name_or_number;
 use crate::table::spelling::number::is_digits;
 
 pub(super) struct Layout {
@@ -105,7 +106,7 @@ impl Layout {
 
     /// The field's name, or one made from its number.
     pub fn name(&self, field: usize) -> String {
-        if self.names[field].is_empty() { format!("column_{}", field + 1) } else { self.names[field].clone() }
+        name_or_number(&self.names[field], field)
     }
 }
 

@@ -32,6 +32,11 @@ pub(crate) fn boolean(text: &str) -> Option<bool> {
     }
 }
 
+/// A column's name or, if the data gives it none, one made from its place.
+pub(crate) fn name_or_number(name: &str, place: usize) -> String {
+    if name.is_empty() { format!("column_{}", place + 1) } else { name.into() }
+}
+
 /// The text with each accent joined to its letter (NFC), so that texts that look the same compare equal.
 pub(crate) fn composed(text: &str) -> Cow<'_, str> {
     if text.is_ascii() || is_nfc(text) { text.into() } else { text.nfc().collect::<String>().into() }

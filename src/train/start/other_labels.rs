@@ -11,7 +11,6 @@ use crate::leaf::Leaf;
 use crate::model::{Model, UNSEEN_PROBABILITY};
 
 /// The columns whose code for "any other label" no training row has held.
-#[derive(Default)]
 pub(in crate::train) struct UnseenOthers(Vec<Other>);
 
 struct Other {
